@@ -1,0 +1,1 @@
+"""The samplers under comparison. Each module has `sample(case, seeds)`, which returns its runs."""
