@@ -1,0 +1,239 @@
+"""Find the label that each answer stands for."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bambi_binned.scales.arguments import as_text
+from bambi_binned.scales.columns import distinct_values
+from bambi_binned.scales.damage import DATE_FIX, READ_AS_NAN, as_spreadsheet_date, is_date_serial
+from bambi_binned.scales.grammar import Statement
+from bambi_binned.scales.labels import read_interval, read_label, without_code
+from bambi_binned.scales.reading import Reading
+from bambi_binned.scales.refusals import Unreadable
+from bambi_binned.scales.spans import Span, candidates
+from bambi_binned.scales.text import MAX_LABEL_LENGTH, fold, nearest, quote, quote_all, spelling_key
+
+_NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
+_MISSING_AS_TEXT = ("", "nan", "<na>")
+_MOST_REPORTED = 5
+
+
+class Matcher:
+    """Matches answers to the labels of one scale: by spelling, by code or by stated bounds."""
+
+    def __init__(self, reading: Reading, codes: Mapping[str, int]) -> None:
+        self.reading = reading
+        self.labels = reading.labels
+        self.codes = {_without_padding(code): position for code, position in codes.items()}
+        self.by_spelling = {spelling_key(label): index for index, label in enumerate(self.labels)}
+        for key, index in list(self.by_spelling.items()):
+            self.by_spelling.setdefault(_without_padding(key), index)
+
+    def position(self, value: object) -> int | None:
+        by_label = self._by_label(value)
+        return self._by_code(value) if by_label is None else by_label
+
+    def code(self, values: Any, column: str) -> NDArray[np.intp]:
+        rows, distinct = distinct_values(values, column)
+        counts = np.bincount(rows + 1, minlength=len(distinct) + 1)
+        n_missing, counts = int(counts[0]), counts[1:]
+        blank = [self._is_blank(value) for value in distinct]
+        n_missing += int(counts[blank].sum()) if distinct else 0
+        for_missing = self._position_of_missing()
+        if n_missing and for_missing is None:
+            raise ValueError(self.explain_missing(column, n_missing))
+
+        answered = [index for index in np.argsort(-counts, kind="stable") if not blank[index]]
+        positions = np.full(len(distinct) + 1, for_missing or 0, dtype=np.intp)
+        positions[answered] = self._positions(
+            [distinct[index] for index in answered], counts[answered], column
+        )
+        return positions[rows]  # row -1, a missing answer, takes the extra last entry
+
+    def swallowed(self, *, real: bool) -> tuple[str, ...]:
+        """The answers, or the non-answers, that `read_csv` turns into NaN."""
+        return tuple(
+            label
+            for label, bounds in zip(self.labels, self.reading.bounds, strict=True)
+            if label.strip() in READ_AS_NAN and (bounds is not None) == real
+        )
+
+    def explain_missing(self, column: str, n_missing: int) -> str:
+        answers = "answer" if n_missing == 1 else "answers"
+        problem = f"Column {column!r} has {n_missing:,} missing {answers} (NaN or empty)."
+        swallowed = self.swallowed(real=True) + self.swallowed(real=False)
+        cause = (
+            f" pandas.read_csv turns the option {quote_all(swallowed)} into NaN: read the file "
+            "with keep_default_na=False."
+        )
+        if self.swallowed(real=True):
+            return f"{problem}{cause} Dropping these rows would drop real answers."
+        return (
+            f"{problem}{cause if swallowed else ''} Drop rows without an answer with "
+            f"data.dropna(subset=[{column!r}]) (blank text must be replaced by NaN first), or add "
+            "'nan' to the labels to keep them as non-answers."
+        )
+
+    def _is_blank(self, value: object) -> bool:
+        if not isinstance(value, str):
+            return False
+        text = value.strip().lower()
+        return text in _MISSING_AS_TEXT and text not in self.by_spelling
+
+    def _position_of_missing(self) -> int | None:
+        position = self.by_spelling.get("nan")
+        if position is None or self.reading.bounds[position] or self.swallowed(real=True):
+            return None
+        return position
+
+    def _positions(self, values: list[Any], counts: NDArray[np.intp], column: str) -> list[int]:
+        by_label: list[int | None] = []
+        by_code: list[int | None] = []
+        unknown: dict[int, int] = {}
+        for index, value in enumerate(values):
+            by_label.append(self._by_label(value))
+            by_code.append(self._by_code(value))
+            if by_label[-1] is None and by_code[-1] is None:
+                unknown[index] = int(counts[index])
+                if len(unknown) > _MOST_REPORTED:
+                    break
+        if unknown:
+            raise ValueError(self._explain_unknown(values, unknown, column))
+
+        # Where labels are numbers too, 2 may be a code or a label: the whole column decides.
+        all_codes, all_labels = None not in by_code, None not in by_label
+        if all_codes and (not all_labels or not any(isinstance(each, str) for each in values)):
+            by_label = by_code
+        elif all_labels and not all_codes:
+            by_code = by_label
+        positions = []
+        for value, as_label, as_code in zip(values, by_label, by_code, strict=True):
+            found = [position for position in (as_label, as_code) if position is not None]
+            if found[0] != found[-1]:
+                raise ValueError(
+                    f"In column {column!r}, {quote(value)} is both a label and the code of "
+                    f"{quote(self.labels[found[-1]])}. Pass codes as numbers, or give the scale "
+                    "as a list if the column holds labels."
+                )
+            positions.append(found[0])
+        return positions
+
+    def _by_code(self, value: object) -> int | None:
+        if not self.codes:
+            return None
+        return self.codes.get(_without_padding(spelling_key(as_text(value)[:MAX_LABEL_LENGTH])))
+
+    def _by_label(self, value: object) -> int | None:
+        text = " ".join(as_text(value).split())
+        if len(text) > MAX_LABEL_LENGTH:
+            return None
+        key = spelling_key(text)
+        if key in self.by_spelling:
+            return self.by_spelling[key]
+        if _NUMBER.fullmatch(key):  # possibly a code, so it matches only a bare number
+            return self.by_spelling.get(_without_padding(key))
+        try:
+            found = self._by_bounds(without_code(text))
+        except Unreadable:
+            return None
+        return found.pop() if len(found) == 1 else None
+
+    def _by_bounds(self, text: str) -> set[int]:
+        conventions = self.reading.conventions
+        if interval := read_interval(text):
+            lower = float(interval.lower.value) if interval.lower else -math.inf
+            upper = float(interval.upper.value) if interval.upper else math.inf
+            return self._by_interval(lower, upper)
+        statement = read_label(text, conventions.decimal_mark)
+        if not isinstance(statement, Statement) or not conventions.covers(statement):
+            return set()
+        options = candidates(statement, conventions)
+        return {
+            position
+            for position, own in enumerate(self.reading.spans)
+            for span in (options.literal, options.shared)
+            if own and span and _states_the_same(span, own)
+        }
+
+    def _by_interval(self, lower: float, upper: float) -> set[int]:
+        bins = {index: pair for index, pair in enumerate(self.reading.bounds) if pair}
+        if exact := {index for index, pair in bins.items() if pair == (lower, upper)}:
+            return exact
+        lowest = min(low for low, high in bins.values() if low < high or len(bins) == 1)
+        return {
+            index
+            for index, (low, high) in bins.items()
+            if low < high
+            and _prints_as(high, upper)
+            and (_prints_as(low, lower) or (low == lowest and _is_nudged(low, lower)))
+        }
+
+    def _explain_unknown(self, values: list[Any], unknown: Mapping[int, int], column: str) -> str:
+        lines = [f"Column {column!r} has answers that are not in the scale."]
+        texts = [as_text(values[index]) for index in unknown]
+        dates = [as_spreadsheet_date(text[:MAX_LABEL_LENGTH]) for text in texts]
+        for (index, count), text, date in zip(unknown.items(), texts, dates, strict=True):
+            rows = f"{count:,} row{'' if count == 1 else 's'}"
+            detail = date or f"is nearest to the label {quote(nearest(text, self.labels))}"
+            lines.append(f"  {quote(values[index])} ({rows}) {detail}.")
+        if len(unknown) > _MOST_REPORTED:
+            lines[-1] = "  There are more."
+        return "\n".join([*lines, f"{DATE_FIX}." if any(dates) else self._advice(texts, values)])
+
+    def _advice(self, texts: list[str], values: list[Any]) -> str:
+        if any(re.search("[\ufffd]|Ã.|Â.|â€|â‚", text) for text in texts):
+            return "The text looks wrongly decoded: try read_csv with encoding='utf-8' or 'cp1252'."
+        if not all(_NUMBER.fullmatch(fold(text)) for text in texts):
+            return (
+                "Correct these answers, or add them to the labels; overrides={label: None} marks "
+                "one as a non-answer."
+            )
+        numbers = [float(fold(text)) for text in texts]
+        if all(map(is_date_serial, numbers)) and any(
+            self._by_label(v) is not None for v in values[:99]
+        ):
+            return f"These look like serial numbers of dates made by a spreadsheet. {DATE_FIX}."
+        if self.codes:
+            return f"The scale's codes are {quote_all(self.codes, 12)}. Add these to the mapping."
+        if all(number.is_integer() for number in numbers) and len(values) <= len(self.labels) + 10:
+            example = ", ".join(f"{n}: {label!r}" for n, label in enumerate(self.labels[:2], 1))
+            return (
+                "These look like integer codes in place of labels. Give the scale as a mapping "
+                f"from code to label: Bins({{{example}, ...}})."
+            )
+        return (
+            "These look like measured values. Bin them with pd.cut or, if they are integer codes, "
+            "give the scale as a mapping from code to label."
+        )
+
+
+def _without_padding(key: str) -> str:
+    """ "1" for "01" and for "1.0". "1.000" may be a thousand, and stays."""
+    match = re.fullmatch(r"(-?)(\d+)(?:\.00?)?", key)
+    return match[1] + (match[2].lstrip("0") or "0") if match else key
+
+
+def _states_the_same(answer: Span, label: Span) -> bool:
+    if label.exact:
+        return answer.printed[::2] == label.printed[::2]
+    return answer.printed == label.printed
+
+
+def _prints_as(edge: float, printed: float) -> bool:
+    """`pd.cut` rounds edges to three decimals, or below 1 to three significant digits."""
+    return printed in (edge, round(edge, 3) if abs(edge) >= 1 else float(f"{edge:.3g}"))
+
+
+def _is_nudged(first: float, second: float) -> bool:
+    """`include_lowest=True` moves the lowest edge down by 0.001, or by its `precision=`."""
+    distances = [abs(first - second), abs(round(first, 3) - second)]
+    return any(
+        math.isclose(distance, 10.0**-digits, rel_tol=1e-3)
+        for distance in distances
+        for digits in range(2, 10)
+    )

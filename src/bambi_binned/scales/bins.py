@@ -1,0 +1,169 @@
+"""A question's answer options, with the range that each stands for."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bambi_binned.scales import display, wide
+from bambi_binned.scales.answers import Matcher
+from bambi_binned.scales.arguments import checked_edges, checked_overrides, labels_and_codes
+from bambi_binned.scales.reading import read_scale
+from bambi_binned.scales.units import canonical_unit
+
+
+class Bins:
+    """A question's full list of options, read as ranges. Print it to see how each was read.
+
+    Parameters
+    ----------
+    labels
+        The options in any order, as text or `pd.Interval`s; a categorical column or dtype; or a
+        mapping from code to label, as SPSS and Stata files carry.
+    unit
+        The unit of the bounds. It converts a scale of times or lengths, settles an ambiguous
+        "m", and names the unit of labels that have none.
+    overrides
+        Bounds for labels that cannot be read, or should be read otherwise, in the scale's unit:
+        ``{"Lots": (50, inf), "Other": None}``. `None` marks a non-answer.
+
+    Raises
+    ------
+    ValueError
+        If a label has no reading or more than one, or the labels contradict each other.
+
+    Examples
+    --------
+    >>> Bins(["Under 18", "18-24", "25+"]).upper.tolist()
+    [18.0, 25.0, inf]
+    """
+
+    __slots__ = ("_matcher", "_reading")
+
+    def __init__(
+        self,
+        labels: Iterable[Any] | Mapping[Any, Any] | pd.CategoricalDtype,
+        *,
+        unit: str | None = None,
+        overrides: Mapping[Any, tuple[float, float] | None] | None = None,
+    ) -> None:
+        texts, codes = labels_and_codes(labels)
+        given = checked_overrides(overrides, texts, codes)
+        self._reading = read_scale(texts, canonical_unit(unit), given)
+        self._matcher = Matcher(self._reading, codes)
+        if self._reading.warnings:
+            warnings.warn("\n".join(self._reading.warnings[:5]), stacklevel=2)
+
+    @classmethod
+    def from_edges(
+        cls,
+        edges: Iterable[float],
+        labels: Iterable[Any] | Mapping[Any, Any] | None = None,
+        unit: str | None = None,
+    ) -> Self:
+        """The bins between increasing `edges`, of which the first and last may be infinite.
+
+        `labels` names the bins from lowest to highest; their text is not read.
+        """
+        numbers = checked_edges(edges)
+        texts, codes = labels_and_codes(display.edge_labels(numbers) if labels is None else labels)
+        if len(texts) != len(numbers) - 1:
+            raise ValueError(
+                f"{len(numbers)} edges make {len(numbers) - 1} bins, "
+                f"but {len(texts)} labels were given."
+            )
+        named = {code: texts[position] for code, position in codes.items()} or texts
+        return cls(named, unit=unit, overrides=dict(zip(texts, pairwise(numbers), strict=True)))
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The labels, in the order given."""
+        return self._reading.labels
+
+    @property
+    def lower(self) -> NDArray[np.float64]:
+        """Each label's lower bound: -inf if open, NaN for a non-answer."""
+        return np.array([pair[0] if pair else np.nan for pair in self._reading.bounds])
+
+    @property
+    def upper(self) -> NDArray[np.float64]:
+        """Each label's upper bound: inf if open, NaN for a non-answer."""
+        return np.array([pair[1] if pair else np.nan for pair in self._reading.bounds])
+
+    @property
+    def unit(self) -> str | None:
+        """The unit of the bounds, such as "minute", "$" or "%"."""
+        return self._reading.conventions.unit
+
+    @property
+    def order(self) -> NDArray[np.intp]:
+        """The positions of the real answers, from lowest to highest."""
+        lower, upper = self.lower, self.upper
+        # By upper bound first, which puts "None" before "Less than 1".
+        return np.lexsort((lower, upper))[: np.count_nonzero(~np.isnan(lower))]
+
+    @property
+    def swallowed_labels(self) -> tuple[str, ...]:
+        """Real answers, such as "None", that `pandas.read_csv` turns into NaN by default."""
+        return self._matcher.swallowed(real=True)
+
+    def opened(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The bounds with the scale's two ends opened, as the likelihood does by default."""
+        lower, upper = self.lower, self.upper
+        wide_bins = lower < upper
+        if wide_bins.any():
+            lower[wide_bins & (lower == lower[wide_bins].min())] = -np.inf
+            upper[wide_bins & (upper == np.nanmax(upper))] = np.inf
+        return lower, upper
+
+    def to_frame(self) -> pd.DataFrame:
+        """Columns `label`, `lower` and `upper`, in the order given."""
+        return pd.DataFrame({"label": self.labels, "lower": self.lower, "upper": self.upper})
+
+    def code(self, values: Any, column: str = "answers") -> NDArray[np.intp]:
+        """Each answer's position in `labels`. Errors refer to the answers as `column`."""
+        return self._matcher.code(values, column)
+
+    def position(self, text: object) -> int | None:
+        """The position of one answer in `labels`, or None if it matches none."""
+        return self._matcher.position(text)
+
+    def explain_missing(self, column: str, n_missing: int) -> str:
+        """The message for `n_missing` NaN answers in `column`, with their likely cause."""
+        return self._matcher.explain_missing(column, n_missing)
+
+    def counts(self, table: pd.DataFrame) -> str:
+        """The response for a table with a column for each label: ``f"{scale.counts(t)} ~ x"``."""
+        return wide.counts_term(table, self._matcher)
+
+    def melt(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A table with a column for each label in long form: its other columns, `bin`, `count`."""
+        order = [*self.order, *np.flatnonzero(np.isnan(self.lower))]
+        return wide.melt(table, self._matcher, order)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __eq__(self, other: object) -> bool:
+        return self._identity() == other._identity() if isinstance(other, Bins) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+    def __repr__(self) -> str:
+        return display.text_table(*self._description())
+
+    def _repr_html_(self) -> str:
+        return display.html_table(*self._description())
+
+    def _identity(self) -> tuple[object, ...]:
+        return self.labels, self._reading.bounds, self.unit, frozenset(self._matcher.codes.items())
+
+    def _description(self) -> tuple[str, list[tuple[str, ...]], tuple[str, ...]]:
+        title = f"Bins: {len(self)} labels" + (f", unit {self.unit}" if self.unit else "")
+        rows = display.scale_rows(self.labels, (self.lower, self.upper), self.opened())
+        return title, rows, self._reading.warnings

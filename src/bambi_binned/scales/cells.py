@@ -1,0 +1,175 @@
+"""Counts as agencies publish them: "17", "<6", "1-4", "*"."""
+
+import math
+import re
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bambi_binned.scales.arguments import as_text
+from bambi_binned.scales.columns import distinct_values
+from bambi_binned.scales.damage import DATE_FIX, as_spreadsheet_date
+from bambi_binned.scales.grammar import End, Statement, read_statement
+from bambi_binned.scales.refusals import Unreadable
+from bambi_binned.scales.text import MAX_LABEL_LENGTH, fold, quote, spelling_key
+
+_EMPTY = (
+    "is empty. An empty cell is never taken as zero: write 0 if it is one, drop the row if the "
+    "count is unknown, or fill in the publisher's marker and pass markers=. If the file has a "
+    "marker such as 'NA' or 'N/A' there, read it with keep_default_na=False"
+)
+
+
+class Cells(NamedTuple):
+    """Whole-number bounds of each cell, both included, and how hidden cells were read."""
+
+    lower: NDArray[np.float64]
+    upper: NDArray[np.float64]
+    notes: list[str]
+
+
+def read_cells(
+    values: Any, markers: Mapping[Any, tuple[float, float]] | None = None, column: str = "counts"
+) -> Cells:
+    """Read a column of published counts.
+
+    `markers` gives the range of each publisher's marker with both ends included, as in
+    ``{"*": (1, 7)}``, and wins over any other reading. "<5" is 1 to 4 if the column prints
+    zeros, and otherwise 0 to 4. Errors refer to the values as `column`.
+    """
+    ranges = _checked_markers(markers)
+    rows, distinct = distinct_values(values, column)
+
+    def error(index: int, subject: str, reason: str) -> ValueError:
+        where = np.flatnonzero(rows == index)
+        name = values.index[where[0]] if isinstance(values, pd.Series) else where[0]
+        more = f" (and {len(where) - 1:,} more)" if len(where) > 1 else ""
+        return ValueError(f"In column {column!r}, {subject} in row {quote(name)}{more} {reason}.")
+
+    if (rows < 0).any():
+        raise error(-1, "the cell", _EMPTY)
+    bounds = np.empty((len(distinct), 2))
+    notes = []
+    for index, value in enumerate(distinct):
+        marked = ranges.get(_marker_key(value)) if ranges else None
+        try:
+            bounds[index] = marked or _read_cell(value)
+        except Unreadable as reason:
+            raise error(index, quote(value), str(reason)) from None
+        if marked:
+            notes.append(f"{quote(value)} is read as {_show(*marked)}, as markers= says.")
+
+    open_below = np.flatnonzero(bounds[:, 0] == -math.inf)
+    prints_zeros = bool((bounds == 0).all(axis=1).any())
+    for index in open_below:
+        upper = bounds[index, 1]
+        bounds[index, 0] = lower = min(int(prints_zeros), upper)
+        why = f", because the column prints {'zeros' if prints_zeros else 'no zeros'}"
+        notes.append(
+            f"{quote(distinct[index])} is read as {_show(lower, upper)}{why * bool(upper)}."
+        )
+    return Cells(bounds[rows, 0], bounds[rows, 1], list(dict.fromkeys(notes)))
+
+
+def _show(lower: float, upper: float) -> str:
+    if upper == math.inf:
+        return f"{lower:,.0f} or more"
+    return f"{lower:,.0f}" if lower == upper else f"{lower:,.0f} to {upper:,.0f}"
+
+
+def _marker_key(value: object) -> str:
+    return re.sub(r"^(-?\d+)\.0$", r"\1", spelling_key(as_text(value)))
+
+
+def _checked_markers(markers: Any) -> dict[str, tuple[float, float]]:
+    if markers is None:
+        return {}
+    if not isinstance(markers, Mapping):
+        raise ValueError("markers= must be a dict from marker to range, such as {'*': (1, 7)}.")
+    ranges: dict[str, tuple[float, float]] = {}
+    for marker, pair in markers.items():
+        try:
+            lower, upper = map(float, () if isinstance(pair, str) else pair)
+        except (TypeError, ValueError, OverflowError):
+            lower = upper = math.nan
+        if not (0 <= lower <= upper and lower.is_integer() and upper == np.floor(upper)):
+            raise ValueError(
+                f"markers= gives {quote(pair)} for {quote(marker)}. Give the smallest and largest "
+                "count it stands for, such as (1, 7) or (300, float('inf'))."
+            )
+        if ranges.setdefault(_marker_key(marker), (lower, upper)) != (lower, upper):
+            raise ValueError(f"markers= gives two ranges for {quote(marker)}.")
+    return ranges
+
+
+def _read_cell(value: object) -> tuple[float, float]:
+    """The bounds of one cell, with -inf below where the column decides between 0 and 1."""
+    if isinstance(value, bool | np.bool_):
+        raise Unreadable("is not a count")
+    if isinstance(value, Real):
+        count = _whole(float(value), value)
+        return count, count
+    text = fold(str(value))
+    if not text or text == "nan":
+        raise Unreadable(_EMPTY)
+    if re.fullmatch(r"[0-9]{1,15}", text):
+        return float(text), float(text)
+    if len(text) > MAX_LABEL_LENGTH:
+        raise Unreadable("is too long to be a count")
+    if date := as_spreadsheet_date(text):
+        raise Unreadable(f"{date}. {DATE_FIX}")
+    if re.search(r"(?<![\d.,])[1-9]\d{0,2}\.\d{3}(?![\d.,])", text):
+        raise Unreadable(
+            "could have a decimal point or a thousands separator. If it is the second, read the "
+            "file with thousands='.' or remove the points"
+        )
+    statement = _statement(text)
+    if statement is None:
+        raise Unreadable(
+            "is not a count. As a marker of a hidden cell it means 0-4, 1-5, 1-7 or 1-9, depending "
+            "on the publisher. Look up the range in the table's notes and pass it, both ends "
+            f"included, as in markers={{{str(value).strip()!r}: (1, 9)}}"
+        )
+    lower, upper = -math.inf, math.inf
+    if statement.lower:
+        lower = _whole(float(statement.lower.value), value) + (not statement.lower.included)
+    if statement.upper:
+        upper = _whole(float(statement.upper.value), value) - (not statement.upper.included)
+    if upper < max(lower, 0):
+        raise Unreadable("includes no count. Correct it, or give its range with markers=")
+    return lower, upper
+
+
+def _statement(text: str) -> Statement | None:
+    """The range in a cell, unless it has a unit, a footnote mark or a word such as "about"."""
+    if "*" in text or re.search(r"^\.|about|around|approx|roughly|\bca\b|circa|environ|etwa", text):
+        return None
+    for decimal_mark in ".," if re.search(r"\d\.\d{3}\.\d{3}", text) else ".":
+        try:
+            statement = read_statement(text, decimal_mark)
+        except Unreadable:
+            continue
+        is_plain = all(
+            end == End(end.value, end.step, included=end.included) for end in statement.ends
+        )
+        if is_plain and not (statement.noun or statement.per or statement.currencies):
+            return statement
+    return None
+
+
+def _whole(number: float, value: object) -> float:
+    if number < 0:
+        raise Unreadable(
+            "is negative. If it is the publisher's code for a hidden cell, give its range, as in "
+            f"markers={{{quote(value)}: (1, 9)}}"
+        )
+    if not number.is_integer():
+        raise Unreadable(
+            "is not a whole number. Give counts and not rates or weighted estimates. If the point "
+            "separates thousands, read the file with thousands='.'"
+        )
+    return number

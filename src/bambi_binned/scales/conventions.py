@@ -1,0 +1,288 @@
+"""What a scale decides as a whole: its decimal mark, its unit and the meaning of "m"."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+from bambi_binned.scales import units, words
+from bambi_binned.scales.grammar import End, Statement, same_noun
+from bambi_binned.scales.labels import Meaning, read_label
+from bambi_binned.scales.refusals import Unreadable, refusal
+from bambi_binned.scales.text import fold, quote
+
+_MILLION = "million"
+
+
+@dataclass(frozen=True)
+class Conventions:
+    decimal_mark: str = "."
+    unit: str | None = None  # of the bounds, as shown to the user
+    measure: str | None = None  # the unit that labels are converted to, if they have one
+    default_measure: str | None = None  # for labels that name none; None if several are in use
+    m_means: str | None = None
+    currencies: frozenset[str] = frozenset()
+    noun: tuple[str, ...] = ()
+    per: str | None = None
+
+    def settle(self, end: End) -> End:
+        """The end with its unit spelled canonically, or turned into a multiplier."""
+        if end.measure is None:
+            return end
+        is_multiplier = end.measure in words.MONEY_MULTIPLIERS and (
+            self.m_means == _MILLION if end.measure == "m" else self.currencies
+        )
+        if is_multiplier or (end.measure == "b" and self.m_means == _MILLION):
+            multiplier = end.multiplier * words.MONEY_MULTIPLIERS[end.measure]
+            return replace(end, multiplier=multiplier, measure=None)
+        if end.measure == "m":
+            return replace(end, measure=self.m_means or "m")
+        return replace(end, measure=units.MEASURES.get(end.measure, end.measure))
+
+    def factor(self, measure: str | None) -> Fraction | None:
+        """What converts a number in `measure` to the unit of the bounds."""
+        if measure is None and self.default_measure is None:
+            return Fraction(1) if self.measure is None else None
+        return units.conversion(measure or self.default_measure, self.measure)
+
+    def covers(self, statement: Statement) -> bool:
+        """Whether a statement is about the same thing as the scale."""
+        return (
+            statement.currencies <= self.currencies
+            and statement.per in (None, self.per)
+            and (not statement.noun or same_noun(statement.noun, self.noun))
+        )
+
+
+def read_with_one_mark(
+    texts: Mapping[str, str],
+) -> tuple[str, dict[str, Meaning], dict[str, str]]:
+    """The decimal mark, each label's meaning under it, and why the other labels have none."""
+    meanings: dict[str, dict[str, Meaning]] = {".": {}, ",": {}}
+    reasons: dict[str, dict[str, str]] = {".": {}, ",": {}}
+    for mark in meanings:
+        for label, text in texts.items():
+            try:
+                meanings[mark][label] = read_label(text, mark)
+            except Unreadable as reason:
+                reasons[mark][label] = str(reason)
+    mark = min(reasons, key=lambda mark: len(reasons[mark]))
+    if not reasons["."] and not reasons[","] and meanings["."] != meanings[","]:
+        mark = _choose_decimal_mark(texts, meanings)
+    return mark, meanings[mark], reasons[mark]
+
+
+def _choose_decimal_mark(texts: Mapping[str, str], meanings: dict[str, dict[str, Meaning]]) -> str:
+    """Decide a scale in which every separator has three digits after it, as in "1.500"."""
+    unclear = [label for label in texts if meanings["."][label] != meanings[","][label]]
+    found = {mark for label in unclear for mark in re.findall(r"\d([.,])\d{3}", texts[label])}
+    problem = f"In {quote(unclear[0])}, a separator could mark thousands or decimals"
+    if len(found) != 1:
+        raise refusal(f"{problem}: the scale uses both '.' and ','.", unclear)
+    (as_decimal,) = found
+    as_thousands = "," if as_decimal == "." else "."
+    backwards = {mark: sum(map(_runs_backwards, meanings[mark].values())) for mark in meanings}
+    if backwards[as_decimal] != backwards[as_thousands]:
+        return min(backwards, key=backwards.__getitem__)
+
+    statements = [each for each in meanings[as_decimal].values() if isinstance(each, Statement)]
+    ends = [end for statement in statements for end in statement.ends]
+    vocabulary = _vocabulary(texts)
+    continental = bool(vocabulary & words.CONTINENTAL)
+    is_usual_grouping = continental == (as_decimal == ".")
+    has_hundreds = any(end.step == 1 and end.value >= 100 for end in ends)
+    # Fuel is priced to three decimals, and so are millions.
+    is_plain_money = any(each.currencies for each in statements) and not (
+        any(each.per not in (None, *units.TIME_UNITS) for each in statements)
+        or any(end.step < 1 and (end.multiplier > 1 or end.measure) for end in ends)
+    )
+    if is_usual_grouping or has_hundreds or is_plain_money:
+        return as_thousands
+    raise refusal(f"{problem}, and nothing in the scale decides which.", unclear)
+
+
+def _vocabulary(texts: Mapping[str, str]) -> set[str]:
+    return {word for text in texts.values() for word in re.findall(r"[a-z]+", text)}
+
+
+def _runs_backwards(meaning: Meaning) -> bool:
+    if not isinstance(meaning, Statement) or not meaning.is_range:
+        return False
+    lower, upper = meaning.ends
+    comparable = lower.multiplier == upper.multiplier and lower.measure in (None, upper.measure)
+    return comparable and lower.value > upper.value
+
+
+def check_multiplier_words(texts: Mapping[str, str]) -> None:
+    """Refuse words whose size depends on the language, when the language is the other one."""
+    vocabulary = _vocabulary(texts)
+    for word, language, sizes in [
+        ("mil", words.ENGLISH, "a thousand or a million"),
+        ("billion", words.CONTINENTAL, "a thousand million or a million million"),
+    ]:
+        if word in vocabulary and vocabulary & language:
+            labels = [label for label, text in texts.items() if re.search(rf"{word}\b", text)]
+            if labels:
+                raise refusal(f"In {quote(labels[0])}, {word!r} could be {sizes}.", labels)
+
+
+def find_conventions(
+    statements: Mapping[str, Statement],
+    decimal_mark: str,
+    unit: str | None,
+    overridden: list[Statement],
+) -> Conventions:
+    """Settle the unit, and refuse a scale whose labels measure different things."""
+    currencies = _agreed_currencies(statements)
+    unit_is_currency = unit in units.CURRENCIES.values()
+    conventions = Conventions(
+        decimal_mark,
+        currencies=currencies or frozenset([unit] if unit and unit_is_currency else []),
+        noun=_agreed_noun(statements),
+        per=_agreed_rate(statements),
+    )
+    conventions = replace(conventions, m_means=_meaning_of_m(statements, conventions, unit))
+    if unit and fold(unit) in words.MULTIPLIERS:
+        unit = None
+
+    measures = {
+        measure: label
+        for label, statement in statements.items()
+        for end in statement.ends
+        if (measure := conventions.settle(end).measure)
+    }
+    if not measures:
+        own_unit = _currency_name(currencies) or _noun_unit(conventions, statements)
+        if unit and currencies and not _same_currency(unit, currencies):
+            raise ValueError(f"The labels are in {own_unit}, which cannot be converted to {unit}.")
+        measure = unit if unit in units.MEASURES.values() else None
+        return replace(conventions, unit=unit or own_unit, measure=measure, default_measure=measure)
+
+    first = next(iter(measures))
+    for measure, label in measures.items():
+        if currencies or not units.conversion(measure, first):
+            other = _currency_name(currencies) or first
+            raise refusal(f"{quote(label)} is in {measure}, but the scale is in {other}.", [label])
+    if unit and not units.conversion(first, unit) and not unit.startswith(f"{first}/"):
+        raise ValueError(f"The labels are in {first}, which cannot be converted to {unit}.")
+    # Overriding the one label in minutes must not turn the scale, and the override, into hours.
+    in_use = {conventions.settle(end).measure for each in overridden for end in each.ends}
+    smallest = min(
+        [*measures, *filter(None, in_use)],
+        key=lambda each: units.conversion(each, first) or math.inf,
+    )
+    measure = unit if unit and units.conversion(first, unit) else smallest
+    is_rate = conventions.per and measure not in (*units.TIME_UNITS, "%")
+    return replace(
+        conventions,
+        unit=unit or (f"{measure}/{conventions.per}" if is_rate else measure),
+        measure=measure,
+        default_measure=first if len(measures) == 1 else None,
+    )
+
+
+def _agreed_currencies(statements: Mapping[str, Statement]) -> frozenset[str]:
+    seen: frozenset[str] = frozenset()
+    for label, statement in statements.items():
+        seen |= statement.currencies
+        is_sign_and_name = len(seen) == 2 and any(
+            sign in seen and seen & names for sign, names in units.SHARED_SIGNS.items()
+        )
+        if len(seen) > 1 and not is_sign_and_name:
+            raise refusal(
+                f"With {quote(label)} the scale mixes currencies: {', '.join(sorted(seen))}.",
+                [label],
+            )
+    return seen
+
+
+def _currency_name(currencies: frozenset[str]) -> str | None:
+    name = min(currencies, key=len, default=None)
+    return "$" if name == "US$" else name
+
+
+def _same_currency(unit: str, currencies: frozenset[str]) -> bool:
+    """Whether `unit=` only renames the labels' currency."""
+    if unit not in (*units.CURRENCIES.values(), *units.MEASURES.values()):
+        return True
+    return any(
+        unit == each
+        or unit in units.SHARED_SIGNS.get(each, ())
+        or each in units.SHARED_SIGNS.get(unit, ())
+        for each in currencies
+    )
+
+
+def _agreed_rate(statements: Mapping[str, Statement]) -> str | None:
+    rates = {each.per: label for label, each in statements.items() if each.per}
+    if len(rates) > 1:
+        (first, first_label), (second, second_label), *_ = rates.items()
+        raise refusal(
+            f"{quote(first_label)} is per {first}, but {quote(second_label)} is per {second}.",
+            [label for label, each in statements.items() if each.per not in (None, first)],
+            f"per {first}",
+        )
+    return next(iter(rates), None)
+
+
+def _agreed_noun(statements: Mapping[str, Statement]) -> tuple[str, ...]:
+    """Unknown words are harmless only if they are the same wherever they appear."""
+    worded = {label: each for label, each in statements.items() if each.noun}
+    if not worded:
+        return ()
+    nouns = [each.noun for each in worded.values()]
+    usual = max(dict.fromkeys(nouns), key=lambda noun: (nouns.count(noun), len("".join(noun))))
+    odd = [label for label, each in worded.items() if not same_noun(each.noun, usual)]
+    # The words after a lone number may be its relation, as in the Dutch "5 of meer".
+    if not odd and len(worded) == 1:
+        odd = [label for label, each in worded.items() if each.is_single and each.ends[0].value]
+    if odd:
+        raise refusal(
+            f"{quote(odd[0])} has words that are not understood and that the other labels do "
+            f"not share: {' '.join(worded[odd[0]].noun)!r}.",
+            odd,
+        )
+    return usual
+
+
+def _noun_unit(conventions: Conventions, statements: Mapping[str, Statement]) -> str | None:
+    if not conventions.noun:
+        return None
+    spelled = {fold(word): word for label in statements for word in re.findall(r"[^\W\d]+", label)}
+    noun = " ".join(spelled.get(word, word) for word in conventions.noun)
+    return f"{noun}/{conventions.per}" if conventions.per else noun
+
+
+def _meaning_of_m(
+    statements: Mapping[str, Statement], conventions: Conventions, unit: str | None
+) -> str | None:
+    ends = [end for statement in statements.values() for end in statement.ends]
+    if conventions.currencies:
+        return _MILLION
+    labels = [
+        label for label, each in statements.items() if any(end.measure == "m" for end in each.ends)
+    ]
+    if not labels:
+        return None
+    neighbours = {units.MEASURES.get(end.measure or "") for end in ends if end.measure != "m"}
+    for hints in (neighbours, {unit}):
+        meanings = {
+            meaning
+            for meaning, company in [
+                ("minute", {"second", "minute", "hour"}),
+                ("month", {"week", "month", "year"}),
+                ("m", {"mm", "cm", "m", "km"}),
+            ]
+            if hints & company
+        }
+        if len(meanings) == 1:
+            return meanings.pop()
+    counts_things = unit is not None and unit not in units.MEASURES.values()
+    if counts_things or any(end.multiplier > 1 or end.measure == "b" for end in ends):
+        return _MILLION
+    raise refusal(
+        f"In {quote(labels[0])}, 'm' could be minutes, months, metres or millions. Say which with "
+        "unit='minute', unit='month', unit='metre' or unit='million'.",
+        labels,
+    )

@@ -1,0 +1,155 @@
+"""Read a list of labels as one scale."""
+
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+from bambi_binned.scales.coherence import check_scale
+from bambi_binned.scales.conventions import (
+    Conventions,
+    check_multiplier_words,
+    find_conventions,
+    read_with_one_mark,
+)
+from bambi_binned.scales.gaps import close_gaps
+from bambi_binned.scales.grammar import Statement, same_noun
+from bambi_binned.scales.labels import (
+    Meaning,
+    Worded,
+    missing_thing,
+    read_label,
+    without_bare_codes,
+    without_code,
+)
+from bambi_binned.scales.refusals import Unreadable, refusal, unreadable_labels
+from bambi_binned.scales.spans import (
+    NEGATIVE,
+    ZERO,
+    Candidates,
+    Edge,
+    Span,
+    candidates,
+    choose_spans,
+)
+from bambi_binned.scales.text import quote, quote_all
+from bambi_binned.scales.units import MEASURES
+
+type Overrides = Mapping[str, tuple[float, float] | None]
+
+
+@dataclass(frozen=True)
+class Reading:
+    labels: tuple[str, ...]
+    bounds: tuple[tuple[float, float] | None, ...]  # after the gap rule; None for a non-answer
+    spans: tuple[Span | None, ...]  # as printed
+    conventions: Conventions
+    warnings: tuple[str, ...]
+
+
+def read_scale(labels: Sequence[str], unit: str | None, overrides: Overrides) -> Reading:
+    all_texts = dict(zip(labels, without_bare_codes(list(map(without_code, labels))), strict=True))
+    texts = {label: text for label, text in all_texts.items() if label not in overrides}
+    check_multiplier_words(texts)
+    mark, meanings, reasons = read_with_one_mark(texts)
+    statements = _statements(meanings)
+    overridden = []
+    for label in overrides:
+        with suppress(Unreadable):
+            overridden += _statements({label: read_label(all_texts[label], mark)}).values()
+    try:
+        conventions = find_conventions(statements, mark, unit, overridden)
+    except ValueError:
+        if reasons:  # the likelier cause, and the easier one to act on
+            raise unreadable_labels(reasons, unit) from None
+        raise
+
+    options = {}
+    for label in texts:
+        meaning = meanings.get(label)
+        if meaning in (Worded.ZERO, Worded.NEVER) or _lacks_the_noun(texts[label], conventions):
+            options[label] = Candidates(ZERO)
+            reasons.pop(label, None)
+        elif meaning is Worded.NEGATIVE:
+            options[label] = Candidates(NEGATIVE)
+        elif label in statements:
+            try:
+                options[label] = candidates(statements[label], conventions)
+            except Unreadable as reason:
+                reasons[label] = str(reason)
+    if reasons:
+        raise unreadable_labels(reasons, conventions.unit)
+    options |= {label: Candidates(_given(pair)) for label, pair in overrides.items() if pair}
+    if not options:
+        raise refusal(f"None of the labels is an answer: {quote_all(labels)}.", labels)
+
+    spans = choose_spans(options, conventions.unit)
+    _check_never(meanings, spans, conventions)
+    if Worded.NEGATIVE in meanings.values():
+        spans = {label: _not_below_zero(span) for label, span in spans.items()}
+    bounds = {label: (float(low), float(high)) for label, (low, high) in close_gaps(spans).items()}
+    warnings = check_scale(bounds, spans, conventions.unit)
+    return Reading(
+        tuple(labels),
+        tuple(map(bounds.get, labels)),
+        tuple(map(spans.get, labels)),
+        conventions,
+        tuple(warnings),
+    )
+
+
+def _statements(meanings: Mapping[str, Meaning]) -> dict[str, Statement]:
+    statements = {label: each for label, each in meanings.items() if isinstance(each, Statement)}
+    signed = [label for label, each in statements.items() if each.plus_sign]
+    is_negative = any(end.value < 0 for each in statements.values() for end in each.ends)
+    # Where nothing else has a sign, "+65" is "65+".
+    if len(signed) == 1 and not is_negative and statements[signed[0]].is_single:
+        statements[signed[0]] = replace(statements[signed[0]], upper=None)
+    return statements
+
+
+def _lacks_the_noun(text: str, conventions: Conventions) -> bool:
+    """ "No cars" in a scale of cars."""
+    thing = missing_thing(text)
+    if thing is None:
+        return False
+    in_scale_unit = thing in MEASURES and conventions.factor(MEASURES[thing]) is not None
+    return in_scale_unit or same_noun(tuple(thing.split()), conventions.noun)
+
+
+def _given(pair: tuple[float, float]) -> Span:
+    # Through text, so that 0.1 meets the 0.1 of a label.
+    lower, upper = (end if math.isinf(end) else Fraction(repr(end)) for end in pair)
+    return Span(Edge(lower, included=True), Edge(upper), exact=True, overridden=True)
+
+
+def _not_below_zero(span: Span) -> Span:
+    """Beside "Negative", "Under $10,000" starts at zero."""
+    if span.lower.value == -math.inf and span.upper.value > 0 and not span.overridden:
+        return replace(span, lower=Edge(Fraction(0)))
+    return span
+
+
+def _check_never(
+    meanings: Mapping[str, Meaning], spans: Mapping[str, Span], conventions: Conventions
+) -> None:
+    """ "Never" is zero for how often, but beyond every bin for how long ago or at what age."""
+    nevers = [label for label, meaning in meanings.items() if meaning is Worded.NEVER]
+    if not nevers or conventions.per:
+        return
+    others = [span for span in spans.values() if not span.is_zero]
+    measures = {edge.measure for span in others for edge in (span.lower, span.upper)}
+    is_wait = measures & {"week", "month", "year"} or (conventions.measure and conventions.noun)
+    first = min(others, key=lambda span: span.lower.value, default=None)
+    if (
+        is_wait
+        or first is None
+        or first.lower.value > 1
+        or (not measures - {None} and first.upper.value > 12)
+    ):
+        raise refusal(
+            f"{quote(nevers[0])} could mean zero, (0, 0), or later than every other option.",
+            nevers,
+            conventions.unit,
+        )

@@ -1,0 +1,214 @@
+"""The vocabulary of labels in English, German, French, Spanish and Portuguese.
+
+Each table has a row or two per language, with entries separated by commas. Entries are folded
+like labels, so case and accents do not matter. Units are in `units`.
+"""
+
+from bambi_binned.scales.text import fold
+
+
+def entries(*rows: str) -> frozenset[str]:
+    return frozenset(fold(entry) for row in rows for entry in row.split(","))
+
+
+BELOW = entries(
+    "<, less than, less, fewer than, fewer, under, below, lt, lower than, lower, smaller than",
+    "smaller, shorter than, shorter, younger than, younger, before, earlier, lesser than",
+    "less then, not including, unter, weniger als, weniger, kleiner als, jünger als, jünger",
+    "darunter, kürzer als, unterhalb",
+    "moins de, moins d', moins que, moins, inférieur à, inférieure à, inférieurs à, avant",
+    "en dessous de, au-dessous de, - de",
+    "menos de, menos que, menos, menor de, menores de, menor que, menor a, menor, inferior a",
+    "por debajo de, debajo de, antes de, menos do que, menor do que, abaixo de, abaixo",
+)
+AT_MOST = entries(
+    "<=, =<, up to, upto, at most, no more than, not more than, not over, not exceeding, within",
+    "max, maximum, le, up to and including, less than or equal to, less than or equal",
+    "equal to or less than, at or below, until, till",
+    "bis, bis zu, bis einschließlich, höchstens, maximal, nicht mehr als",
+    "jusqu'à, au plus, au maximum, pas plus de, inférieur ou égal à",
+    "hasta, como máximo, máximo, no más de, menos o igual a, menor o igual a, menor o igual que",
+    "igual o inferior a, igual o menor a, até, no máximo, não mais de, menor ou igual a",
+    "igual ou inferior a",
+)
+ABOVE = entries(
+    ">, more than, more, over, above, greater than, greater, gt, higher than, higher, larger than",
+    "larger, longer than, longer, older than, older, after, later, exceeding, in excess of",
+    "beyond, more then, farther than, further than, farther, further",
+    "über, ueber, mehr als, mehr, größer als, älter als, älter, länger als, länger, darüber, höher",
+    "plus de, plus d', plus que, supérieur à, supérieure à, supérieurs à, au-delà de, au-delà",
+    "au-dessus de, davantage, après, + de",
+    "más de, más que, más, mayor de, mayores de, mayor que, mayor a, mayor, superior a",
+    "por encima de, después de, mais de, mais que, mais do que, mais, maior que, maior de",
+    "maior do que, acima de, acima, superior",
+)
+AT_LEAST = entries(
+    ">=, =>, at least, no less than, not less than, no fewer than, minimum, ge, from",
+    "greater than or equal to, more than or equal to, greater than or equal, at or above",
+    "equal to or more than, equal to or greater than",
+    "ab, mindestens, mind, wenigstens",
+    "au moins, à partir de, au minimum, supérieur ou égal à",
+    "desde, al menos, por lo menos, como mínimo, mayor o igual a, mayor o igual que",
+    "más o igual a, igual o superior a, igual o mayor a",
+    "pelo menos, no mínimo, maior ou igual a, igual ou superior a",
+)
+ONWARDS = entries("+, plus, up, upwards, upward, onwards, aufwärts, en adelante, em diante")
+TO = entries("-, ~, .., ..., to, through, thru, au")
+AND = entries("&, and, or, but, und, u, oder, aber, et, ou, y, o, pero, e")
+# "But" is "mais" in French and "mas" in Portuguese: "more" in Portuguese and in Spanish.
+BUT_BELOW = entries("mais moins de, mais moins d', mais inférieur à, mas menos de, mas inferior a")
+PER = entries("/, per, each, every, pro, je, im, am, in der, par, por, al, a la, ao, cada")
+# "A" also means "to" in three languages and "per" in English; its neighbours decide.
+ARTICLES = entries("a, an")
+FILLERS = entries(
+    "between, of, the, in, age, aged, ages, old, about, around, approximately, approx, roughly",
+    "just, only, exactly, inclusive, yes",
+    "von, zwischen, alt, etwa, ca, circa, ungefähr, genau, nur, ja",
+    "entre, de, d', du, environ, inclus, oui, edad, aproximadamente, cerca de, idade, apenas",
+)
+# These negate a range or give it a sign, so ignoring them would misread it.
+REVERSING = entries(
+    "not, no, non, except, outside, excluding, minus, negative, loss, lost, down, decrease",
+    "decreased, decline, declined, fell, drop, dropped, reduced, reduction, deficit, debt",
+    "nicht, außer, verlust, gesunken, rückgang, pas, sauf, perte, baisse, diminution",
+    "excepto, pérdida, disminución, não, exceto, perda, queda, redução",
+)
+
+NUMBERS = {
+    word: value
+    for value, row in {
+        0: "zero, cero",
+        1: "one, ein, eine, einem, einen, einer, eins, un, une, uno, una, um, uma",
+        2: "two, zwei, deux, dos, dois, duas",
+        3: "three, drei, trois, tres",
+        4: "four, vier, quatre, cuatro, quatro",
+        5: "five, fünf, cinq, cinco",
+        6: "six, sechs, seis",
+        7: "seven, sieben, sept, siete, sete",
+        8: "eight, acht, huit, ocho, oito",
+        9: "nine, neun, neuf, nueve, nove",
+        10: "ten, zehn, dix, diez, dez",
+        11: "eleven, elf, onze",
+        12: "twelve, zwölf, douze, doce, doze",
+        13: "thirteen",
+        14: "fourteen",
+        15: "fifteen",
+        16: "sixteen",
+        17: "seventeen",
+        18: "eighteen",
+        19: "nineteen",
+        20: "twenty",
+        30: "thirty",
+        40: "forty",
+        50: "fifty",
+        60: "sixty",
+    }.items()
+    for word in entries(row)
+}
+HALF = entries(
+    "half, half a, half an, a half, one half, eine halbe, einer halben, une demi-, media, meia"
+)
+# Words that hold a number and its noun.
+REPEATS = {
+    "once": "1 times",
+    "twice": "2 times",
+    "einmal": "1 mal",
+    "zweimal": "2 mal",
+    "dreimal": "3 mal",
+    "viermal": "4 mal",
+}
+MULTIPLIERS = {
+    word: value
+    for value, row in {
+        10**2: "hundred",
+        10**3: "k, thousand, thousands, tsd, tausend, mille, mil",
+        10**5: "lakh, lakhs, lac, lacs, lpa",
+        10**6: "million, millions, mn, mln, mio, millionen, millón, millones, milhão, milhões",
+        10**7: "crore, crores, cr",
+        10**9: "billion, billions, bn, mrd, milliarde, milliarden, milliard, milliards, bilhão,"
+        "bilhões, mil millones",
+        10**12: "trillion, tn",
+    }.items()
+    for word in entries(row)
+}
+# Units elsewhere, but multipliers in a scale of money.
+MONEY_MULTIPLIERS = {"l": 10**5, "m": 10**6, "mm": 10**6, "mi": 10**6, "b": 10**9, "bi": 10**9}
+IRREGULAR_PLURALS = {"people": "person", "persons": "person", "veces": "vez", "women": "woman"}
+
+# Enough to tell which separator a scale's language takes for a decimal point.
+ENGLISH = entries("to, than, under, over, or, and, above, below, between")
+CONTINENTAL = entries(
+    "bis, unter, über, mehr, weniger, moins, et, de, entre, menos, más, hasta, mais, até, acima"
+)
+
+# A label without numbers that holds one of these phrases is a non-answer.
+NON_ANSWER_PHRASES = entries(
+    "don't know, dont know, do not know, not know, doesn't know, not known, unknown, not sure",
+    "unsure, undecided, no idea, no opinion, can't say, cannot say, can't remember, can't recall",
+    "don't remember, do not remember, don't recall, can't choose, refused, refusal, refuse",
+    "prefer not, rather not, decline to, declined to, not wish to, don't wish to, not want to",
+    "don't want to, choose not to, no answer, not answered, unanswered, no response, nonresponse",
+    "non-response, not stated, not reported, not specified, unspecified, not disclosed",
+    "undisclosed, not asked, not applicable, inapplicable, does not apply, doesn't apply",
+    "not available, not ascertained, not provided, not given, not recorded, missing, skipped",
+    "no data, not in universe, dk, n/a",
+    "weiß nicht, weiß ich nicht, weiß es nicht, keine angabe, keine angaben, keine antwort",
+    "verweigert, unbekannt, trifft nicht zu, nicht zutreffend, doppelnennung, mehrfachnennung",
+    "möchte ich nicht, möchte nicht, nicht erhoben, fehlend, ohne angabe",
+    "ne sait pas, ne sais pas, ne savez pas, refus, nsp, sans réponse, pas de réponse, non réponse",
+    "non-réponse, préfère ne pas, ne souhaite pas, ne se prononce pas, non renseigné, inconnu",
+    "non concerné, sans objet, non déclaré",
+    "no sabe, no sé, no lo sé, no contesta, no responde, ns/nc, ns/nr, prefiero no, prefiere no",
+    "sin respuesta, no aplica, no procede, no consta, desconocido, no especificado, sin datos",
+    "não sabe, não sei, não respondeu, não responde, prefiro não, sem resposta, não se aplica",
+    "não informado, sem declaração, recusa, recusou, ignorado, não declarado",
+)
+# These are non-answers only as the whole label.
+NON_ANSWERS = entries(
+    ", -, --, ., ?, na, n.a., <na>, #n/a, nan, null, blank, (blank), declined, skip, niu, iap",
+    "k.a., k. a., ns, nc, nr, n.s., n.c.",
+)
+
+ZEROS = entries(
+    "none, none at all, nil, zero, nothing, not at all, unchanged, stayed the same",
+    "keine, kein, keiner, keins, keinen, nichts, gar nicht, gar keine, überhaupt nicht",
+    "aucun, aucune, rien, pas du tout, ninguno, ninguna, nada, cero, nenhum, nenhuma",
+    "no tienen ingresos de ningún tipo, no tiene ingresos de ningún tipo",
+)
+# Zero as a frequency, but infinite as a wait.
+NEVER = entries("never, nie, niemals, jamais, nunca")
+# "No income" is zero but "no limit" is not, so the noun must be the scale's own or listed here.
+WITHOUT = entries(
+    "no, nil, zero, without, kein, keine, keinen, ohne, aucun, aucune, pas de, pas d', sans",
+    "sin, ningún, ninguna, no tiene, no tengo, sem, nenhum, nenhuma, não tem, não tenho",
+)
+AMOUNTS = entries(
+    "income, personal income, earnings, change, time, experience, prior experience, savings",
+    "debt, children, employees, cost, charge, revenue, schooling",
+    "einkommen, eigenes einkommen, erfahrung, berufserfahrung, kinder, veränderung",
+    "revenu, revenus, expérience, enfant, enfants, changement",
+    "ingresos, ingreso, experiencia, hijos, cambios, renda, rendimento, rendimentos, filhos",
+)
+NEGATIVES = entries("negative, negative income, loss, net loss, verlust, perte, pérdida, prejuízo")
+
+MONTHS = {
+    word: number
+    for number, row in enumerate(
+        [
+            "jan, janv, ene",
+            "feb, févr, fev",
+            "mar, mär, mrz, mars",
+            "apr, avr, abr",
+            "may, mai",
+            "jun, juin",
+            "jul, juil",
+            "aug, août, ago",
+            "sep, sept, set",
+            "oct, okt, out",
+            "nov",
+            "dec, dez, dic",
+        ],
+        start=1,
+    )
+    for word in entries(row)
+}
