@@ -213,7 +213,7 @@ class Matcher:
 
 
 def _without_padding(key: str) -> str:
-    """ "1" for "01" and for "1.0". "1.000" may be a thousand, and stays."""
+    """Give "1" for "01" and for "1.0". "1.000" may be a thousand, and stays."""
     match = re.fullmatch(r"(-?)(\d+)(?:\.00?)?", key)
     return match[1] + (match[2].lstrip("0") or "0") if match else key
 

@@ -14,7 +14,11 @@ from bambi_binned.scales.text import MAX_LABEL_LENGTH, MAX_LABELS, nearest, quot
 
 def as_text(value: object) -> str:
     """A label, code or answer as text. `read_csv` makes 12.0 of "12" beside an empty cell."""
-    if isinstance(value, float | np.floating) and float(value).is_integer() and abs(value) < 1e16:
+    if (
+        isinstance(value, float | np.floating)
+        and float(value).is_integer()
+        and -1e16 < value < 1e16
+    ):
         return str(int(value))
     return str(value)
 
@@ -110,7 +114,7 @@ def checked_overrides(
 
 def _bounds(label: str, pair: Any) -> tuple[float, float]:
     try:
-        low, high = () if isinstance(pair, str) else pair
+        low, high = [] if isinstance(pair, str) else list(pair)
         lower = -math.inf if low is None else float(low)
         upper = math.inf if high is None else float(high)
     except (TypeError, ValueError, OverflowError):

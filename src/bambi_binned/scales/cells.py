@@ -63,7 +63,7 @@ def read_cells(
         if marked:
             notes.append(f"{quote(value)} is read as {_show(*marked)}, as markers= says.")
 
-    open_below = np.flatnonzero(bounds[:, 0] == -math.inf)
+    open_below = np.flatnonzero(bounds[:, 0] == -math.inf).tolist()
     prints_zeros = bool((bounds == 0).all(axis=1).any())
     for index in open_below:
         upper = bounds[index, 1]
@@ -127,6 +127,8 @@ def _read_cell(value: object) -> tuple[float, float]:
             "could have a decimal point or a thousands separator. If it is the second, read the "
             "file with thousands='.' or remove the points"
         )
+    if re.fullmatch(r"\d+,\d\d?", text):  # a decimal comma
+        text = text.replace(",", ".")
     statement = _statement(text)
     if statement is None:
         raise Unreadable(
@@ -146,7 +148,9 @@ def _read_cell(value: object) -> tuple[float, float]:
 
 def _statement(text: str) -> Statement | None:
     """The range in a cell, unless it has a unit, a footnote mark or a word such as "about"."""
-    if "*" in text or re.search(r"^\.|about|around|approx|roughly|\bca\b|circa|environ|etwa", text):
+    if "*" in text or re.search(
+        r"^[.+]|about|around|approx|roughly|\bca\b|circa|environ|etwa", text
+    ):
         return None
     for decimal_mark in ".," if re.search(r"\d\.\d{3}\.\d{3}", text) else ".":
         try:

@@ -13,6 +13,7 @@ from bambi_binned.scales.refusals import Unreadable, refusal
 from bambi_binned.scales.text import fold, quote
 
 _MILLION = "million"
+_MOST_UNREADABLE = 50  # enough to refuse a column of free text without reading it all
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,8 @@ def read_with_one_mark(
                 meanings[mark][label] = read_label(text, mark)
             except Unreadable as reason:
                 reasons[mark][label] = str(reason)
+                if len(reasons[mark]) == _MOST_UNREADABLE:
+                    break
     mark = min(reasons, key=lambda mark: len(reasons[mark]))
     if not reasons["."] and not reasons[","] and meanings["."] != meanings[","]:
         mark = _choose_decimal_mark(texts, meanings)

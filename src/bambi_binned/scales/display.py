@@ -32,7 +32,7 @@ def format_value(value: float, unit: str | None) -> str:
     if unit in TIME_UNITS:
         handy = _handiest_time_unit(value, unit)
         return f"{_rounded(value * TIME_UNITS[unit] / TIME_UNITS[handy])} {_TIME_SYMBOLS[handy]}"
-    if unit in CURRENCIES.values():
+    if unit and unit in CURRENCIES.values():
         return f"{_abbreviated(value)} {unit}" if unit.isalpha() else unit + _abbreviated(value)
     number = _abbreviated(value) if value >= 1e6 else _rounded(value)
     if unit is not None and unit[0] in "%°":

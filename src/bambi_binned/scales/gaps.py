@@ -1,5 +1,6 @@
 """The gap rule: "18-24" before "25-34" runs up to 25."""
 
+import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
 from fractions import Fraction
@@ -49,28 +50,26 @@ def _following(spans: Mapping[str, Span]) -> dict[str, Span]:
     """For each label, the first one to start at or after its end."""
     ordered = sorted(spans.values(), key=lambda span: (span.lower.value, not span.lower.included))
     starts = [span.lower.value for span in ordered]
+    around_zero = [span for span in ordered if span.lower.value < 0 < span.upper.value]
     following = {}
     for label, span in spans.items():
         end = span.upper.value
-        if span.is_zero and any(
-            start < 0 < each.upper.value for start, each in zip(starts, ordered, strict=True)
-        ):
-            continue  # "None" beside "Less than 1" stays a point
-        first = bisect_left(starts, end - abs(end) * _CALENDAR_SLACK) if _is_time(span) else None
-        near = ordered[first : bisect_left(starts, end)] if first is not None else []
-        later = [each for each in near if _across_calendar(span, each)]
-        later += ordered[bisect_left(starts, end) : bisect_right(starts, end) + 1]
+        first = bisect_left(starts, end)
+        later = ordered[first : bisect_right(starts, end) + 1]
+        if span.is_zero:  # "Less than 1" follows "None"
+            later = around_zero + later
+        elif span.upper.measure in TIME_UNITS and 0 < end < math.inf:  # a month follows "31 days"
+            near = ordered[bisect_left(starts, end * (1 - _CALENDAR_SLACK)) : first]
+            later = [each for each in near if _across_calendar(span, each)] + later
         after = next((each for each in later if each is not span), None)
         if after is not None:
             following[label] = after
     return following
 
 
-def _is_time(span: Span) -> bool:
-    return span.upper.measure in TIME_UNITS and not span.is_point
-
-
 def _across_calendar(span: Span, after: Span) -> bool:
+    if span.is_zero or after.lower.value <= 0:
+        return False
     measures = {span.upper.measure, after.lower.measure}
     return bool(measures & CALENDAR_UNITS) and bool(measures & {"day", "week"})
 
@@ -82,10 +81,10 @@ def _step_between(span: Span, after: Span) -> Number | None:
     upper, start = span.upper, after.lower
     gap = start.value - upper.value
     if _across_calendar(span, after):
-        slack = start.value * _CALENDAR_SLACK
-        if upper.included and abs(gap - upper.step) <= min(slack, abs(gap)):
+        slack = float(start.value * _CALENDAR_SLACK)
+        if upper.included and math.fabs(gap - upper.step) <= min(slack, math.fabs(gap)):
             return upper.step
-        return 0 if abs(gap) <= slack else None
+        return 0 if math.fabs(gap) <= slack else None
     if gap <= 0:
         return None
     if span.is_zero:
@@ -99,9 +98,9 @@ def _extended(span: Span, after: Span | None, steps: list[tuple[Number, Number]]
     upper = span.upper
     if not steps or not upper.included or span.exact or (span.is_zero and not upper.step):
         return upper.value
-    if span.is_zero and (after is None or after.lower.value == 0):
+    if span.is_zero and after and after.lower.value <= 0:
         return upper.value
-    _, step = min(steps, key=lambda found: abs(found[0] - upper.value))
+    _, step = min(steps, key=lambda found: math.fabs(found[0] - upper.value))
     extended = upper.value + min(step, upper.step)
     if after is None or (after.lower.value == upper.value and not after.lower.included):
         return upper.value if after and after.exact else extended

@@ -152,6 +152,8 @@ class _Reader:
 
     def _number(self, text: str, rest: list[Token]) -> None:
         if text in words.HALF:
+            if not rest or rest[0].kind not in (Kind.MEASURE, Kind.MULTIPLIER, Kind.WORD):
+                raise Unreadable("does not say half of what")
             numeral = Numeral(Fraction(1, 2), Fraction(0))
         elif text in words.NUMBERS:
             numeral = Numeral(Fraction(words.NUMBERS[text]), Fraction(1))

@@ -27,7 +27,7 @@ type Meaning = Statement | Worded
 
 _MARKED_CODE = re.compile(
     r"(?:[(\[](?:-?\d{1,3}|[a-z])[)\]] ?"  # (01)
-    r"|-?\d{1,3}(?:[.:](?![\d.])| ?[)=](?![<>])|_(?!to_|or_|and_|plus|\d+$)) ?"  # 1.  1)  1_
+    r"|-?\d{1,3}(?:[.:](?![\d.-])| ?[)=](?![<>])|_(?!to_|or_|and_|plus|\d+$)) ?"  # 1.  1)  1_
     r"|[a-z](?:[.:] |\) ?|_))"  # a.
     r"(?=\S)"
 )
@@ -96,19 +96,20 @@ def read_label(text: str, decimal_mark: str) -> Meaning:
         return _read_bracketed(match, decimal_mark)
     if match := _ASIDE.fullmatch(text):
         return _read_with_aside(match[1].strip(), match[2].strip(), match[3].strip(), decimal_mark)
-    for separator in (": ", " = "):
-        head, found, aside = text.partition(separator)
-        if found:
-            return _read_with_aside(head, aside, "", decimal_mark)
+    if len(parts := re.split(": | = ", text)) == 2:
+        return _read_with_aside(parts[0], parts[1], "", decimal_mark)
     return read_statement(_without_name(text), decimal_mark)
 
 
 def _is_non_answer(text: str) -> bool:
     # A code may stay on a non-answer: "99 Refused", "Missing (-9)".
     rest = re.sub(r"^-?\d{1,7} (?:- )?| \(-?\d{1,7}\)$", "", text)
-    if re.search(r"\d", rest):
+    if text in words.NON_ANSWERS or rest in ("na", "nan"):
+        return True
+    if re.search(r"\d", rest) or not _NON_ANSWER.search(rest):
         return False
-    return text in words.NON_ANSWERS or rest in ("na", "nan") or bool(_NON_ANSWER.search(rest))
+    kinds = _kinds(rest)  # "Not sure, but more than one" is an answer
+    return not (Kind.NUMBER in kinds and kinds & {Kind.BELOW, Kind.ABOVE})
 
 
 def _read_worded(text: str) -> Worded | None:
@@ -150,7 +151,7 @@ def read_interval(text: str) -> Statement | None:
 
 
 def _read_bracketed(match: re.Match[str], decimal_mark: str) -> Meaning:
-    """ "[10-20)", "]1,5 ; 2,5]", "(0,5] min", or a label that is merely in brackets."""
+    """Read "[10-20)", "]1,5 ; 2,5]", "(0,5] min", or a label that is merely in brackets."""
     opening, inside, closing, unit = match.groups()
     separator = "[,;]" if inside.count(",") == 1 and not re.search(r"[-;]", inside[1:]) else ";|, "
     meaning = read_label(re.sub(separator, " to ", inside).strip() + unit, decimal_mark)
@@ -202,6 +203,8 @@ def _read_with_aside(head: str, aside: str, tail: str, decimal_mark: str) -> Mea
         return read_label(aside, decimal_mark)  # raises: its separators rule this mark out
     if not isinstance(inner, Statement) or inner.is_single:
         return outer
+    if outer is Worded.NEGATIVE and any(end.value > 0 for end in inner.ends):
+        raise Unreadable("gives a loss as a positive number")
     if isinstance(outer, Worded):
         return inner
     if outer.is_single:
@@ -221,7 +224,7 @@ def _is_zero(text: str, decimal_mark: str) -> bool:
 
 
 def _narrows(inner: Statement, outer: Statement) -> bool:
-    """ "Under 15 (10 to 14)" adds an end, whereas "$1-$149 ($1-$7,799)" changes the unit."""
+    """Whether the aside adds an end, as in "Under 15 (10 to 14)", and is in the same unit."""
     if outer.is_range or not inner.is_range:
         return False
     (stated,) = outer.ends

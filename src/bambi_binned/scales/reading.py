@@ -54,7 +54,7 @@ def read_scale(labels: Sequence[str], unit: str | None, overrides: Overrides) ->
     check_multiplier_words(texts)
     mark, meanings, reasons = read_with_one_mark(texts)
     statements = _statements(meanings)
-    overridden = []
+    overridden: list[Statement] = []
     for label in overrides:
         with suppress(Unreadable):
             overridden += _statements({label: read_label(all_texts[label], mark)}).values()
@@ -110,7 +110,7 @@ def _statements(meanings: Mapping[str, Meaning]) -> dict[str, Statement]:
 
 
 def _lacks_the_noun(text: str, conventions: Conventions) -> bool:
-    """ "No cars" in a scale of cars."""
+    """Whether the label is like "No cars" in a scale of cars."""
     thing = missing_thing(text)
     if thing is None:
         return False
@@ -134,7 +134,7 @@ def _not_below_zero(span: Span) -> Span:
 def _check_never(
     meanings: Mapping[str, Meaning], spans: Mapping[str, Span], conventions: Conventions
 ) -> None:
-    """ "Never" is zero for how often, but beyond every bin for how long ago or at what age."""
+    """Refuse a "Never" that may lie beyond every bin, as for how long ago or at what age."""
     nevers = [label for label, meaning in meanings.items() if meaning is Worded.NEVER]
     if not nevers or conventions.per:
         return

@@ -23,5 +23,5 @@ def refusal(problem: str, labels: Iterable[str], unit: str | None = None) -> Val
 def unreadable_labels(reasons: Mapping[str, str], unit: str | None = None) -> ValueError:
     lines = [f"The label {quote(label)} {reason}." for label, reason in reasons.items()]
     if len(lines) > 10:
-        lines[10:] = [f"{len(lines) - 10:,} more labels cannot be read either."]
+        lines[10:] = ["More labels cannot be read either."]
     return refusal("\n".join(lines), reasons, unit)

@@ -49,7 +49,7 @@ NEGATIVE = Span(Edge(-math.inf), Edge(Fraction(0)), exact=True)
 
 @dataclass(frozen=True)
 class Candidates:
-    """ "10-20k" as it stands, and with the multiplier on both ends if that makes a range."""
+    """A label such as "10-20k" as it stands, and with the multiplier on both ends."""
 
     literal: Span
     shared: Span | None = None

@@ -76,6 +76,9 @@ _REWRITES = [
         (r"(?<=[a-z])\.(?=\d)", " "),  # Rs.500 is not half a rupee
         (r"(?<![a-z])a\$", "aud "),
         (r"(?<=\d) ?x(?![a-z])", " times"),
+        (r"(?<![a-z])mn\b", "m"),  # minutes in French, millions in English
+        (r"(?<=\d) ?in\.?(?=$| ?[-+]| or | to )", " inch"),
+        (r"(?<=[a-z] )(?:past|last) 12 months$", "past year"),
         (r"(\d ?h) ?([0-5]\d)(?![\d.,]| ?m)", r"\1 \2 min"),  # 1h30
         (r"(\d ?(?:'|ft) ?\d\d?) ?in\b", r"\1 inch"),
         (r"(?<![\d.,'])(\d ?' ?\d\d?)(?![\d.,]| ?(?:\"|''|in))", r"\1 inch"),  # 5'4
@@ -85,6 +88,7 @@ _REWRITES = [
 ]
 # A hyphen that only joins words: "under-18", "65-plus", "5-year".
 _JOINS_TO = frozenset({Kind.ONWARDS, Kind.AND, Kind.MEASURE, Kind.WORD, Kind.FILLER})
+_AFTER_A_UNIT = frozenset({None, Kind.TO, Kind.ONWARDS, Kind.AND})
 
 
 def tokenize(text: str) -> list[Token]:
@@ -118,12 +122,14 @@ def _longest_phrase(pieces: list[str], start: int) -> tuple[Token, int]:
 
 
 def _after_amount(tokens: list[Token]) -> bool:
-    """Whether a number has come since the last relation."""
-    for token in reversed(tokens):
+    """Whether the tokens end in an amount, such as "5 hours" or "5 or more"."""
+    for index in reversed(range(len(tokens))):
+        token = tokens[index]
         if token.kind in (Kind.NUMBER, Kind.ONWARDS):
             return True
         if token.kind in RELATIONS:
-            return False
+            is_suffix = token.kind is Kind.ABOVE or token.text in ("less", "fewer")
+            return is_suffix and index > 0 and tokens[index - 1].kind is Kind.AND
     return False
 
 
@@ -139,20 +145,22 @@ def _read_dash(text: str, index: int, before: list[Token]) -> Token:
 
 def _settle_by_neighbours(tokens: list[Token]) -> list[Token]:
     settled: list[Token] = []
+    numbers = [index for index, token in enumerate(tokens) if token.kind is Kind.NUMBER]
     for index, token in enumerate(tokens):
         following = tokens[index + 1].kind if index + 1 < len(tokens) else None
         after_amount = _after_amount(settled)
-        number_follows = any(later.kind is Kind.NUMBER for later in tokens[index + 1 :])
+        number_follows = bool(numbers) and index < numbers[-1]
         if settled and settled[-1].kind is Kind.PER and token.text == "an":
             token = Token(Kind.MEASURE, "year")
         elif token.kind is Kind.ARTICLE:
-            if following in (Kind.MEASURE, Kind.MULTIPLIER, Kind.WORD):
+            # "Less than a pack" holds a number, but "A little" does not.
+            if following in (Kind.MEASURE, Kind.MULTIPLIER) or (following is Kind.WORD and settled):
                 token = Token(Kind.PER, "a") if after_amount else Token(Kind.NUMBER, "one")
             elif token.text == "an":  # French for a year
                 token = Token(Kind.MEASURE, "year")
             else:
                 token = Token(Kind.TO if after_amount else Kind.FILLER, "a")
-        elif token.text == "y" and after_amount and following in (None, Kind.TO, Kind.ONWARDS):
+        elif token.text == "y" and after_amount and following in _AFTER_A_UNIT:
             token = Token(Kind.MEASURE, "year")
         elif token.text == "+" and not after_amount and following is not None:
             token = Token(Kind.SYMBOL, "plus")

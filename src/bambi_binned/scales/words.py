@@ -36,6 +36,7 @@ ABOVE = entries(
     "larger, longer than, longer, older than, older, after, later, exceeding, in excess of",
     "beyond, more then, farther than, further than, farther, further",
     "über, ueber, mehr als, mehr, größer als, älter als, älter, länger als, länger, darüber, höher",
+    "öfter, häufiger, more often, more frequently",
     "plus de, plus d', plus que, supérieur à, supérieure à, supérieurs à, au-delà de, au-delà",
     "au-dessus de, davantage, après, + de",
     "más de, más que, más, mayor de, mayores de, mayor que, mayor a, mayor, superior a",
@@ -62,7 +63,7 @@ PER = entries("/, per, each, every, pro, je, im, am, in der, par, por, al, a la,
 ARTICLES = entries("a, an")
 FILLERS = entries(
     "between, of, the, in, age, aged, ages, old, about, around, approximately, approx, roughly",
-    "just, only, exactly, inclusive, yes",
+    "just, only, all, exactly, inclusive, yes",
     "von, zwischen, alt, etwa, ca, circa, ungefähr, genau, nur, ja",
     "entre, de, d', du, environ, inclus, oui, edad, aproximadamente, cerca de, idade, apenas",
 )
@@ -123,7 +124,7 @@ MULTIPLIERS = {
         10**2: "hundred",
         10**3: "k, thousand, thousands, tsd, tausend, mille, mil",
         10**5: "lakh, lakhs, lac, lacs, lpa",
-        10**6: "million, millions, mn, mln, mio, millionen, millón, millones, milhão, milhões",
+        10**6: "million, millions, mln, mio, millionen, millón, millones, milhão, milhões",
         10**7: "crore, crores, cr",
         10**9: "billion, billions, bn, mrd, milliarde, milliarden, milliard, milliards, bilhão,"
         "bilhões, mil millones",
