@@ -1,0 +1,57 @@
+"""A latent family: a standard shape, placed on an axis by named parameters."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from bambi_binned.latent.axis import Axis
+from bambi_binned.latent.shape import Shape
+
+type Link = Literal["identity", "log", "logit"]
+
+ROLES = ("location", "scale", "a", "b")
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One parameter of a latent family.
+
+    Attributes:
+        name: Its name in formulas, priors and the posterior.
+        role: What its value on the link scale is to the shape: the location, the log of the
+            scale, or the shape parameter a or b.
+        link: The link of its formula.
+        center: The default prior of a shape parameter is normal on the link scale, with this
+            mean. The priors of `mu` and of a scale come from the bin edges instead.
+        spread: The standard deviation of that prior.
+    """
+
+    name: str
+    role: Literal["location", "scale", "a", "b"]
+    link: Link = "log"
+    center: float = 0.0
+    spread: float = 1.0
+
+
+MU = Parameter("mu", "location", "identity")
+SIGMA = Parameter("sigma", "scale")
+
+
+@dataclass(frozen=True)
+class Latent:
+    """The distribution of the hidden quantity.
+
+    The first parameter is `mu`. The second, if any, sets the dispersion, and each component of a
+    mixture has its own. Components share any others.
+    """
+
+    name: str
+    shape: Shape
+    axis: Axis
+    parameters: tuple[Parameter, ...] = (MU, SIGMA)
+
+    @property
+    def is_count(self) -> bool:
+        return self.axis.kind == "count"
+
+    def __repr__(self) -> str:
+        return f"Latent({self.name}: {', '.join(p.name for p in self.parameters)})"

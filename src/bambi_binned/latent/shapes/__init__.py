@@ -1,0 +1,1 @@
+"""One standard shape a module, with the families that use it."""
