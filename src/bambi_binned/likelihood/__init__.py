@@ -1,0 +1,1 @@
+"""The probability of the answers: kernels, merged rows, and the PyMC distribution."""

@@ -1,0 +1,114 @@
+"""The functions that a formula's response can call, and what they were called with."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import bambi as bmb
+import numpy as np
+import pandas as pd
+from formulae.categorical import CategoricalBox
+
+
+@dataclass(frozen=True)
+class Call:
+    """A response as the user wrote it.
+
+    Attributes:
+        function: "binned", "interval", "suppressed", "counts", or "" for a bare column.
+        values: The positional arguments, each named after its text in the formula.
+        options: The other arguments that were given.
+    """
+
+    function: str
+    values: list[pd.Series]
+    options: dict[str, pd.Series]
+
+
+class _Placeholder(np.ndarray):
+    """The numbers that formulae insists on, carrying the arguments that the family will read."""
+
+    function: str
+    values: list[Any]
+    options: dict[str, Any]
+
+
+def _placeholder(function: str, values: list[Any], **options: Any) -> np.ndarray:
+    result = np.zeros(max(map(np.size, values))).view(_Placeholder)
+    result.function, result.values = function, values
+    result.options = {name: value for name, value in options.items() if value is not None}
+    return result
+
+
+def binned(bin: Any, count: Any = None, weight: Any = None) -> np.ndarray:
+    return _placeholder("binned", [bin], count=count, weight=weight)
+
+
+def interval(
+    lower: Any,
+    upper: Any,
+    count: Any = None,
+    weight: Any = None,
+    total: Any = None,
+    within: Any = None,
+) -> np.ndarray:
+    options = {"count": count, "weight": weight, "total": total, "within": within}
+    return _placeholder("interval", [lower, upper], **options)
+
+
+def suppressed(cells: Any, total: Any = None, within: Any = None) -> np.ndarray:
+    return _placeholder("suppressed", [cells], total=total, within=within)
+
+
+FUNCTIONS = {"binned": binned, "interval": interval, "suppressed": suppressed}
+_BAMBI_RESPONSES = ("censored", "truncated", "constrained", "weighted")
+
+
+def calls_ours(model: bmb.Model) -> bool:
+    part = model.response_term.term.components[0]
+    return isinstance(part._intermediate_data, _Placeholder)
+
+
+def refuse_bambi_response(callee: str) -> None:
+    if callee in _BAMBI_RESPONSES:
+        raise ValueError(
+            f"{callee}() cannot be used with this family. Write interval(lower, upper) for bounds "
+            "on each row (-inf or inf for an open end), binned(bin, weight=w) for survey weights, "
+            'or ends="truncate" for truncation.'
+        )
+
+
+def unboxed(value: Any) -> Any:
+    """The column inside `C(column)`."""
+    return value.data if isinstance(value, CategoricalBox) else value
+
+
+def read_call(model: bmb.Model, data: pd.DataFrame) -> Call:
+    """Evaluate the stored response, since Bambi cannot parse its name again if it has backticks."""
+    part = model.response_term.term.components[0]
+
+    def series(value: Any, text: Any) -> pd.Series:
+        return pd.Series(getattr(value, "array", value), data.index, name=str(text), copy=False)
+
+    try:
+        if not hasattr(part, "call"):
+            return Call("", [series(data[part.name], part.name)], {})
+        call = part.call
+        if call.callee in ("counts", "c"):
+            return Call("counts", [series(x.eval(data, part.env), x) for x in call.args], {})
+        result = call.eval(data, part.env)
+    except KeyError as error:
+        raise MissingResponse(
+            f"The data have no column {error.args[0]!r}, which the response uses. Add it."
+        ) from None
+    if not isinstance(result, _Placeholder):
+        return Call("", [series(unboxed(result), call)], {})
+
+    def named(value: Any, fallback: str) -> pd.Series:
+        return series(value, getattr(value, "name", None) or fallback)
+
+    options = {name: named(value, name) for name, value in result.options.items()}
+    return Call(result.function, [named(value, str(call)) for value in result.values], options)
+
+
+class MissingResponse(ValueError):
+    """New data hold predictors only."""

@@ -1,0 +1,189 @@
+"""The base of our families: Bambi's hooks, as thin calls into the likelihood."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import bambi as bmb
+import numpy as np
+import pandas as pd
+import pymc as pm
+import xarray as xr
+from scipy import sparse
+
+from bambi_binned.host.calls import Call, MissingResponse, read_call
+from bambi_binned.host.design import Design, Term, evaluate_design
+from bambi_binned.host.response import Response
+from bambi_binned.likelihood.law import Law
+from bambi_binned.likelihood.merging import Merged, merge
+from bambi_binned.likelihood.variable import Observation, response_variable
+
+ROWS = "__obs__"
+_CHUNK = 1_000_000
+
+
+class HiddenFamily(bmb.Family, ABC):
+    """A family for a quantity that is seen only through bounds.
+
+    Each model works on a copy of its own, which alone has the attributes below.
+
+    Attributes:
+        frame: The rows that the model uses.
+        users_data: All the rows, held only while Bambi builds its designs.
+        design: The predictors as they were named at first; `read_design` gives today's names.
+    """
+
+    frame: pd.DataFrame
+    users_data: pd.DataFrame
+    response: Response
+    design: Design
+    merged: Merged
+
+    def __init__(self, name: str, law: Law) -> None:
+        self.law = law
+        likelihood = bmb.Likelihood(name, params=list(law.links), parent="mu")
+        super().__init__(name, likelihood, dict(law.links))
+
+    @abstractmethod
+    def read(self, call: Call) -> Response:
+        """Check the response and turn it into answers."""
+
+    @abstractmethod
+    def default_prior(self, term: Term) -> bmb.Prior:
+        """A new prior for a term or parameter that the user gave none."""
+
+    @abstractmethod
+    def explain_missing(self, column: str, rows: pd.Index, dropna: bool) -> str | None:
+        """Why these missing values in a column of the response are an error, if they are."""
+
+    @abstractmethod
+    def review(self) -> None:
+        """Tell the user what they should know about the data, once the model is set up."""
+
+    @property
+    def auxiliary_parameters(self) -> list[str]:
+        # Bambi's is a set, whose order would make seeded fits differ between processes.
+        return [name for name in self.law.links if name != "mu"]
+
+    def bind(self, model: bmb.Model) -> None:
+        """Read the model's response and predictors."""
+        self.response = self.read(read_call(model, self.frame))
+        if not self.response.answers.answered.any():
+            raise ValueError(
+                f"{self.response.name!r} holds no answer to fit: every row is a non-answer or has "
+                "a count or weight of zero. Check the column and the scale."
+            )
+        self.law = self.response.law
+        self.design = evaluate_design(model)
+        self.use(self.response)
+
+    def use(self, response: Response) -> None:
+        """Take these answers for the likelihood."""
+        self.response = response
+        self.merged = merge(self.law, response.answers, self.design.pattern, self.design.patterns)
+        self.likelihood = copy.copy(self.likelihood)
+        self.likelihood.dist = self._add_variable
+
+    def _add_variable(self, name: str, observed: Any, dims: Any, **parameters: Any) -> Any:
+        response, model = self.response, pm.modelcontext(None)
+        observation = Observation(
+            response.answers,
+            self.merged,
+            _first_rows(self.design.pattern),
+            response.observed,
+            response.constant(),
+            partial(_draw_once, response, self.design.pattern),
+        )
+        dims = (ROWS,)
+        if response.columns:
+            dims += (f"{name}_dim",)
+            model.add_coord(dims[1], response.columns)
+        variable = response_variable(observation, parameters)
+        return model.register_rv(variable, name, observed=response.observed, dims=dims)
+
+    def get_data(self, term: Any) -> np.ndarray:
+        # Bambi only counts the rows of this: the variable brings its own value.
+        return np.broadcast_to(0.0, len(self.frame))
+
+    def posterior_predictive(
+        self, model: bmb.Model, posterior: Any, random_seed: Any, data: Any = None
+    ) -> xr.DataArray:
+        response, pattern = self.response, self.design.pattern
+        if data is not None:
+            pattern, response = np.arange(len(data)), self.response.for_rows(len(data))
+            if response.is_table:
+                with suppress(MissingResponse):
+                    response = self.read(read_call(model, data))
+        rng = np.random.default_rng(random_seed)
+        chunks = (response.predict(rng, eta, pattern) for eta in _etas(model, posterior, pattern))
+        name = model.response_term.alias or model.response_term.name
+        coords = {ROWS: np.arange(len(pattern)), f"{name}_dim": list(response.columns)}
+        return _labelled(chunks, posterior, coords)
+
+    def log_likelihood(self, model: bmb.Model, posterior: Any, data: Any = None) -> xr.DataArray:
+        response, pattern, merged = self.response, self.design.pattern, self.merged
+        if data is not None:
+            response, pattern = self.read(read_call(model, data)), np.arange(len(data))
+            merged = merge(self.law, response.answers, pattern, len(data))
+        # A row with no answer has a constant log likelihood, on which `az.loo` fails.
+        answers, counted = response.answers, merged.unit >= 0
+        rows, place = np.unique(answers.row[counted], return_inverse=True)
+        shape = len(rows), len(merged.weight)
+        spread = sparse.csr_array((answers.mass[counted], (place, merged.unit[counted])), shape)
+        constant = response.constant()[rows]
+        chunks = (
+            (spread @ merged.pointwise(eta).T).T + constant
+            for eta in _etas(model, posterior, pattern)
+        )
+        return _labelled(chunks, posterior, {ROWS: rows})
+
+
+def _draw_once(
+    response: Response, pattern: np.ndarray, rng: np.random.Generator, eta: np.ndarray
+) -> np.ndarray:
+    return response.like_observed(response.predict(rng, eta[None], pattern)[0])
+
+
+def _first_rows(pattern: np.ndarray) -> np.ndarray:
+    """Patterns are numbered as they appear, so a row is a first where the largest so far rises."""
+    return np.flatnonzero(np.diff(np.maximum.accumulate(pattern), prepend=-1))
+
+
+def _etas(model: bmb.Model, posterior: Any, pattern: np.ndarray) -> Iterator[np.ndarray]:
+    """eta[draw, pattern, parameter] in chunks, from the parameters that Bambi has worked out."""
+    first, draws = _first_rows(pattern), posterior.sizes["chain"] * posterior.sizes["draw"]
+    values = {}
+    for name, component in model.parameters.items():
+        if isinstance(getattr(component, "prior", None), int | float):
+            values[name] = np.full((draws, 1), component.prior)
+        else:
+            variable = posterior[component.alias or name].transpose("chain", "draw", ...)
+            values[name] = variable.to_numpy().reshape(draws, -1)
+    step = max(1, _CHUNK // len(pattern))
+    for start in range(0, draws, step):
+        chunk = {name: x[start : start + step] for name, x in values.items()}
+        eta = model.family.law.eta({n: x[:, first] if x.shape[1] > 1 else x for n, x in chunk.items()})
+        yield np.broadcast_to(eta, (len(eta), len(first), eta.shape[-1]))
+
+
+def _labelled(chunks: Iterator[np.ndarray], posterior: Any, coords: dict[str, Any]) -> xr.DataArray:
+    samples = {name: posterior[name].to_numpy() for name in ("chain", "draw")}
+    first = next(chunks)
+    values = np.empty((len(samples["chain"]) * len(samples["draw"]), *first.shape[1:]), first.dtype)
+    values[: len(first)] = first
+    for index, chunk in enumerate(chunks, start=1):
+        values[index * len(first) : (index + 1) * len(first)] = chunk
+    coords = samples | dict(list(coords.items())[: first.ndim - 1])
+    return xr.DataArray(values.reshape([len(x) for x in coords.values()]), coords, list(coords))
+
+
+def family_of(model: Any) -> HiddenFamily:
+    if not isinstance(getattr(model, "family", None), HiddenFamily):
+        raise TypeError(
+            "Expected a bambi.Model whose family is bb.Binned, bb.BinnedMixture or bb.Suppressed, "
+            f"but got {getattr(getattr(model, 'family', None), 'name', type(model).__name__)!r}."
+        )
+    return model.family

@@ -1,0 +1,55 @@
+"""What a family makes of the response in a formula."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from bambi_binned.likelihood.answers import Answers
+from bambi_binned.likelihood.law import Law
+
+
+@dataclass(frozen=True, eq=False)
+class Response(ABC):
+    """The answers, and how to make up new ones of the same form.
+
+    Attributes:
+        name: What the hidden quantity is called in messages and plots.
+        observed: The value of the random variable, one entry or one row for each row of data.
+        columns: The labels of its second axis, if it has one.
+    """
+
+    name: str
+    law: Law
+    answers: Answers
+    observed: np.ndarray
+    columns: tuple[str, ...]
+
+    @property
+    def is_table(self) -> bool:
+        """Whether a row holds several answers, so that predicting it needs to know how many."""
+        return len(self.answers) > len(self.observed)
+
+    def constant(self) -> np.ndarray:
+        """What each row adds to the log likelihood whatever the parameters."""
+        return np.zeros(len(self.observed))
+
+    @abstractmethod
+    def predict(self, rng: np.random.Generator, eta: np.ndarray, pattern: np.ndarray) -> np.ndarray:
+        """New answers as [draw, row, ...], from eta[draw, pattern, parameter]."""
+
+    def like_observed(self, prediction: np.ndarray) -> np.ndarray:
+        """One draw of `predict` in the shape of `observed`."""
+        return prediction
+
+    @abstractmethod
+    def for_rows(self, rows: int) -> "Response":
+        """This form of response, to predict one respondent in each of some new rows."""
+
+    @abstractmethod
+    def simulate(self, rng: np.random.Generator, eta: np.ndarray, pattern: np.ndarray) -> Answers:
+        """The answers of a new survey like this one, from eta[pattern, parameter]."""
+
+    @abstractmethod
+    def record(self, rng: np.random.Generator, hidden: np.ndarray, people: Answers) -> Answers:
+        """What this survey would have recorded of `people`, one each, with these hidden values."""
