@@ -1,0 +1,85 @@
+"""A prior under which several terms share one learned scale."""
+
+import math
+from typing import Any
+
+import bambi as bmb
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from bambi.backend.utils import get_distribution_from_prior
+from bambi.priors.prior import format_arg
+from pymc.logprob.transforms import Transform
+
+from bambi_binned.host.posterior import SHARED_SCALE
+
+_TYPICAL_STANDARD_ERROR = 0.2
+
+
+class SharedScalePrior(bmb.Prior):
+    """Each coefficient is StudentT(nu, 0, tau * factor), with one `tau` for the whole model.
+
+    Args:
+        nu: The degrees of freedom; `inf` gives a normal.
+        factor: One number, or one for each column of the term.
+        scale_prior: The prior of `tau`, by default HalfNormal(1).
+    """
+
+    def __init__(
+        self, nu: float, factor: np.ndarray | float = 1.0, scale_prior: bmb.Prior | None = None
+    ) -> None:
+        super().__init__("SharedScale", auto_scale=False, dist=_coefficient)
+        scale_prior = scale_prior or bmb.Prior("HalfNormal", sigma=1.0)
+        self.update(nu=float(nu), factor=np.asarray(factor, dtype=float), scale_prior=scale_prior)
+
+    @property
+    def nu(self) -> float:
+        return float(self.args["nu"])
+
+    @property
+    def factor(self) -> np.ndarray | float:
+        return self.args["factor"][()]
+
+    @property
+    def scale_prior(self) -> bmb.Prior:
+        return self.args["scale_prior"]
+
+    def __str__(self) -> str:
+        head = "Normal(" if math.isinf(self.nu) else f"StudentT(nu: {self.nu}, "
+        factor = "" if np.all(self.factor == 1) else f" * {format_arg(self.factor, 4)}"
+        return f"{head}mu: 0.0, sigma: {SHARED_SCALE}{factor}), {SHARED_SCALE} ~ {self.scale_prior}"
+
+
+class _Unfunnel(Transform):
+    """Samples a coefficient non-centred where `tau` is small, and centred where it is large.
+
+    As a transform it leaves the coefficient a free variable, which `compute_log_prior` needs.
+    """
+
+    name = "scaled"
+    ndim_supp = 0
+
+    def __init__(self, factor: np.ndarray) -> None:
+        self.standard_error = _TYPICAL_STANDARD_ERROR * factor
+
+    def _spread(self, inputs: Any) -> Any:
+        return (inputs[-1] ** -2 + self.standard_error**-2) ** -0.5
+
+    def forward(self, value: Any, *inputs: Any) -> Any:
+        return value / self._spread(inputs)
+
+    def backward(self, value: Any, *inputs: Any) -> Any:
+        return value * self._spread(inputs)
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+        return pt.zeros_like(value) + pt.log(self._spread(inputs))
+
+
+def _coefficient(
+    name: str, nu: np.ndarray, factor: np.ndarray, scale_prior: bmb.Prior, dims: Any = None
+) -> Any:
+    model = pm.modelcontext(None)
+    if SHARED_SCALE not in model.named_vars:
+        get_distribution_from_prior(scale_prior)(SHARED_SCALE, **scale_prior.args)
+    shared = {"sigma": model[SHARED_SCALE] * factor, "dims": dims, "transform": _Unfunnel(factor)}
+    return pm.Normal(name, **shared) if np.isinf(nu) else pm.StudentT(name, nu=nu, **shared)
