@@ -1,0 +1,107 @@
+"""A model and its draws as plain arrays, for its own rows or for new ones."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import bambi as bmb
+import numpy as np
+import pandas as pd
+import pymc as pm
+import xarray as xr
+
+from bambi_binned.host.design import Design, Term, read_design
+from bambi_binned.host.family import HiddenFamily, family_of
+from bambi_binned.host.posterior import posterior_of, term_draws
+
+MOST_VALUES = 500_000_000
+"""The largest array that a call may ask for: 4 GB."""
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """Everything that an estimate needs from a model and its fit.
+
+    Attributes:
+        frame: The rows in question: the model's own, or the new data.
+        draws: Each term's draws as [draw, level, column], with the chains laid end to end.
+        samples: The labels of the chains and draws.
+    """
+
+    family: HiddenFamily
+    frame: pd.DataFrame
+    design: Design
+    draws: dict[str, np.ndarray]
+    samples: dict[str, np.ndarray]
+
+    @classmethod
+    def of(
+        cls,
+        model: bmb.Model,
+        idata: xr.DataTree,
+        data: pd.DataFrame | None = None,
+        *,
+        group: str = "posterior",
+        random_seed: Any = None,
+    ) -> "Fitted":
+        """Check that the fit is the model's. Each unseen group in `data` gets its own draws."""
+        family, design = family_of(model), read_design(model, data)
+        posterior = posterior_of(model, design, idata, group)
+        draws, rng = term_draws(design, posterior), np.random.default_rng(random_seed)
+        for term in design.terms:
+            if term.level is not None and (unseen := term.level.max() + 1 - term.levels) > 0:
+                effects = _new_effects(term, posterior, unseen, rng)
+                draws[term.name] = np.concatenate([draws[term.name], effects], axis=1)
+        samples = {name: posterior[name].to_numpy() for name in ("chain", "draw")}
+        return cls(family, family.frame if data is None else data, design, draws, samples)
+
+    @property
+    def size(self) -> int:
+        return len(self.samples["chain"]) * len(self.samples["draw"])
+
+    def eta(self, patterns: Any = slice(None), draws: Any = slice(None)) -> np.ndarray:
+        """eta[draw, pattern, parameter]."""
+        return self.design.eta({name: x[draws] for name, x in self.draws.items()}, patterns)
+
+    def thinned(self, most: int) -> "Fitted":
+        """At most this many draws, evenly spaced in each chain, but one a chain at least."""
+        chains, length = (len(labels) for labels in self.samples.values())
+        if most >= self.size:
+            return self
+        each = max(1, most // chains)
+        kept = (2 * np.arange(each) + 1) * length // (2 * each)
+        flat = (length * np.arange(chains)[:, None] + kept).ravel()
+        draws = {name: x[flat] for name, x in self.draws.items()}
+        return replace(
+            self, draws=draws, samples=self.samples | {"draw": self.samples["draw"][kept]}
+        )
+
+    def chunks(self, width: int, values: int = 200_000) -> Iterator[slice]:
+        """Runs of draws, short enough that `width` values for each make a small array."""
+        step = max(1, values // max(1, width))
+        return (slice(start, start + step) for start in range(0, self.size, step))
+
+
+def require_room(values: int, what: str, fix: str) -> None:
+    if values > MOST_VALUES:
+        raise ValueError(f"{what} would take {8e-9 * values:,.0f} GB of memory. {fix}")
+
+
+def _new_effects(
+    term: Term, posterior: xr.Dataset, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Effects for `count` new groups from the population of groups, as [draw, group, column]."""
+    shape = posterior.sizes["chain"] * posterior.sizes["draw"], int(count), term.x.shape[1]
+    what = f"Drawing {count:,} new groups of {term.name!r}"
+    require_room(int(np.prod(shape)), what, "Pass `data` in parts.")
+    arguments = {}
+    for key, value in term.prior.args.items():
+        if isinstance(value, bmb.Prior):
+            name = term.scale_name if key == "sigma" else f"{term.name}_{key}"
+            value = posterior[name].transpose("chain", "draw", ...).to_numpy()
+            value = value.reshape(shape[0], 1, -1)
+        arguments[key] = value
+    if term.prior.name == "Normal" and arguments.keys() <= {"mu", "sigma"}:
+        return rng.normal(arguments.get("mu", 0.0), arguments.get("sigma", 1.0), shape)
+    distribution = bmb.backend.utils.get_distribution_from_prior(term.prior)
+    return pm.draw(distribution.dist(**arguments, size=shape), random_seed=rng)
