@@ -28,9 +28,10 @@ class SharedScalePrior(bmb.Prior):
     def __init__(
         self, nu: float, factor: np.ndarray | float = 1.0, scale_prior: bmb.Prior | None = None
     ) -> None:
-        super().__init__("SharedScale", auto_scale=False, dist=_coefficient)
-        scale_prior = scale_prior or bmb.Prior("HalfNormal", sigma=1.0)
-        self.update(nu=float(nu), factor=np.asarray(factor, dtype=float), scale_prior=scale_prior)
+        super().__init__("SharedScale", auto_scale=False, dist=self._coefficient)
+        self.update(nu=float(nu), factor=np.asarray(factor, dtype=float))
+        # Not among the arguments, where Bambi refuses a prior for a common term.
+        self.scale_prior = scale_prior or bmb.Prior("HalfNormal", sigma=1.0)
 
     @property
     def nu(self) -> float:
@@ -40,9 +41,14 @@ class SharedScalePrior(bmb.Prior):
     def factor(self) -> np.ndarray | float:
         return self.args["factor"][()]
 
-    @property
-    def scale_prior(self) -> bmb.Prior:
-        return self.args["scale_prior"]
+    def _coefficient(self, name: str, nu: np.ndarray, factor: np.ndarray, dims: Any = None) -> Any:
+        model, prior = pm.modelcontext(None), self.scale_prior
+        if SHARED_SCALE not in model.named_vars:
+            get_distribution_from_prior(prior)(SHARED_SCALE, **prior.args)
+        sigma, transform = model[SHARED_SCALE] * factor, _Unfunnel(factor)
+        if np.isinf(nu):
+            return pm.Normal(name, sigma=sigma, dims=dims, transform=transform)
+        return pm.StudentT(name, nu=nu, sigma=sigma, dims=dims, transform=transform)
 
     def __str__(self) -> str:
         head = "Normal(" if math.isinf(self.nu) else f"StudentT(nu: {self.nu}, "
@@ -73,13 +79,3 @@ class _Unfunnel(Transform):
 
     def log_jac_det(self, value: Any, *inputs: Any) -> Any:
         return pt.zeros_like(value) + pt.log(self._spread(inputs))
-
-
-def _coefficient(
-    name: str, nu: np.ndarray, factor: np.ndarray, scale_prior: bmb.Prior, dims: Any = None
-) -> Any:
-    model = pm.modelcontext(None)
-    if SHARED_SCALE not in model.named_vars:
-        get_distribution_from_prior(scale_prior)(SHARED_SCALE, **scale_prior.args)
-    shared = {"sigma": model[SHARED_SCALE] * factor, "dims": dims, "transform": _Unfunnel(factor)}
-    return pm.Normal(name, **shared) if np.isinf(nu) else pm.StudentT(name, nu=nu, **shared)
