@@ -1,0 +1,1 @@
+"""Our Bambi families, their forms of response, and their default priors."""

@@ -7,6 +7,8 @@ import bambi as bmb
 import numpy as np
 import pandas as pd
 from formulae.categorical import CategoricalBox
+from formulae.terms.call_utils import CallVarsExtractor
+from formulae.utils import flatten_list
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,21 @@ def refuse_bambi_response(callee: str) -> None:
             "on each row (-inf or inf for an open end), binned(bin, weight=w) for survey weights, "
             'or ends="truncate" for truncation.'
         )
+
+
+def column_roles(call: Any) -> dict[str, tuple[str, str]]:
+    """For each column that is an argument: the function, and "value" or the option's name."""
+    function = "counts" if call.callee == "c" else call.callee
+    values = 2 if function == "interval" else 1
+    named = [("value" if i < values else "option", x) for i, x in enumerate(call.args)]
+    named += [
+        ("value" if key in ("bin", "lower", "upper", "cells") else key, x)
+        for key, x in call.kwargs.items()
+    ]
+    visitor = CallVarsExtractor(call)
+    return {
+        name: (function, role) for role, x in named for name in flatten_list([x.accept(visitor)])
+    }
 
 
 def unboxed(value: Any) -> Any:

@@ -33,11 +33,13 @@ class HiddenFamily(bmb.Family, ABC):
     Attributes:
         frame: The rows that the model uses.
         users_data: All the rows, held only while Bambi builds its designs.
+        roles: What each column of the response is there for, as `column_roles` gives it.
         design: The predictors as they were named at first; `read_design` gives today's names.
     """
 
     frame: pd.DataFrame
     users_data: pd.DataFrame
+    roles: dict[str, tuple[str, str]]
     response: Response
     design: Design
     merged: Merged

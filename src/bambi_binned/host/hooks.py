@@ -12,7 +12,7 @@ import pandas as pd
 import xarray as xr
 from bambi.transformations import transformations_namespace
 
-from bambi_binned.host.calls import FUNCTIONS, calls_ours, refuse_bambi_response
+from bambi_binned.host.calls import FUNCTIONS, calls_ours, column_roles, refuse_bambi_response
 from bambi_binned.host.design import read_design, set_prior
 from bambi_binned.host.family import HiddenFamily
 from bambi_binned.host.posterior import term_draws
@@ -46,6 +46,7 @@ def _set_family(original: Callable[..., Any], model: bmb.Model, family: Any, lin
         )
     model.family = family = copy.copy(family)
     vars(family).pop("design", None)
+    family.roles = {}
     # Bambi would drop rows formula by formula. It sees the complete rows until it has its designs.
     family.frame, family.users_data = _complete_rows(model), model.data
     model.data = family.frame
@@ -58,6 +59,7 @@ def _complete_rows(model: bmb.Model) -> pd.DataFrame:
     response = main.response.var_names if main.response else set()
     if main.response and hasattr(part := main.response.term.components[0], "call"):
         refuse_bambi_response(part.call.callee)
+        model.family.roles = column_roles(part.call)
     used = main.var_names.union(*(other.var_names for other in others))
     data, incomplete = model.data, np.zeros(len(model.data), dtype=bool)
     for column in (name for name in data.columns if name in used):

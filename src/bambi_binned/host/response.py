@@ -10,6 +10,25 @@ from bambi_binned.likelihood.law import Law
 
 
 @dataclass(frozen=True, eq=False)
+class Options:
+    """A scale as the likelihood takes it: ends opened or truncated, a non-answer the whole line.
+
+    Attributes:
+        order: The positions of the real answers, from lowest to highest.
+    """
+
+    labels: tuple[str, ...]
+    lower: np.ndarray
+    upper: np.ndarray
+    order: np.ndarray
+
+    @property
+    def disjoint(self) -> bool:
+        wide = self.order[(self.lower < self.upper)[self.order]]
+        return bool((self.upper[wide][:-1] <= self.lower[wide][1:]).all())
+
+
+@dataclass(frozen=True, eq=False)
 class Response(ABC):
     """The answers, and how to make up new ones of the same form.
 
@@ -17,6 +36,8 @@ class Response(ABC):
         name: What the hidden quantity is called in messages and plots.
         observed: The value of the random variable, one entry or one row for each row of data.
         columns: The labels of its second axis, if it has one.
+        edges: The distinct finite bounds as they were stated, in rising order.
+        options: The scale, where the answers come from one.
     """
 
     name: str
@@ -24,6 +45,9 @@ class Response(ABC):
     answers: Answers
     observed: np.ndarray
     columns: tuple[str, ...]
+    unit: str | None
+    edges: np.ndarray
+    options: Options | None
 
     @property
     def is_table(self) -> bool:

@@ -1,0 +1,148 @@
+"""Answers chosen from a scale: one a row, or counted in a table with a column for each option."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.special import gammaln
+
+from bambi_binned.families.columns import frequencies, weighted_answers
+from bambi_binned.host.calls import Call
+from bambi_binned.host.response import Options, Response
+from bambi_binned.likelihood.answers import Answers
+from bambi_binned.likelihood.law import Law
+from bambi_binned.likelihood.simulation import choose
+from bambi_binned.scales import Bins
+
+
+@dataclass(frozen=True, eq=False)
+class BinResponse(Response):
+    """One option a row. Its value is the option's position in the scale's labels."""
+
+    options: Options
+
+    @cached_property
+    def finest(self) -> np.ndarray:
+        """The options that new answers come from: of "20+" and "20-25", the narrower."""
+        order = self.options.order
+        lower, upper = self.options.lower[order], self.options.upper[order]
+        holds = (lower[:, None] <= lower) & (upper <= upper[:, None]) & (lower < upper)
+        return order[~(holds & ~holds.T).any(axis=1)]
+
+    def shares(self, eta: np.ndarray) -> np.ndarray:
+        """The probability of each of the `finest` options, given that one of them is chosen."""
+        bounds = self.options.lower[self.finest], self.options.upper[self.finest]
+        probabilities = self.law.probabilities(*bounds, eta)
+        return probabilities / probabilities.sum(axis=-1, keepdims=True)
+
+    def predict(self, rng: np.random.Generator, eta: np.ndarray, pattern: np.ndarray) -> np.ndarray:
+        return self.finest[choose(self.shares(eta)[:, pattern], rng)]
+
+    def for_rows(self, rows: int) -> Response:
+        return self
+
+    def simulate(self, rng: np.random.Generator, eta: np.ndarray, pattern: np.ndarray) -> Answers:
+        old = self.answers
+        counts = np.zeros((len(old), len(self.finest) + 1), dtype=np.int64)
+        counts[:, -1] = old.frequency * ~old.answered
+        asked = (old.frequency * old.answered).astype(np.int64)
+        counts[:, :-1] = rng.multinomial(asked, self.shares(eta)[pattern[old.row]])
+        entry, place = np.nonzero(counts)
+        people = replace(old.take(entry), frequency=counts[entry, place].astype(float))
+        return self._answering(people, np.append(self.finest, -1)[place])
+
+    def record(self, rng: np.random.Generator, hidden: np.ndarray, people: Answers) -> Answers:
+        lower, upper = self.options.lower[self.finest], self.options.upper[self.finest]
+        wide = lower < upper
+        option = self.finest[wide][np.searchsorted(lower[wide][1:], hidden, side="right")]
+        if self.law.has_zero:
+            option[hidden == 0] = self.finest[~wide][0]
+        return self._answering(people, option)
+
+    def _answering(self, people: Answers, option: np.ndarray) -> Answers:
+        """Those who gave no answer still give none."""
+        option = np.where(people.answered, option, people.option)
+        bounds = {"lower": self.options.lower[option], "upper": self.options.upper[option]}
+        return replace(people, option=option, **bounds)
+
+
+@dataclass(frozen=True, eq=False)
+class TableResponse(BinResponse):
+    """A multinomial a row. Its value is the count in each column."""
+
+    @property
+    def _column_options(self) -> np.ndarray:
+        return np.array([self.options.labels.index(label) for label in self.columns])
+
+    @property
+    def _is_real(self) -> np.ndarray:
+        return np.isin(self._column_options, self.options.order)
+
+    def constant(self) -> np.ndarray:
+        counts = self.observed[:, self._is_real]
+        return gammaln(counts.sum(axis=1) + 1) - gammaln(counts + 1).sum(axis=1)
+
+    def predict(self, rng: np.random.Generator, eta: np.ndarray, pattern: np.ndarray) -> np.ndarray:
+        counts = np.repeat((self.observed * ~self._is_real)[None], len(eta), axis=0)
+        place = (self._column_options == self.finest[:, None]).argmax(axis=1)
+        asked = self.observed @ self._is_real
+        counts[..., place] = rng.multinomial(asked, self.shares(eta)[:, pattern])
+        return counts
+
+    def for_rows(self, rows: int) -> Response:
+        one_answer = np.arange(len(self.columns)) == self._is_real.argmax()
+        return replace(self, observed=np.tile(one_answer.astype(np.int64), (rows, 1)))
+
+    @property
+    def is_table(self) -> bool:
+        return True
+
+
+def read_bins(call: Call, bins: Bins, options: Options, law: Law) -> Response:
+    """The responses `bin`, `binned(bin, ...)` and `counts(...)`."""
+    stated = np.unique([bins.lower, bins.upper])
+    scale = bins.unit, stated[np.isfinite(stated)], options
+    if call.function != "counts":
+        name = str(call.values[0].name)
+        option = bins.code(call.values[0], name).astype(np.int64)
+        answers = weighted_answers(
+            call, options.lower[option], options.upper[option], option=option
+        )
+        return BinResponse(name, law, answers, option, (), *scale)
+    positions = _column_positions([str(column.name) for column in call.values], bins)
+    counts = np.column_stack([frequencies(column) for column in call.values])
+    option, row = np.tile(positions, len(counts)), np.arange(len(counts)).repeat(len(positions))
+    answers = Answers.of(
+        options.lower[option],
+        options.upper[option],
+        row=row,
+        frequency=counts.ravel(),
+        option=option,
+    )
+    columns = tuple(bins.labels[position] for position in positions)
+    return TableResponse("answer", law, answers, counts.astype(np.int64), columns, *scale)
+
+
+def _column_positions(names: list[str], bins: Bins) -> np.ndarray:
+    """Columns named after the labels may come in any order; others come in the scale's."""
+    real = np.sort(bins.order)
+    named = [bins.position(name.strip("`")) for name in names]
+    if None not in named and len(set(named)) == len(named) and set(named) >= set(real):
+        return np.array(named)
+    if len(names) not in (len(bins), len(real)):
+        raise ValueError(
+            f"counts() has {len(names)} columns, but the scale has {len(real)} bins: "
+            f"{', '.join(repr(bins.labels[i]) for i in real)}. Give one column for each, in that "
+            "order, with zeros where nobody chose it."
+        )
+    positions = np.arange(len(bins)) if len(names) == len(bins) else real
+    for name, found, position in zip(names, named, positions, strict=True):
+        if found is not None and found != position:
+            raise ValueError(
+                f"In counts(), the column {name!r} stands where the scale has "
+                f"{bins.labels[position]!r}. Put the columns in the scale's order."
+            )
+    if len(set(names)) < len(names):
+        repeated = max(names, key=names.count)
+        raise ValueError(f"counts() has the column {repeated!r} twice. Give one for each bin.")
+    return positions

@@ -1,0 +1,180 @@
+"""The families for a continuous quantity that was recorded in bins."""
+
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any, Literal
+
+import bambi as bmb
+import numpy as np
+import pandas as pd
+
+from bambi_binned.families.bin_response import read_bins
+from bambi_binned.families.interval_response import read_intervals
+from bambi_binned.families.priors import continuous_prior
+from bambi_binned.families.review import count_non_answers, warn_if_unidentified
+from bambi_binned.families.support import options_of
+from bambi_binned.host.calls import Call
+from bambi_binned.host.design import Term
+from bambi_binned.host.family import HiddenFamily
+from bambi_binned.host.response import Response
+from bambi_binned.latent import Latent, find_latent
+from bambi_binned.likelihood.kernel import MOST_COMPONENTS
+from bambi_binned.likelihood.law import Law
+from bambi_binned.scales import Bins
+
+
+class Binned(HiddenFamily):
+    """A Bambi family for a quantity of which only the bin is known.
+
+    The response is `bin`, `binned(bin, count=n, weight=w)`, `counts(a, b, c)` or
+    `interval(lower, upper)`.
+
+    Args:
+        bins: A `Bins`, the labels of all the options, or the edges. Leave it out with
+            `interval()`, or if the response is a categorical column that lists every option.
+        latent: The distribution of the hidden quantity, such as "lognormal", "normal" or "dagum".
+        ends: With "open", the first and last bins take in the tails. With "truncate", nobody lies
+            outside the scale.
+        unit: The unit of the bounds, as for `Bins`. With "%" the beta family runs to 100.
+        zero: Adds a point mass at zero to `interval()`, for rows whose bounds are both 0. A scale
+            with an option such as "None" has one without this.
+    """
+
+    def __init__(
+        self,
+        bins: Any = None,
+        latent: str | Latent = "lognormal",
+        *,
+        ends: Literal["open", "truncate"] = "open",
+        unit: str | None = None,
+        zero: bool = False,
+    ) -> None:
+        if ends not in ("open", "truncate"):
+            raise ValueError(f'ends must be "open" or "truncate", not {ends!r}.')
+        self.bins, self.ends = _as_bins(bins, unit), ends
+        self.unit = unit if self.bins is None else self.bins.unit
+        law = self._plain_law(_continuous(latent, self.unit))
+        law = replace(law, has_zero=zero) if self.bins is None else self._on_scale(law, self.bins)
+        if zero and not law.has_zero:
+            raise ValueError(
+                "zero=True needs an option that is exactly 0, and the scale has none. Name it "
+                'with bb.Bins(labels, overrides={"None": (0, 0)}).'
+            )
+        super().__init__(type(self).__name__, law)
+
+    def _plain_law(self, latent: Latent) -> Law:
+        return Law(latent)
+
+    def _on_scale(self, law: Law, bins: Bins) -> Law:
+        lower, upper, axis = bins.lower, bins.upper, law.latent.axis
+        wide = lower < upper
+        if wide.sum() < 2:
+            raise ValueError(f"A scale needs at least two bins, but this one is {bins.labels}.")
+        law = replace(law, has_zero=bool(((lower == 0) & (upper == 0)).any()))
+        options_of(bins, law)  # Refuses bins that the family cannot reach.
+        support = max(lower[wide].min(), axis.bottom), min(upper[wide].max(), axis.top)
+        return replace(law, support=support) if self.ends == "truncate" else law
+
+    def read(self, call: Call) -> Response:
+        if call.function == "suppressed" or call.options.keys() & {"total", "within"}:
+            raise ValueError("suppressed() and published totals need family=bb.Suppressed().")
+        if call.function == "interval":
+            return read_intervals(call, self.law, self.unit, self.ends == "truncate")
+        if self.bins is None:
+            self._take_scale_from(call)
+        assert self.bins is not None
+        return read_bins(call, self.bins, options_of(self.bins, self.law), self.law)
+
+    def _take_scale_from(self, call: Call) -> None:
+        column = call.values[0]
+        if call.function != "counts" and isinstance(column.dtype, pd.CategoricalDtype):
+            bins = Bins(column.dtype, unit=self.unit)
+            law = self._on_scale(self._plain_law(_continuous(self.law.latent, bins.unit)), bins)
+            if law.links == self.law.links:
+                self.bins, self.unit, self.law = bins, bins.unit, law
+                return
+        raise ValueError(
+            f"The answers in {column.name!r} need their scale. Pass every option, chosen or not, "
+            f"as bb.{self.name}(labels), or write interval(lower, upper) for bounds on each row."
+        )
+
+    def default_prior(self, term: Term) -> bmb.Prior:
+        return continuous_prior(term, self.design, self.response)
+
+    def explain_missing(self, column: str, rows: pd.Index, dropna: bool) -> str | None:
+        where = f"{len(rows):,} rows, the first being row {rows[:1].tolist()[0]!r}"
+        function, role = self.roles.get(column, ("", "value"))
+        if role == "value" and function == "interval":
+            return (
+                f"The bound {column!r} is NaN in {where}. Write inf or -inf for an open end, as in "
+                "data.fillna({'upper': np.inf}), and both for a non-answer."
+            )
+        if function == "counts":
+            return (
+                None if dropna else f"The count {column!r} is NaN in {where}. Write 0 for nobody."
+            )
+        if role == "value" and self.bins is not None and (self.bins.swallowed_labels or not dropna):
+            return self.bins.explain_missing(column, len(rows))
+        return None
+
+    def review(self) -> None:
+        count_non_answers(self.response)
+        warn_if_unidentified(self.response)
+
+
+class BinnedMixture(Binned):
+    """A Bambi family for binned answers from several unrecorded groups.
+
+    `mu` is the location of the lowest component and `gap2 > 0` the step to the next, so the main
+    formula shifts them all. `share2` is the second component's share of the first two, `share3`
+    the third's share of the first three, and so on. Other arguments are those of `Binned`.
+
+    Args:
+        components: From 2 to 6.
+        shared_sigma: Whether all components have one scale, in place of `sigma`, `sigma2`, ...
+    """
+
+    def __init__(
+        self,
+        bins: Any = None,
+        latent: str | Latent = "lognormal",
+        components: int = 2,
+        *,
+        ends: Literal["open", "truncate"] = "open",
+        shared_sigma: bool = False,
+        unit: str | None = None,
+        zero: bool = False,
+    ) -> None:
+        if not isinstance(components, Integral) or not 2 <= components <= MOST_COMPONENTS:
+            raise ValueError(
+                f"components must be a whole number from 2 to {MOST_COMPONENTS}, not "
+                f"{components!r}. For a single one use bb.Binned."
+            )
+        self.components, self.shared_sigma = int(components), shared_sigma
+        super().__init__(bins, latent, ends=ends, unit=unit, zero=zero)
+
+    def _plain_law(self, latent: Latent) -> Law:
+        return Law(latent, self.components, self.shared_sigma)
+
+
+def _as_bins(bins: Any, unit: str | None) -> Bins | None:
+    if isinstance(bins, Bins) and unit is not None:
+        raise ValueError("Give unit= to bb.Bins, which has already read this scale.")
+    if bins is None or isinstance(bins, Bins):
+        return bins
+    is_sequence = isinstance(bins, list | tuple | range | np.ndarray | pd.Index | pd.Series)
+    if is_sequence and all(isinstance(edge, Real) for edge in bins):
+        return Bins.from_edges(bins, unit=unit)
+    return Bins(bins, unit=unit)
+
+
+def _continuous(latent: str | Latent, unit: str | None) -> Latent:
+    found = find_latent(latent)
+    if found.is_count:
+        raise ValueError(
+            f"The {found.name} family is for counts. Use bb.Suppressed({found.name!r}), with "
+            "interval(lower, upper) for ranges of counts."
+        )
+    if found.axis.kind == "logit":
+        return replace(found, axis=replace(found.axis, top=100.0 if unit == "%" else 1.0))
+    return found

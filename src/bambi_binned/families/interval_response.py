@@ -1,0 +1,78 @@
+"""Answers given as bounds on each row."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bambi_binned.families.columns import numbers, refuse_rows, weighted_answers
+from bambi_binned.families.support import advice_for_support, outside_support
+from bambi_binned.host.calls import Call
+from bambi_binned.host.response import Response
+from bambi_binned.likelihood.answers import Answers
+from bambi_binned.likelihood.law import Law
+from bambi_binned.likelihood.simulation import draw_hidden
+
+
+@dataclass(frozen=True, eq=False)
+class IntervalResponse(Response):
+    """Its value is the two bounds. A prediction is the hidden quantity itself."""
+
+    def predict(self, rng: np.random.Generator, eta: np.ndarray, pattern: np.ndarray) -> np.ndarray:
+        return draw_hidden(self.law, eta[:, pattern], rng)
+
+    def like_observed(self, prediction: np.ndarray) -> np.ndarray:
+        return np.column_stack([prediction, prediction])
+
+    def for_rows(self, rows: int) -> Response:
+        return self
+
+    def simulate(self, rng: np.random.Generator, eta: np.ndarray, pattern: np.ndarray) -> Answers:
+        each = np.repeat(np.arange(len(self.answers)), self.answers.frequency.astype(np.int64))
+        people = replace(self.answers.take(each), frequency=np.ones(len(each)))
+        return self.record(rng, draw_hidden(self.law, eta[pattern[people.row]], rng), people)
+
+    def record(self, rng: np.random.Generator, hidden: np.ndarray, people: Answers) -> Answers:
+        """Exact answers stay exact. The others fall between the bounds that the data use."""
+        old, (bottom, top) = self.answers, self.law.bounds()
+        cuts = np.unique(np.stack([old.lower, old.upper])[:, old.lower < old.upper])
+        edges = np.concatenate([[bottom], cuts[(bottom < cuts) & (cuts < top)], [top]])
+        place = np.searchsorted(edges[1:-1], hidden, side="right")
+        was_exact = (people.lower == people.upper) & ~self.law.is_zero(people.lower, people.upper)
+        exact = was_exact | self.law.is_zero(hidden, hidden) | (len(cuts) == 0)
+        lower, upper = (np.where(exact, hidden, edges[place + end]) for end in (0, 1))
+        return replace(
+            people,
+            lower=np.where(people.answered, lower, people.lower),
+            upper=np.where(people.answered, upper, people.upper),
+        )
+
+
+def read_intervals(call: Call, law: Law, unit: str | None, truncate: bool) -> Response:
+    """The response `interval(lower, upper, ...)`."""
+    lower, upper = map(numbers, call.values)
+    low, high = call.values
+    refuse_rows(low, lower > upper, f"is above its upper bound in {high.name!r}. Swap the bounds.")
+    refuse_rows(low, np.isinf(lower) & (lower == upper), "is at both ends. Give a finite bound.")
+    if truncate and law.support is None:
+        told = np.isfinite(lower) | np.isfinite(upper)
+        outer = lower[told].min(initial=np.inf), upper[told].max(initial=-np.inf)
+        axis = law.latent.axis
+        law = replace(law, support=(max(outer[0], axis.bottom), min(outer[1], axis.top)))
+    outside = outside_support(law, lower, upper)
+    if outside.any():
+        first = outside.argmax()
+        advice = advice_for_support(law, lower[first], upper[first])
+        refuse_rows(high, outside, f"ends a range from {lower[first]:g} that {advice}")
+
+    observed, stated = np.column_stack([lower, upper]), np.unique([lower, upper])
+    bottom, top = law.bounds()
+    if law.support:
+        lower, upper = np.maximum(lower, bottom), np.minimum(upper, top)
+        zero = law.is_zero(*observed.T)
+        lower[zero] = upper[zero] = 0.0
+    # A range that covers everything says nothing, unless it rules out an exact zero.
+    whole = (lower <= bottom) & (upper >= top) & (np.isinf(observed[:, 0]) | (not law.has_zero))
+    lower, upper = np.where(whole, -np.inf, lower), np.where(whole, np.inf, upper)
+    answers = weighted_answers(call, lower, upper)
+    edges = stated[np.isfinite(stated)]
+    return IntervalResponse("value", law, answers, observed, ("lower", "upper"), unit, edges, None)

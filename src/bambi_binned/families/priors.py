@@ -1,0 +1,112 @@
+"""Default priors for a continuous quantity. They come from the bin edges, never the answers."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import bambi as bmb
+import numpy as np
+
+from bambi_binned.host.design import Design, Term
+from bambi_binned.host.response import Response
+from bambi_binned.likelihood.law import Law
+
+_SHARE_CONCENTRATION = 2.0
+"""Of the Dirichlet prior on a mixture's shares. Above 1, it keeps components from emptying."""
+
+
+@dataclass(frozen=True)
+class Guess:
+    """What a parameter is likely to be on its link scale.
+
+    Attributes:
+        center: The mean of a normal prior on its overall level.
+        spread: The standard deviation of that prior.
+        effect: That of the change for one category, or one standard deviation of a predictor.
+    """
+
+    center: float
+    spread: float
+    effect: float = 1.0
+
+
+def continuous_prior(term: Term, design: Design, response: Response) -> bmb.Prior:
+    guess = _guesses(response.law, response.edges)[term.parameter]
+    if term.kind != "scalar":
+        answers = response.answers
+        people = np.bincount(design.pattern[answers.row], answers.frequency, design.patterns)
+        return _term_prior(term, design, guess, people)
+    if term.parameter.startswith("share"):
+        earlier = int(term.parameter.removeprefix("share")) - 1
+        return bmb.Prior("Beta", alpha=_SHARE_CONCENTRATION, beta=_SHARE_CONCENTRATION * earlier)
+    link = design.links[term.parameter]
+    if link == "logit":
+        return bmb.Prior("Beta", alpha=1.0, beta=1.0)
+    return bmb.Prior(
+        "LogNormal" if link == "log" else "Normal", mu=guess.center, sigma=guess.spread
+    )
+
+
+def _guesses(law: Law, edges: np.ndarray) -> dict[str, Guess]:
+    positions = law.latent.axis.forward(edges)
+    positions = positions[np.isfinite(positions)]
+    center, seen = (positions.mean(), positions.std()) if len(positions) else (0.0, 0.0)
+    # A few close edges say little about how far the quantity reaches beyond them.
+    few = 2 / max(len(positions), 2)
+    if law.latent.axis.is_linear:
+        reach = width = max(seen, few * abs(center) / 2) or 1.0
+    else:
+        reach, width = max(seen, 1.0), max(seen, 0.7 * few)
+
+    count, mixed = law.components, law.components > 1
+    guesses = {"zero": Guess(-1.0, 2.0, 1.5)}
+    for number, parameters in enumerate(law.component_parameters, start=1):
+        for place, parameter in enumerate(parameters):
+            if parameter.role == "scale":
+                guess = (
+                    Guess(np.log(width / count), 0.5) if mixed else Guess(np.log(0.75 * width), 1)
+                )
+            elif mixed and place == 1:
+                # A precision, such as the gamma's alpha: each component is narrower than the whole.
+                guess = Guess(parameter.center + 2 * np.log(count), min(parameter.spread, 1.0))
+            else:
+                guess = Guess(parameter.center, parameter.spread)
+            guesses[parameter.name] = guess
+        guesses[f"gap{number}"] = Guess(np.log(2 * width / count), 0.6)
+        guesses[f"share{number}"] = Guess(-np.log(max(number - 1, 1)), 1.0, 1.5)
+    lowest = Guess(center - width * (1 - 1 / count), width, 2 * reach)
+    return guesses | {"mu": lowest if mixed else Guess(center, 2 * reach, 2 * reach)}
+
+
+def predictor_spread(x: np.ndarray, people: np.ndarray) -> np.ndarray:
+    """Each column's standard deviation over respondents, or 1 for one that codes a category."""
+    mean = np.average(x, axis=0, weights=people)
+    spread = np.sqrt(np.average((x - mean) ** 2, axis=0, weights=people))
+    spread = np.where(spread > 1e-12 * np.abs(mean), spread, np.abs(mean))
+    return np.where(np.isin(x, (-1, 0, 1)).all(axis=0) | (spread == 0), 1.0, spread)
+
+
+def _term_prior(term: Term, design: Design, guess: Guess, people: np.ndarray) -> bmb.Prior:
+    common = [t for t in design.terms if t.parameter == term.parameter and t.kind != "group"]
+    # The intercept carries the overall level, or without one a term such as `0 + region`.
+    common.sort(key=lambda other: other.kind != "intercept")
+    carrier = next((t for t in common if np.allclose(t.x.sum(axis=1), 1)), None)
+    offset = np.average(design.offset[:, term.column], weights=people)
+    guess = replace(guess, center=guess.center - offset)
+
+    if carrier is None or term.name != carrier.name:
+        effect = guess.effect if carrier else np.hypot(guess.effect, guess.center)
+        scale = _compact(effect / predictor_spread(term.x, people))
+        if term.kind == "common":
+            return bmb.Prior("Normal", mu=0.0, sigma=scale)
+        return bmb.Prior("Normal", mu=0.0, sigma=bmb.Prior("HalfNormal", sigma=np.max(scale) / 2))
+    variance = guess.spread**2
+    for other in common:
+        if other.name != term.name and other.mean is None:
+            # Predictors that are not centred move the level by their slope times their mean.
+            mean = np.average(other.x, axis=0, weights=people)
+            variance += ((guess.effect * mean / predictor_spread(other.x, people)) ** 2).sum()
+    return bmb.Prior("Normal", mu=float(guess.center), sigma=float(np.sqrt(variance)))
+
+
+def _compact(values: np.ndarray) -> Any:
+    return float(values[0]) if (values == values[0]).all() else values

@@ -1,0 +1,63 @@
+"""What a user should hear about their answers before fitting."""
+
+import logging
+import warnings
+from pathlib import Path
+
+import bambi as bmb
+import numpy as np
+
+from bambi_binned.host.response import Response
+
+_log = logging.getLogger("bambi_binned")
+_LIBRARIES = (str(Path(bmb.__file__).parent), str(Path(__file__).parents[1]))
+
+
+def count_non_answers(response: Response) -> None:
+    answers = response.answers
+    silent = np.isinf(answers.lower) & np.isinf(answers.upper)
+    if not (count := answers.frequency @ silent):
+        return
+    which = ""
+    if response.options:
+        counts = np.bincount(answers.option, answers.frequency * silent)
+        labels = response.options.labels
+        which = f" ({', '.join(f'{labels[i]!r}: {counts[i]:,.0f}' for i in counts.nonzero()[0])})"
+    _log.info(
+        f"{count:,.0f} of {answers.frequency.sum():,.0f} respondents gave a non-answer{which}. "
+        "They add nothing to the fit; bb.impute gives them plausible values."
+    )
+
+
+def warn_if_unidentified(response: Response) -> None:
+    law, answers = response.law, response.answers
+    counted = answers.answered & ~law.is_zero(answers.lower, answers.upper)
+    lower, upper = answers.lower[counted], answers.upper[counted]
+    if not counted.any() or ((lower == lower[0]) & (upper == upper[0])).all():
+        entry = (counted if counted.any() else answers.answered).argmax()
+        where = f"{answers.lower[entry]:g} to {answers.upper[entry]:g}"
+        if response.options:
+            where = repr(response.options.labels[answers.option[entry]])
+        _warn(
+            f"Everyone is in one bin ({where}), so the data cannot identify where the quantity "
+            "lies within it or how much it varies: the results will mostly reflect the priors. "
+            "Use finer bins, or set priors from outside knowledge."
+        )
+        return
+    if response.options:
+        lower, upper = response.options.lower, response.options.upper
+    bottom, top = law.bounds()
+    cuts = np.unique([lower, upper])
+    informed = np.count_nonzero((bottom < cuts) & (cuts < top))
+    parameters = [name for name in law.links if name != "zero"]
+    if len(parameters) > informed:
+        _warn(
+            f"The data cannot identify this model: {informed + 1} bins can inform at most "
+            f"{informed} of its {len(parameters)} distribution parameters ({', '.join(parameters)}), "
+            "so the rest will reflect the priors. Choose a family with fewer parameters or "
+            "components, or set priors from outside knowledge."
+        )
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, skip_file_prefixes=_LIBRARIES)  # noqa: B028
