@@ -46,6 +46,11 @@ class Answers:
     def take(self, index: Any) -> "Answers":
         return Answers(*(getattr(self, field.name)[index] for field in fields(self)))
 
+    def one_each(self) -> "Answers":
+        """An entry for every respondent."""
+        each = np.repeat(np.arange(len(self)), self.frequency.astype(np.int64))
+        return replace(self.take(each), frequency=np.ones(len(each)))
+
     @property
     def answered(self) -> np.ndarray:
         """The entries that say something about the hidden quantity."""

@@ -235,4 +235,6 @@ def _subtract_tails(
     result[1], result[2], result[3] = probability, dlocation * inverse_scale, dscale
     result[4], result[5] = da, db
     larger = 1.0 if straddles else (lower[2] if lower[1] == scale else upper[2])
-    return not (probability < 1e-4 * larger and cell[2] * inverse_scale < 0.05)
+    # A heavy tail is smooth over a stretch that grows with the distance from the centre.
+    is_narrow = cell[2] * inverse_scale < 0.05 * max(1.0, abs(lower[6]))
+    return not (probability < 1e-4 * larger and is_narrow)

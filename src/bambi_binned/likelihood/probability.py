@@ -25,6 +25,10 @@ def log_probability(latent: str | Latent, lower: Any, upper: Any, **parameters: 
         lower: Lower bounds.
         upper: Upper bounds.
         **parameters: The family's parameters by name, such as `mu` and `sigma`.
+
+    Returns:
+        One log probability for each element of the broadcast arguments. Their sum is the log
+        likelihood; a range outside the family's support gives minus infinity.
     """
     law = Law(find_latent(latent))
     if parameters.keys() != law.links.keys():
@@ -34,8 +38,7 @@ def log_probability(latent: str | Latent, lower: Any, upper: Any, **parameters: 
         )
     given = {"lower": lower, "upper": upper} | {name: parameters[name] for name in law.links}
     values = {
-        name: x if isinstance(x, Variable) else np.asarray(x, dtype=float)
-        for name, x in given.items()
+        name: x if isinstance(x, Variable) else _numbers(name, x) for name, x in given.items()
     }
     _check(law, {name: x for name, x in values.items() if isinstance(x, np.ndarray)})
     xp: Any = pt if any(isinstance(x, Variable) for x in values.values()) else np
@@ -57,10 +60,19 @@ def log_probability(latent: str | Latent, lower: Any, upper: Any, **parameters: 
     return logp.reshape(arrays[0].shape)[()] if xp is np else logp.reshape(arrays[0].shape)
 
 
+def _numbers(name: str, value: Any) -> np.ndarray:
+    try:
+        return np.asarray(value, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"`{name}` must be numbers or a PyTensor variable ({error}).") from None
+
+
 def _check(law: Law, values: dict[str, np.ndarray]) -> None:
     for name, value in values.items():
         if np.isnan(value).any():
             raise ValueError(f"`{name}` holds NaN. Give a number; for an open end use -inf or inf.")
+        if name in law.links and np.isinf(value).any():
+            raise ValueError(f"`{name}` must be finite.")
         if law.links.get(name) == "log" and (value <= 0).any():
             raise ValueError(f"`{name}` must be positive, but holds {value.min():g}.")
     if "lower" in values and "upper" in values:

@@ -8,7 +8,7 @@ from bambi_binned.latent.axis import COUNT
 from bambi_binned.latent.native import Pointer, advance
 from bambi_binned.latent.record import Latent, Parameter
 from bambi_binned.latent.shape import Shape, report
-from bambi_binned.latent.shapes.poisson import MEAN
+from bambi_binned.latent.shapes.poisson import MEAN, draw_counts
 from bambi_binned.latent.special import incomplete_beta, prepare_beta, softplus
 
 
@@ -39,7 +39,7 @@ def density(z: float, k: Pointer, out: Pointer) -> None:
 
 
 def draw(rng: np.random.Generator, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return rng.poisson(rng.gamma(np.exp(b), np.exp(a - b)))
+    return draw_counts(rng, rng.gamma(np.exp(b), np.exp(a - b)))
 
 
 ALPHA = Parameter("alpha", "b", center=2.0, spread=1.75)

@@ -32,6 +32,12 @@ def density(z: float, k: Pointer, out: Pointer) -> None:
     out[1], out[2], out[3] = 0.0, z - k[2], 0.0
 
 
+def draw_counts(rng: np.random.Generator, mean: np.ndarray) -> np.ndarray:
+    """NumPy refuses the means that a prior's tail can reach, where the noise no longer shows."""
+    huge = mean > 1e18
+    return np.where(huge, mean, rng.poisson(np.where(huge, 0.0, mean)))
+
+
 MEAN = Parameter("mu", "a")
-SHAPE = Shape(tail, density, prepare, draw=lambda rng, a, b: rng.poisson(np.exp(a)))
+SHAPE = Shape(tail, density, prepare, draw=lambda rng, a, b: draw_counts(rng, np.exp(a)))
 FAMILIES = (Latent("poisson", SHAPE, COUNT, (MEAN,)),)
