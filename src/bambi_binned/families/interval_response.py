@@ -27,8 +27,7 @@ class IntervalResponse(Response):
         return self
 
     def simulate(self, rng: np.random.Generator, eta: np.ndarray, pattern: np.ndarray) -> Answers:
-        each = np.repeat(np.arange(len(self.answers)), self.answers.frequency.astype(np.int64))
-        people = replace(self.answers.take(each), frequency=np.ones(len(each)))
+        people = self.answers.one_each()
         return self.record(rng, draw_hidden(self.law, eta[pattern[people.row]], rng), people)
 
     def record(self, rng: np.random.Generator, hidden: np.ndarray, people: Answers) -> Answers:

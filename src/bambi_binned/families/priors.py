@@ -34,7 +34,7 @@ def continuous_prior(term: Term, design: Design, response: Response) -> bmb.Prio
     if term.kind != "scalar":
         answers = response.answers
         people = np.bincount(design.pattern[answers.row], answers.frequency, design.patterns)
-        return _term_prior(term, design, guess, people)
+        return term_prior(term, design, guess, people)
     if term.parameter.startswith("share"):
         earlier = int(term.parameter.removeprefix("share")) - 1
         return bmb.Prior("Beta", alpha=_SHARE_CONCENTRATION, beta=_SHARE_CONCENTRATION * earlier)
@@ -85,11 +85,16 @@ def predictor_spread(x: np.ndarray, people: np.ndarray) -> np.ndarray:
     return np.where(np.isin(x, (-1, 0, 1)).all(axis=0) | (spread == 0), 1.0, spread)
 
 
-def _term_prior(term: Term, design: Design, guess: Guess, people: np.ndarray) -> bmb.Prior:
-    common = [t for t in design.terms if t.parameter == term.parameter and t.kind != "group"]
-    # The intercept carries the overall level, or without one a term such as `0 + region`.
+def level_carrier(design: Design, parameter: str) -> Term | None:
+    """The intercept carries the overall level, or without one a term such as `0 + region`."""
+    common = [t for t in design.terms if t.parameter == parameter and t.kind != "group"]
     common.sort(key=lambda other: other.kind != "intercept")
-    carrier = next((t for t in common if np.allclose(t.x.sum(axis=1), 1)), None)
+    return next((t for t in common if np.allclose(t.x.sum(axis=1), 1)), None)
+
+
+def term_prior(term: Term, design: Design, guess: Guess, people: np.ndarray) -> bmb.Prior:
+    common = [t for t in design.terms if t.parameter == term.parameter and t.kind != "group"]
+    carrier = level_carrier(design, term.parameter)
     offset = np.average(design.offset[:, term.column], weights=people)
     guess = replace(guess, center=guess.center - offset)
 

@@ -38,7 +38,7 @@ def warn_if_unidentified(response: Response) -> None:
         where = f"{answers.lower[entry]:g} to {answers.upper[entry]:g}"
         if response.options:
             where = repr(response.options.labels[answers.option[entry]])
-        _warn(
+        warn(
             f"Everyone is in one bin ({where}), so the data cannot identify where the quantity "
             "lies within it or how much it varies: the results will mostly reflect the priors. "
             "Use finer bins, or set priors from outside knowledge."
@@ -51,7 +51,7 @@ def warn_if_unidentified(response: Response) -> None:
     informed = np.count_nonzero((bottom < cuts) & (cuts < top))
     parameters = [name for name in law.links if name != "zero"]
     if len(parameters) > informed:
-        _warn(
+        warn(
             f"The data cannot identify this model: {informed + 1} bins can inform at most "
             f"{informed} of its {len(parameters)} distribution parameters ({', '.join(parameters)}), "
             "so the rest will reflect the priors. Choose a family with fewer parameters or "
@@ -59,5 +59,5 @@ def warn_if_unidentified(response: Response) -> None:
         )
 
 
-def _warn(message: str) -> None:
+def warn(message: str) -> None:
     warnings.warn(message, skip_file_prefixes=_LIBRARIES)  # noqa: B028

@@ -49,8 +49,22 @@ def _set_family(original: Callable[..., Any], model: bmb.Model, family: Any, lin
     family.roles = {}
     # Bambi would drop rows formula by formula. It sees the complete rows until it has its designs.
     family.frame, family.users_data = _complete_rows(model), model.data
-    model.data = family.frame
+    model.data = _for_bambi(model, family)
     return None
+
+
+def _for_bambi(model: bmb.Model, family: HiddenFamily) -> pd.DataFrame:
+    """The family's frame, with zeros for what Bambi cannot read and only the family needs to."""
+    frame = family.frame
+    blank = [name for name in _totals(family) if name in frame and frame[name].hasnans]
+    bare = model.formula.main.partition("~")[0].strip(" `")
+    if family.law.latent.is_count and bare in frame and frame[bare].dtype.kind == "O":
+        blank.append(bare)  # Bambi would sort its mix of numbers and text into categories.
+    return frame.assign(**dict.fromkeys(blank, 0)) if blank else frame
+
+
+def _totals(family: HiddenFamily) -> set[str]:
+    return {name for name, (_, role) in family.roles.items() if role == "total"}
 
 
 def _complete_rows(model: bmb.Model) -> pd.DataFrame:
@@ -60,7 +74,9 @@ def _complete_rows(model: bmb.Model) -> pd.DataFrame:
     if main.response and hasattr(part := main.response.term.components[0], "call"):
         refuse_bambi_response(part.call.callee)
         model.family.roles = column_roles(part.call)
-    used = main.var_names.union(*(other.var_names for other in others))
+    used = (response - _totals(model.family)).union(
+        *(term.var_names for term in main.terms), *(other.var_names for other in others)
+    )
     data, incomplete = model.data, np.zeros(len(model.data), dtype=bool)
     for column in (name for name in data.columns if name in used):
         missing = data[column].isna().to_numpy()

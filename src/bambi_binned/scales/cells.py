@@ -17,7 +17,10 @@ from bambi_binned.scales.grammar import End, Statement, read_statement
 from bambi_binned.scales.refusals import Unreadable
 from bambi_binned.scales.text import MAX_LABEL_LENGTH, fold, quote, spelling_key
 
-_EMPTY = (
+LARGEST_COUNT = 1e15
+"""Whole numbers are exact as floats up to a little above this."""
+
+EMPTY_CELL = (
     "is empty. An empty cell is never taken as zero: write 0 if it is one, drop the row if the "
     "count is unknown, or fill in the publisher's marker and pass markers=. If the file has a "
     "marker such as 'NA' or 'N/A' there, read it with keep_default_na=False"
@@ -25,23 +28,32 @@ _EMPTY = (
 
 
 class Cells(NamedTuple):
-    """Whole-number bounds of each cell, both included, and how hidden cells were read."""
+    """Whole-number bounds of each cell, both included, and how hidden cells were read.
+
+    `printed` marks the cells that are plain numbers, as opposed to ranges and markers.
+    """
 
     lower: NDArray[np.float64]
     upper: NDArray[np.float64]
     notes: list[str]
+    printed: NDArray[np.bool_]
 
 
 def read_cells(
-    values: Any, markers: Mapping[Any, tuple[float, float]] | None = None, column: str = "counts"
+    values: Any,
+    markers: Mapping[Any, tuple[float, float]] | None = None,
+    column: str = "counts",
+    *,
+    prints_zeros: bool = False,
 ) -> Cells:
     """Read a column of published counts.
 
     `markers` gives the range of each publisher's marker with both ends included, as in
     ``{"*": (1, 7)}``, and wins over any other reading. "<5" is 1 to 4 if the column prints
-    zeros, and otherwise 0 to 4. Errors refer to the values as `column`.
+    zeros, or is known to through `prints_zeros`, and otherwise 0 to 4. Errors refer to the values
+    as `column`.
     """
-    ranges = _checked_markers(markers)
+    ranges = marker_ranges(markers)
     rows, distinct = distinct_values(values, column)
 
     def error(index: int, subject: str, reason: str) -> ValueError:
@@ -51,31 +63,32 @@ def read_cells(
         return ValueError(f"In column {column!r}, {subject} in row {quote(name)}{more} {reason}.")
 
     if (rows < 0).any():
-        raise error(-1, "the cell", _EMPTY)
+        raise error(-1, "the cell", EMPTY_CELL)
     bounds = np.empty((len(distinct), 2))
-    notes = []
+    printed, notes = np.zeros(len(distinct), dtype=bool), []
     for index, value in enumerate(distinct):
         marked = ranges.get(_marker_key(value)) if ranges else None
         try:
             bounds[index] = marked or _read_cell(value)
         except Unreadable as reason:
             raise error(index, quote(value), str(reason)) from None
+        printed[index] = not marked and bounds[index, 0] == bounds[index, 1]
         if marked:
-            notes.append(f"{quote(value)} is read as {_show(*marked)}, as markers= says.")
+            notes.append(f"{quote(value)} is read as {show_range(*marked)}, as markers= says.")
 
     open_below = np.flatnonzero(bounds[:, 0] == -math.inf).tolist()
-    prints_zeros = bool((bounds == 0).all(axis=1).any())
+    prints_zeros |= bool((bounds == 0).all(axis=1).any())
     for index in open_below:
         upper = bounds[index, 1]
         bounds[index, 0] = lower = min(int(prints_zeros), upper)
         why = f", because the column prints {'zeros' if prints_zeros else 'no zeros'}"
         notes.append(
-            f"{quote(distinct[index])} is read as {_show(lower, upper)}{why * bool(upper)}."
+            f"{quote(distinct[index])} is read as {show_range(lower, upper)}{why * bool(upper)}."
         )
-    return Cells(bounds[rows, 0], bounds[rows, 1], list(dict.fromkeys(notes)))
+    return Cells(bounds[rows, 0], bounds[rows, 1], list(dict.fromkeys(notes)), printed[rows])
 
 
-def _show(lower: float, upper: float) -> str:
+def show_range(lower: float, upper: float) -> str:
     if upper == math.inf:
         return f"{lower:,.0f} or more"
     return f"{lower:,.0f}" if lower == upper else f"{lower:,.0f} to {upper:,.0f}"
@@ -85,7 +98,8 @@ def _marker_key(value: object) -> str:
     return re.sub(r"^(-?\d+)\.0$", r"\1", spelling_key(as_text(value)))
 
 
-def _checked_markers(markers: Any) -> dict[str, tuple[float, float]]:
+def marker_ranges(markers: Any) -> dict[str, tuple[float, float]]:
+    """The checked range of each marker, under a key that ignores case and spaces."""
     if markers is None:
         return {}
     if not isinstance(markers, Mapping):
@@ -115,7 +129,7 @@ def _read_cell(value: object) -> tuple[float, float]:
         return count, count
     text = fold(str(value))
     if not text or text == "nan":
-        raise Unreadable(_EMPTY)
+        raise Unreadable(EMPTY_CELL)
     if re.fullmatch(r"[0-9]{1,15}", text):
         return float(text), float(text)
     if len(text) > MAX_LABEL_LENGTH:
@@ -176,4 +190,6 @@ def _whole(number: float, value: object) -> float:
             "is not a whole number. Give counts and not rates or weighted estimates. If the point "
             "separates thousands, read the file with thousands='.'"
         )
+    if number > LARGEST_COUNT:
+        raise Unreadable(f"is too large to be a count, of which the largest is {LARGEST_COUNT:.0e}")
     return number

@@ -1,0 +1,72 @@
+"""Published totals: reading them, and tying hidden cells to them."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bambi_binned.families.columns import refuse_rows
+from bambi_binned.host.calls import Call
+from bambi_binned.likelihood.answers import Answers
+from bambi_binned.scales import read_cells
+from bambi_binned.scales.text import quote
+
+
+def read_totals(
+    call: Call, cells: Answers, markers: Mapping[Any, tuple[float, float]] | None
+) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """Each row's group, or -1 where it has no exact total; each group's total; and notes."""
+    if "total" not in call.options:
+        if "within" in call.options:
+            raise ValueError("within= needs total=, the column with each group's published total.")
+        return np.full(len(cells), -1), np.empty(0), []
+    column, within = call.options["total"], call.options.get("within")
+    group, names = np.zeros(len(cells), dtype=np.int64), ["the table"]
+    if within is not None:
+        group, levels = pd.factorize(within)
+        refuse_rows(within, group < 0, "is not a group. Give every cell its group.")
+        names = [f"{within.name} {quote(level)}" for level in levels]
+
+    given = column.notna().to_numpy()
+    stated = read_cells(column[given], markers, str(column.name))
+    exact = stated.lower == stated.upper
+    by_group = pd.Series(stated.lower[exact]).groupby(group[given][exact])
+    total, largest = (by_group.agg(f).reindex(range(len(names))).to_numpy() for f in ("min", "max"))
+    if (differs := total < largest).any():
+        g = differs.argmax()
+        raise ValueError(
+            f"Column {column.name!r} gives {names[g]} two totals, {total[g]:,.0f} and "
+            f"{largest[g]:,.0f}. Each row takes the total of its group, and within= names the "
+            "column that forms the groups, as in suppressed(n, total=row_total, within=region)."
+        )
+    least, most = np.bincount(group, cells.lower), np.bincount(group, cells.upper)
+    if (unmet := (total < least) | (total > most)).any():
+        g, others = unmet.argmax(), unmet.sum() - 1
+        limit = f"at least {least[g]:,.0f}" if total[g] < least[g] else f"at most {most[g]:,.0f}"
+        raise ValueError(
+            f"The total of {names[g]} cannot be met: it is {total[g]:,.0f}, but the cells add up "
+            f"to {limit}{f' ({others:,} more groups fail too)' if others else ''}. Check the "
+            "hidden ranges, and that the data hold every cell of the group and no row of totals."
+        )
+    unused = np.isnan(total)
+    note = f"{unused.sum():,} of {len(total):,} totals are missing or hidden, and are not used."
+    return np.where(unused[group], -1, group), total, [note] if unused.any() else []
+
+
+def tie_to_totals(cells: Answers, group: np.ndarray, totals: np.ndarray) -> Answers:
+    """Link the hidden cells of each group, and narrow each to what the others leave possible."""
+    if not len(totals):
+        return cells
+    linked = (group >= 0) & (cells.lower < cells.upper)
+    spare = totals - np.bincount(group + 1, cells.lower, len(totals) + 1)[1:]
+    own = group[linked]
+    lower, upper = cells.lower.copy(), cells.upper.copy()
+    total = np.full(len(cells), np.nan)
+    total[linked] = (spare + np.bincount(own, lower[linked], len(totals)))[own]
+    room = np.minimum(upper[linked] - lower[linked], spare[own])
+    room_of_others = np.bincount(own, room)[own] - room
+    upper[linked] = lower[linked] + room
+    lower[linked] += np.maximum(spare[own] - room_of_others, 0)
+    return replace(cells, lower=lower, upper=upper, group=np.where(linked, group, -1), total=total)
