@@ -1,5 +1,6 @@
 """Hierarchical and mixture models of binned answers and suppressed counts, for Bambi."""
 
+from bambi_binned.checks.predictive import ppc
 from bambi_binned.families.binned import Binned, BinnedMixture
 from bambi_binned.families.suppressed import Suppressed
 from bambi_binned.host import hooks
@@ -20,6 +21,7 @@ __all__ = [
     "Suppressed",
     "fit",
     "log_probability",
+    "ppc",
 ]
 
 hooks.install()

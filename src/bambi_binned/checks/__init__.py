@@ -1,0 +1,1 @@
+"""Whether a model fits, is computed rightly, and hangs on an assumption."""

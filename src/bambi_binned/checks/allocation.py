@@ -1,0 +1,75 @@
+"""Sharing out answers that do not name one category, by what the model makes of their bounds.
+
+Each function gives shares[draw, set, category] from eta[draw, set, parameter].
+"""
+
+import numpy as np
+from scipy.special import logsumexp, softmax
+
+from bambi_binned.checks.categories import Categories
+from bambi_binned.checks.people import People
+from bambi_binned.latent.distribution import Distribution
+from bambi_binned.likelihood.law import Law
+from bambi_binned.likelihood.simulation import positions, responsibilities
+
+DECILES = np.linspace(0, 1, 11)
+
+
+def decile_shares(law: Law, people: People, eta: np.ndarray) -> np.ndarray:
+    """Where the probability integral transform falls: evenly from F(lower) to F(upper)."""
+    if not law.base:
+        return _spread(*_transform(law, eta, people.lower, people.upper))
+    lower, upper, log_chance = _possible_counts(law, people)
+    counts = law.split(eta)[1]
+    chance = softmax(log_chance + _log_mass(counts, lower, upper), axis=-1)
+    spread = _spread(counts.tails(lower)[0], counts.tails(upper + 1)[0])
+    return np.einsum("dsk,dskc->dsc", chance, spread)
+
+
+def class_shares(law: Law, classes: Categories, people: People, eta: np.ndarray) -> np.ndarray:
+    """The probability of each class of counts, given what was published."""
+    lower, upper, log_chance = _possible_counts(law, people)
+    counts = law.split(eta)[1].map(lambda x: x[..., None])
+    lower = np.maximum(lower[..., None], classes.lower)
+    upper = np.minimum(upper[..., None], classes.upper)
+    joint = log_chance[..., None] + _log_mass(counts, lower, upper)
+    return softmax(logsumexp(joint, axis=-2), axis=-1)
+
+
+def _possible_counts(law: Law, people: People) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Ranges as [set, range], with the log probability that each is published as the cell was."""
+    lower, upper, published = (x[:, None] for x in (people.lower, people.upper, people.rounded))
+    if not law.base:
+        return lower, upper, np.zeros_like(lower)
+    step, is_rounded = np.arange(2 * law.base - 1), ~np.isnan(published)
+    count = lower + step
+    chance = np.maximum(1 - np.abs(count - published) / law.base, 0) * (count <= upper)
+    with np.errstate(divide="ignore"):
+        log_chance = np.log(np.where(is_rounded, chance, step == 0))
+    return np.where(is_rounded, count, lower), np.where(is_rounded, count, upper), log_chance
+
+
+def _log_mass(counts: Distribution, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+    log_mass = counts.between(counts.latent.axis.forward(lower), upper + 1).log_mass()
+    return np.where(lower <= upper, log_mass, -np.inf)
+
+
+def _transform(law: Law, eta: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> list[np.ndarray]:
+    """The probability below each end of an answer. A point mass at zero counts as lowest."""
+    shares, parts = law.split(eta)
+    ends = [end[:, None] for end in positions(law, lower, upper)]
+    if law.support:
+        bottom, top = positions(law, np.array(-np.inf), np.array(np.inf))
+        shares = responsibilities(law, shares, parts, bottom, top)
+        below = list(map(parts.between(bottom, top).share_below, ends))
+    else:
+        below = [parts.tails(end)[0] for end in ends]
+    zero, is_zero = law.zero_share(eta), law.is_zero(lower, upper)
+    low, high = (zero + (1 - zero) * (shares * x).sum(axis=-1) for x in below)
+    return [np.where(is_zero, 0.0, low), np.where(is_zero, zero, high)]
+
+
+def _spread(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """The part of each stretch that lies in each decile. A point lies in one."""
+    low, width = low[..., None], np.maximum(high - low, 1e-300)[..., None]
+    return np.diff(np.clip((DECILES[1:-1] - low) / width, 0, 1), prepend=0.0, append=1.0)

@@ -1,0 +1,114 @@
+"""The bins in which a predictive check counts answers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from bambi_binned.checks.people import People
+from bambi_binned.host.response import Response
+from bambi_binned.likelihood.distinct import distinct_rows
+from bambi_binned.likelihood.law import Law
+from bambi_binned.scales.display import edge_labels
+
+MOST_BINS = 50
+"""Bounds that cut the line more finely than this are rounded values, and not a scale."""
+
+_PEOPLE_PER_BIN = 3
+_MOST_CLASSES, _CELLS_PER_CLASS = 8, 5
+
+
+@dataclass(frozen=True)
+class Categories:
+    """Ranges that do not overlap, from low to high. For counts both ends are included."""
+
+    labels: tuple[str, ...]
+    lower: tuple[float, ...]
+    upper: tuple[float, ...]
+
+    def place(self, people: People) -> np.ndarray:
+        """The category in which each answer begins."""
+        lower, upper = np.array(self.lower), np.array(self.upper)
+        # A point mass at zero comes first, and shares its bound with the next bin.
+        if lower[0] == upper[0] == 0 and lower[1] <= 0:
+            place = 1 + np.searchsorted(lower[2:], people.lower, side="right")
+            return np.where(people.lower == people.upper, 0, place)
+        return np.searchsorted(lower[1:], people.lower, side="right")
+
+
+def categories_of(response: Response, people: People) -> Iterator[tuple[People, Categories | None]]:
+    """Whole groups of people, each time with the categories that they share, if they have any."""
+    if response.law.latent.is_count:
+        yield people, _count_classes(response, people)
+    elif (options := response.options) and options.disjoint:
+        lower, upper = options.lower[options.order], options.upper[options.order]
+        order = options.order[np.argsort(lower < upper, kind="stable")]
+        labels = tuple(options.labels[i] for i in order)
+        yield people, Categories(labels, tuple(options.lower[order]), tuple(options.upper[order]))
+    elif shared := _scale(response, people):
+        yield people, shared
+    else:
+        members: dict[Categories | None, list[np.ndarray]] = {}
+        for own in np.split(np.arange(len(people)), people.starts()[1:]):
+            members.setdefault(_scale(response, people.take(own)), []).append(own)
+        for scale, parts in members.items():
+            yield people.take(np.concatenate(parts)), scale
+
+
+def _scale(response: Response, people: People) -> Categories | None:
+    """The scale that these bounds come from, with the stretches that nobody chose."""
+    law = response.law
+    wide = ~law.is_zero(people.lower, people.upper)
+    lower, upper = (np.clip(end[wide], *law.bounds()) for end in (people.lower, people.upper))
+    edges = np.unique(np.concatenate([lower, upper, law.bounds()]))
+    # The bounds of a few people can avoid each other by chance.
+    if not 2 <= len(edges) - 1 <= min(MOST_BINS, people.total.sum() / _PEOPLE_PER_BIN):
+        return None
+    if (np.searchsorted(edges, upper) - np.searchsorted(edges, lower) != 1).any():
+        return None
+    labels, bounds = edge_labels(edges.tolist()), list(pairwise(edges.tolist()))
+    if law.has_zero:
+        labels, bounds = ["exactly 0", *labels], [(0.0, 0.0), *bounds]
+    if options := response.options:
+        stated = dict(
+            zip(zip(options.lower, options.upper, strict=True), options.labels, strict=True)
+        )
+        labels = [stated.get(pair, label) for pair, label in zip(bounds, labels, strict=True)]
+    return Categories(tuple(labels), *zip(*bounds, strict=True))
+
+
+def _count_classes(response: Response, people: People) -> Categories | None:
+    """Classes with about equally many cells, of which the hidden small counts are one."""
+    classes = int(np.clip(people.total.sum() // _CELLS_PER_CLASS, 2, _MOST_CLASSES))
+    shares = np.arange(1, classes) / classes
+    cuts = np.quantile(people.lower, shares, weights=people.total, method="inverted_cdf")
+    hidden = _hidden_range(response.law, people)
+    if hidden:
+        inside = (hidden[0] <= cuts) & (cuts <= hidden[1])
+        cuts = np.append(cuts[~inside], [hidden[0], hidden[1] + 1])
+    elif (cuts <= 0).any():
+        cuts = np.append(cuts, 1 + people.upper.min())
+    cuts = np.unique(cuts[(cuts > 0) & np.isfinite(cuts)])
+    if not len(cuts):
+        return None
+    bounds = list(zip([0.0, *cuts], [*(cuts - 1), np.inf], strict=True))
+    labels = [f"hidden ({_show(*x)})" if x == hidden else _show(*x) for x in bounds]
+    return Categories(tuple(labels), *zip(*bounds, strict=True))
+
+
+def _hidden_range(law: Law, people: People) -> tuple[float, float] | None:
+    """The commonest range among the cells that were hidden for being small."""
+    is_range = (people.lower < people.upper) & np.isfinite(people.upper) & np.isnan(people.rounded)
+    small = people.take(is_range & (people.lower <= 1))
+    if not len(small):
+        return None
+    number, first = distinct_rows([small.lower, small.upper], len(small))
+    commonest = first[np.bincount(number, small.total).argmax()]
+    return float(small.lower[commonest]), float(small.upper[commonest])
+
+
+def _show(lower: float, upper: float) -> str:
+    if upper == np.inf:
+        return f"{lower:,.0f}+"
+    return f"{lower:,.0f}" if lower == upper else f"{lower:,.0f}-{upper:,.0f}"

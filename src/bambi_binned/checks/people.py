@@ -1,0 +1,77 @@
+"""The respondents that a predictive check counts, merged where they are alike."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+
+from bambi_binned.likelihood.answers import Answers
+from bambi_binned.likelihood.distinct import distinct_rows
+
+
+@dataclass(frozen=True)
+class People:
+    """Sets of respondents with one group, pattern of predictors and answer, sorted by group.
+
+    Attributes:
+        total: The sum of their weights, which average one over all respondents.
+        squares: The sum of their squared weights.
+    """
+
+    group: np.ndarray
+    pattern: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    rounded: np.ndarray
+    total: np.ndarray
+    squares: np.ndarray
+
+    @classmethod
+    def of(cls, answers: Answers, group: np.ndarray, pattern: np.ndarray) -> "People":
+        """Those who answered. `group` and `pattern` have one value for each row of the data."""
+        kept = answers.answered
+        row, frequency, weight = answers.row[kept], answers.frequency[kept], answers.weight[kept]
+        weight = weight / np.average(weight, weights=frequency)
+        keys = [group[row], pattern[row], answers.lower[kept], answers.upper[kept]]
+        keys.append(answers.rounded[kept])
+        return cls(*keys, frequency * weight, frequency * weight**2)._merged(keys)
+
+    def __len__(self) -> int:
+        return len(self.group)
+
+    def take(self, index: Any) -> "People":
+        return People(*(getattr(self, field.name)[index] for field in fields(self)))
+
+    def by_pattern(self) -> "People":
+        """The same people, whatever they answered."""
+        return self._merged([self.group, self.pattern])
+
+    def starts(self) -> np.ndarray:
+        """Where each group begins."""
+        return np.flatnonzero(np.diff(self.group, prepend=-1))
+
+    def sum(self, values: np.ndarray, axis: int = 0) -> np.ndarray:
+        """Add up the values of each group's sets."""
+        return np.add.reduceat(values, self.starts(), axis=axis)
+
+    def draw(self, shares: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Weighted counts, if each person chose at random by shares[..., set, choice].
+
+        Unequal weights become equal ones and one odd one with the same sum and sum of squares.
+        That keeps the mean and variance exact, at a cost that does not grow with the people.
+        """
+        if np.array_equal(self.total, self.squares) and not (self.total % 1).any():
+            return rng.multinomial(self.total.astype(np.int64), shares).astype(float)
+        count = np.floor(self.total**2 / self.squares + 1e-9)
+        spread = np.sqrt(((count + 1) * self.squares - self.total**2) / count)
+        usual = (self.total + spread) / (count + 1)
+        odd = np.maximum(self.total - count * usual, 0.0)
+        many = rng.multinomial(count.astype(np.int64), shares)
+        return usual[:, None] * many + odd[:, None] * rng.multinomial(1, shares)
+
+    def _merged(self, keys: Iterable[np.ndarray]) -> "People":
+        number, first = distinct_rows(keys, len(self))
+        total, squares = np.bincount(number, self.total), np.bincount(number, self.squares)
+        merged = replace(self.take(first), total=total, squares=squares)
+        return merged.take(np.argsort(merged.group, kind="stable"))
