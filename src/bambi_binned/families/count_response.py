@@ -80,7 +80,7 @@ def read_counts(
     rounding: Rounding,
     fitted: CountResponse | None = None,
 ) -> CountResponse:
-    """The responses `n`, `suppressed(n, ...)` and `interval(...)`. New rows read as `fitted` did."""
+    """The responses `n`, `suppressed(...)` and `interval(...)`. New rows read as `fitted` did."""
     column, name = call.values[0], "count"
     declared = [*marker_ranges(markers).values(), *(fitted.rule.ranges if fitted else ())]
     if call.function == "interval":

@@ -9,7 +9,7 @@ from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.distinct import distinct_rows, ragged_range
 from bambi_binned.likelihood.kernel import RANDOMLY_ROUNDED, kernel
 from bambi_binned.likelihood.law import Law
-from bambi_binned.likelihood.totals import MOST_WORK, with_totals
+from bambi_binned.likelihood.totals import MOST_WORK, with_totals, work
 
 NO_LINKS = np.zeros(1, dtype=np.int64)
 
@@ -131,7 +131,7 @@ def _candidates(members: Answers) -> tuple[np.ndarray, np.ndarray]:
     """For each linked count, its group's remainder and how many values it can take."""
     remainder = members.total - np.bincount(members.group, members.lower)[members.group]
     candidates = np.minimum(members.upper - members.lower, remainder) + 1
-    if candidates @ (remainder + 1) > MOST_WORK:
+    if work(members.group, remainder, candidates) > MOST_WORK:
         raise ValueError(
             f"Using these totals exactly takes more than {MOST_WORK:,} terms, because the hidden "
             "cells can share them in so many ways. Give the hidden cells narrower ranges, or "

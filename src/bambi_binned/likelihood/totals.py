@@ -9,7 +9,6 @@ members, then for each member its number of candidates and their cells. A member
 rise from its lower bound, and the remainder is net of all lower bounds.
 """
 
-import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -25,11 +24,15 @@ from bambi_binned.latent.native import (
     compiled,
     data_of,
     helper,
+    run,
 )
+from bambi_binned.likelihood.convolution import DRAW_SIGNATURE, convolve, draw_given_total
 from bambi_binned.likelihood.kernel import call_kernel, kernel
 
 MOST_WORK = 20_000_000
 """The most terms that one evaluation of all the convolutions may have."""
+
+_TERMS_PER_CANDIDATE = 40
 
 # As the kernel's, with its address and the links in place of the number of draws.
 SIGNATURE = types.float64(types.int64, INTEGERS, INTEGERS, types.int64, INTEGERS, *[REALS] * 5)
@@ -67,40 +70,6 @@ def weighted_logp(
 
 
 @helper
-def _convolve(group: Pointer, logp: Pointer, weight: float, weights: np.ndarray) -> float:
-    size, members = group[0] + 1, group[1]
-    partial = np.full((members + 1, size), -math.inf)
-    partial[0, 0] = 0.0
-    places = np.empty(members + 1, dtype=np.int64)
-    places[0] = 2
-    for m in range(members):
-        candidates, cell = group[places[m]], advance(group, places[m] + 1)
-        places[m + 1] = places[m] + 1 + candidates
-        for total in range(size):
-            largest, mass = -math.inf, 0.0
-            for k in range(min(candidates, total + 1)):
-                largest = max(largest, partial[m, total - k] + logp[cell[k]])
-            if largest > -math.inf:
-                for k in range(min(candidates, total + 1)):
-                    mass += math.exp(partial[m, total - k] + logp[cell[k]] - largest)
-                partial[m + 1, total] = largest + math.log(mass)
-
-    # Backwards: the probability of each running total, given the published one.
-    reach = np.zeros((members + 1, size))
-    reach[members, size - 1] = weight
-    for m in range(members - 1, -1, -1):
-        candidates, cell = group[places[m]], advance(group, places[m] + 1)
-        for total in range(size):
-            if reach[m + 1, total] != 0:
-                for k in range(min(candidates, total + 1)):
-                    step = partial[m, total - k] + logp[cell[k]] - partial[m + 1, total]
-                    share = reach[m + 1, total] * math.exp(step)
-                    reach[m, total - k] += share
-                    weights[cell[k]] += share
-    return partial[members, size - 1]
-
-
-@helper
 def _evaluate(plain: int, head: Any, weights: np.ndarray, tail: Any) -> float:
     # A function of its own, so that the caller keeps `weights` alive during the call.
     return call_kernel(plain, head + (data_of(weights),) + tail)  # noqa: RUF005
@@ -126,7 +95,7 @@ def _with_totals(
     total = _evaluate(plain, head, expected, (logp, gradient))
     group = advance(links, 1)
     for g in range(links[0]):
-        logp[size + g] = _convolve(group, logp, weights[size + g], expected)
+        logp[size + g] = convolve(group, logp, weights[size + g], data_of(expected))
         total += weights[size + g] * logp[size + g]
         members, group = group[1], advance(group, 2)
         for _ in range(members):
@@ -150,19 +119,27 @@ def linked_groups(links: np.ndarray) -> Iterator[tuple[int, list[np.ndarray]]]:
 
 def draw_linked(remainder: int, members: list[np.ndarray], rng: np.random.Generator) -> np.ndarray:
     """Draw how far each member lies above its lower bound, from its logp[draw, candidate]."""
-    draws = len(members[0])
-    partial = np.full((len(members) + 1, draws, remainder + 1), -np.inf)
-    partial[0, :, 0] = 0.0
-    for m, logp in enumerate(members):
-        for k in range(logp.shape[1]):
-            term = partial[m, :, : remainder + 1 - k] + logp[:, [k]]
-            partial[m + 1, :, k:] = np.logaddexp(partial[m + 1, :, k:], term)
-    left = np.full(draws, remainder)
-    steps = np.empty((draws, len(members)))
-    for m in reversed(range(len(members))):
-        before = left[:, None] - np.arange(members[m].shape[1])
-        score = np.take_along_axis(partial[m], np.maximum(before, 0), axis=1) + members[m]
-        score = np.where(before >= 0, score + rng.gumbel(size=score.shape), -np.inf)
-        steps[:, m] = chosen = score.argmax(axis=1)
-        left = left - chosen
+    logp = np.ascontiguousarray(np.concatenate(members, axis=1), dtype=float)
+    group, first = [remainder, len(members)], 0
+    for member in members:
+        group += [member.shape[1], *range(first, first + member.shape[1])]
+        first += member.shape[1]
+    steps = rng.random((len(logp), len(members)))
+    function = compiled(draw_given_total, DRAW_SIGNATURE)
+    run(function, np.array(group, dtype=np.int64), *logp.shape, logp, steps)
     return steps
+
+
+def work(group: np.ndarray, remainder: np.ndarray, candidates: np.ndarray) -> float:
+    """A bound on the terms in the convolutions, from each member's values, in order of group."""
+    room = candidates - 1
+    before = np.cumsum(room) - room
+    before -= before[np.searchsorted(group, group)]
+    everything = np.bincount(group, room)[group]
+    # How many running totals are possible before and after each member.
+    entering, leaving = (
+        np.minimum(so_far, remainder) - np.maximum(remainder - (everything - so_far), 0) + 1
+        for so_far in (before, before + room)
+    )
+    terms = np.minimum(entering * leaving, candidates * np.minimum(entering, leaving))
+    return float((terms + remainder + _TERMS_PER_CANDIDATE * candidates).sum())
