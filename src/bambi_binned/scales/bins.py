@@ -19,27 +19,20 @@ from bambi_binned.scales.units import canonical_unit
 class Bins:
     """A question's full list of options, read as ranges. Print it to see how each was read.
 
-    Parameters
-    ----------
-    labels
-        The options in any order, as text or `pd.Interval`s; a categorical column or dtype; or a
-        mapping from code to label, as SPSS and Stata files carry.
-    unit
-        The unit of the bounds. It converts a scale of times or lengths, settles an ambiguous
-        "m", and names the unit of labels that have none.
-    overrides
-        Bounds for labels that cannot be read, or should be read otherwise, in the scale's unit:
-        ``{"Lots": (50, inf), "Other": None}``. `None` marks a non-answer.
+    Args:
+        labels: The options in any order, as text or `pd.Interval`s; a categorical column or dtype;
+            or a mapping from code to label, as SPSS and Stata files carry.
+        unit: The unit of the bounds. It converts a scale of times or lengths, settles an ambiguous
+            "m", and names the unit of labels that have none.
+        overrides: Bounds for labels that cannot be read, or should be read otherwise, in the
+            scale's unit: `{"Lots": (50, inf), "Other": None}`. `None` marks a non-answer.
 
-    Raises
-    ------
-    ValueError
-        If a label has no reading or more than one, or the labels contradict each other.
+    Raises:
+        ValueError: If a label has no reading or more than one, or labels contradict each other.
 
-    Examples
-    --------
-    >>> Bins(["Under 18", "18-24", "25+"]).upper.tolist()
-    [18.0, 25.0, inf]
+    Examples:
+        >>> Bins(["Under 18", "18-24", "25+"]).upper.tolist()
+        [18.0, 25.0, inf]
     """
 
     __slots__ = ("_matcher", "_reading")

@@ -1,0 +1,42 @@
+site_name: bambi-binned
+site_description: Hierarchical and mixture models of binned answers and suppressed counts, for Bambi
+theme:
+  name: readthedocs
+exclude_docs: "*.py"
+
+nav:
+  - A first fit: index.md
+  - Tasks:
+      - Teams and departments: teams.md
+      - Incomes and inequality: incomes.md
+      - Mixtures: mixtures.md
+      - Suppressed tables: suppressed.md
+      - Checking a model: checking.md
+      - Coming from brms, survreg or intreg: coming-from.md
+  - Reference:
+      - Answer scales: scales.md
+      - Families and responses: families.md
+      - Derivation and default priors: derivation.md
+      - Performance: performance.md
+      - Limits: limits.md
+      - API: api.md
+  - Contributing: contributing.md
+
+markdown_extensions:
+  - toc:
+      permalink: true
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: google
+            docstring_section_style: list
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_root_toc_entry: false
+            show_source: false

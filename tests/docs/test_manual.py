@@ -1,0 +1,65 @@
+"""Every example and every Python block of the manual runs, away from the checkout."""
+
+import logging
+import re
+import runpy
+import textwrap
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+import yaml
+
+ROOT = Path(__file__).resolve().parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXAMPLES = sorted((ROOT / "examples").glob("*.py"))
+BLOCK = re.compile(r"^( *)```python\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
+
+
+def name(path):
+    return path.name
+
+
+def blocks(page):
+    """The page's code, padded so that a traceback shows its line on the page."""
+    text = page.read_text(encoding="utf-8")
+    for block in BLOCK.finditer(text):
+        yield "\n" * text.count("\n", 0, block.start(2)) + textwrap.dedent(block[2])
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    yield
+    plt.close("all")
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if any(blocks(page))], ids=name)
+def test_the_code_of_a_page_runs(page):
+    namespace, sources = {"__name__": "__main__"}, list(blocks(page))
+    assert len(sources) == page.read_text(encoding="utf-8").count("```python")
+    for source in sources:
+        exec(compile(source, page, "exec"), namespace)
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=name)
+def test_an_example_prints_results_and_saves_a_plot_without_noise(example, capfd, caplog, recwarn):
+    runpy.run_path(str(example), run_name="__main__")
+    printed = capfd.readouterr()
+    assert "estimate" in printed.out
+    assert [path for path in Path("output").glob("*.png") if str(path) in printed.out]
+    # Python shows deprecations within libraries to their developers only.
+    assert [str(w.message) for w in recwarn if not issubclass(w.category, DeprecationWarning)] == []
+    assert [record.message for record in caplog.records if record.levelno >= logging.WARNING] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_links_and_images_lead_to_files(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+    targets = re.findall(r"\]\((?!\w+:)([^)#\s]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_site_lists_every_page():
+    navigation = yaml.safe_load((ROOT / "mkdocs.yml").read_text())["nav"]
+    assert set(re.findall(r"[\w-]+\.md", str(navigation))) == {page.name for page in PAGES[1:]}
