@@ -19,7 +19,7 @@ def refuse_rows(column: pd.Series, wrong: np.ndarray, problem: str) -> None:
 
 
 def _plain(one: Any) -> Any:
-    return one.tolist()[0]
+    return np.asarray(one).astype(object)[0]
 
 
 def numbers(column: pd.Series) -> np.ndarray:

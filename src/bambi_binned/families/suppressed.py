@@ -14,7 +14,6 @@ from bambi_binned.families.rounding import Rounding
 from bambi_binned.host.calls import Call, read_call
 from bambi_binned.host.design import Term
 from bambi_binned.host.family import HiddenFamily
-from bambi_binned.host.posterior import SHARED_SCALE
 from bambi_binned.latent import Latent, find_latent
 from bambi_binned.likelihood.law import Law
 from bambi_binned.scales.cells import EMPTY_CELL, marker_ranges
@@ -66,11 +65,6 @@ class Suppressed(HiddenFamily):
                 "its group. Fill in the missing predictors, or remove those groups whole."
             )
         super().bind(model)
-        if any(term.name == SHARED_SCALE for term in self.design.terms):
-            raise ValueError(
-                f"The name {SHARED_SCALE!r} is taken by the scale that the coefficients share. "
-                "Rename that column."
-            )
 
     def read(self, call: Call) -> CountResponse:
         if call.function in ("binned", "counts"):

@@ -16,6 +16,7 @@ from bambi_binned.host.calls import FUNCTIONS, calls_ours, column_roles, refuse_
 from bambi_binned.host.design import read_design, set_prior
 from bambi_binned.host.family import HiddenFamily
 from bambi_binned.host.posterior import term_draws
+from bambi_binned.host.shared_scale import check_shared_scale
 
 
 def install() -> None:
@@ -109,13 +110,15 @@ def _build_priors(original: Callable[..., Any], model: bmb.Model) -> None:
         return original(model)
     is_new = not hasattr(family, "design")
     if is_new:
-        model.data = vars(family).pop("users_data")
+        model.data = family.users_data
+        del family.users_data
         _check_terms(model)
         family.bind(model)
         if "/" in (name := model.response_term.name):
             model.response_term.alias = name.replace("/", " or ")
     model._set_priors(**model._added_priors)
     set_prior(model, family.default_prior)
+    check_shared_scale(read_design(model))
     # Bambi now only checks the priors: its scaler would look at the coded answers.
     auto_scale, model.auto_scale = model.auto_scale, False
     try:

@@ -11,6 +11,7 @@ from bambi.backend.utils import get_distribution_from_prior
 from bambi.priors.prior import format_arg
 from pymc.logprob.transforms import Transform
 
+from bambi_binned.host.design import Design
 from bambi_binned.host.posterior import SHARED_SCALE
 
 _TYPICAL_STANDARD_ERROR = 0.2
@@ -28,6 +29,8 @@ class SharedScalePrior(bmb.Prior):
     def __init__(
         self, nu: float, factor: np.ndarray | float = 1.0, scale_prior: bmb.Prior | None = None
     ) -> None:
+        if not (nu > 0 and np.all(np.isfinite(factor) & np.greater(factor, 0))):
+            raise ValueError(f"nu and factor must be positive, but are {nu} and {factor}.")
         super().__init__("SharedScale", auto_scale=False, dist=self._coefficient)
         self.update(nu=float(nu), factor=np.asarray(factor, dtype=float))
         # Not among the arguments, where Bambi refuses a prior for a common term.
@@ -54,6 +57,23 @@ class SharedScalePrior(bmb.Prior):
         head = "Normal(" if math.isinf(self.nu) else f"StudentT(nu: {self.nu}, "
         factor = "" if np.all(self.factor == 1) else f" * {format_arg(self.factor, 4)}"
         return f"{head}mu: 0.0, sigma: {SHARED_SCALE}{factor}), {SHARED_SCALE} ~ {self.scale_prior}"
+
+
+def check_shared_scale(design: Design) -> None:
+    """Refuse a model in which `tau` would mean two things."""
+    priors = {
+        str(t.prior.scale_prior) for t in design.terms if isinstance(t.prior, SharedScalePrior)
+    }
+    if priors and any(term.name == SHARED_SCALE for term in design.terms):
+        raise ValueError(
+            f"The name {SHARED_SCALE!r} is taken by the scale that the coefficients share. "
+            "Rename that column."
+        )
+    if len(priors) > 1:
+        raise ValueError(
+            f"The shared scale {SHARED_SCALE!r} has two priors, {' and '.join(sorted(priors)[:2])}. "
+            "Give every term that shares it the same scale_prior."
+        )
 
 
 class _Unfunnel(Transform):

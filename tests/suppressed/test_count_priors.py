@@ -1,0 +1,111 @@
+"""The default priors of a table, and the scale that its coefficients share."""
+
+import bambi as bmb
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from scipy import stats
+
+import bambi_binned as bb
+
+
+@pytest.fixture(scope="module")
+def table():
+    cells = pd.MultiIndex.from_product([list("abc"), range(2010, 2020)], names=["place", "year"])
+    data = cells.to_frame(index=False).assign(people=1e5)
+    return data.assign(n=np.random.default_rng(0).poisson(20, len(data)))
+
+
+def priors(formula, data, **options):
+    model = bmb.Model(formula, data, family=bb.Suppressed(), **options)
+    return {name: term.prior for name, term in model.parameters["mu"].terms.items()}
+
+
+def test_priors_follow_a_change_of_unit(table):
+    formula = "n ~ place + year + (year|place) + offset(log(people))"
+    first = priors(formula, table)
+    second = priors(formula, table.assign(year=12 * table.year, people=table.people / 1000))
+    assert first["place"].factor == second["place"].factor == 1
+    assert first["year"].factor == pytest.approx(1 / np.std(table.year))
+    assert second["year"].factor == pytest.approx(first["year"].factor / 12)
+    slopes = [p["year|place"].args["sigma"].args["sigma"] for p in (first, second)]
+    assert slopes[0] == pytest.approx(12 * slopes[1])
+    assert first["Intercept"].args["mu"] == pytest.approx(np.log(20 / 1e5), abs=0.1)
+    assert second["Intercept"].args["mu"] - first["Intercept"].args["mu"] == pytest.approx(
+        np.log(1e3)
+    )
+
+
+def test_an_interaction_with_a_distant_predictor_is_not_crushed(table):
+    found = priors("n ~ place * year", table)
+    assert found["place:year"].factor == found["year"].factor
+    assert found["place"].factor == pytest.approx(
+        table.year.mean() * found["year"].factor, rel=1e-3
+    )
+
+
+def test_levels_without_an_intercept_do_not_shrink_to_a_rate_of_one(table):
+    found = priors("n ~ 0 + place + offset(log(people))", table)["place"]
+    assert found.args["mu"] == pytest.approx(np.log(20 / 1e5), abs=0.1)
+
+
+def test_a_users_prior_wins_and_the_rest_still_share(table):
+    model = bmb.Model("n ~ place + year", table, family=bb.Suppressed())
+    model.set_priors({"year": bmb.Prior("Normal", mu=0, sigma=7)})
+    text = str(model)
+    assert "year ~ Normal(mu: 0.0, sigma: 7.0)" in text
+    assert "sigma: tau), tau ~ HalfNormal(sigma: 1.0)" in text
+
+
+def test_two_priors_for_the_shared_scale_are_refused(table):
+    own = bb.SharedScalePrior(4, scale_prior=bmb.Prior("Exponential", lam=1))
+    with pytest.raises(ValueError, match="two priors"):
+        priors("n ~ place + year", table, priors={"place": own})
+
+
+@pytest.fixture(scope="module")
+def built(table):
+    own = {"year": bb.SharedScalePrior(np.inf, 0.25)}
+    model = bmb.Model("n ~ place + year", table, family=bb.Suppressed(), priors=own)
+    model.build()
+    return model
+
+
+def test_the_log_prior_is_scipys(built):
+    tau, place, year = 0.3, np.array([0.1, -2.0]), 0.05
+    values = {"tau": tau, "year": year, "Intercept": 3.0}
+    posterior = xr.Dataset({k: (("chain", "draw"), [[v]]) for k, v in values.items()})
+    posterior["place"] = ("chain", "draw", "place_dim"), place[None, None]
+    posterior = posterior.assign_coords(chain=[0], draw=[0], place_dim=["b", "c"])
+    idata = xr.DataTree.from_dict({"posterior": posterior})
+    found = built.compute_log_prior(idata, inplace=False)["log_prior"]
+    nu = built.parameters["mu"].terms["place"].prior.nu
+    np.testing.assert_allclose(found["place"][0, 0], stats.t.logpdf(place, nu, scale=tau))
+    np.testing.assert_allclose(found["year"], stats.norm.logpdf(year, scale=tau / 4))
+    np.testing.assert_allclose(found["tau"], stats.halfnorm.logpdf(tau))
+
+
+@pytest.mark.parametrize("tau", [0.001, 3.0])
+def test_the_density_on_the_sampling_scale_integrates_to_one(built, tau):
+    model = built.backend.model
+    logp = model.compile_fn(
+        model.logp([model["year"]]),
+        inputs=model.value_vars,
+        mode="FAST_COMPILE",
+        on_unused_input="ignore",
+    )
+    point = {"tau_log__": np.log(tau), "Intercept": 0.0, "place_scaled__": np.zeros(2)}
+    grid = np.linspace(-7, 7, 101) * np.hypot(1, 5 * tau)
+    density = np.exp([logp(point | {"year_scaled__": x}) for x in grid])
+    assert np.trapezoid(density, grid) == pytest.approx(1, abs=1e-6)
+
+
+def test_prior_predictive_survives_huge_rates(table):
+    own = {"Intercept": bmb.Prior("Normal", mu=40, sigma=10)}
+    model = bmb.Model("n ~ place", table, family=bb.Suppressed(), priors=own)
+    model.build()
+    prior = model.prior_predictive(50, random_seed=1)
+    counts = prior["prior_predictive"]["n"].to_numpy()[..., 0]
+    assert counts.max() > 1e19
+    np.testing.assert_allclose(counts, prior["prior"]["mu"], rtol=0.05)
