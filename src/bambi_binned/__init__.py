@@ -1,5 +1,7 @@
 """Hierarchical and mixture models of binned answers and suppressed counts, for Bambi."""
 
+from bambi_binned.checks.comparison import compare
+from bambi_binned.checks.cross_validation import loo
 from bambi_binned.checks.predictive import ppc
 from bambi_binned.families.binned import Binned, BinnedMixture
 from bambi_binned.families.suppressed import Suppressed
@@ -7,20 +9,23 @@ from bambi_binned.host import hooks
 from bambi_binned.host.shared_scale import SharedScalePrior
 from bambi_binned.latent import Latent, Parameter, Shape
 from bambi_binned.likelihood.probability import log_probability
-from bambi_binned.sampling import fit
+from bambi_binned.sampling import ConvergenceWarning, fit
 from bambi_binned.scales import Bins
 
 __all__ = [
     "Binned",
     "BinnedMixture",
     "Bins",
+    "ConvergenceWarning",
     "Latent",
     "Parameter",
     "Shape",
     "SharedScalePrior",
     "Suppressed",
+    "compare",
     "fit",
     "log_probability",
+    "loo",
     "ppc",
 ]
 

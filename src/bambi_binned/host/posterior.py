@@ -84,7 +84,6 @@ def _stamp(model: bmb.Model) -> str:
 
 def stamp_fit(model: bmb.Model, idata: xr.DataTree, seconds: float) -> None:
     idata["posterior"].attrs.update({_STAMP: _stamp(model), "sampling_time": seconds})
-    model.backend.fit = True
 
 
 def build_fit(

@@ -1,0 +1,180 @@
+"""A Gaussian approximation to the posterior of theta given tau, and the search for its centre.
+
+It only chooses the sampler's coordinates. A poor one costs time, never correctness.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from bambi_binned.sampling.cholesky import Gaussian, Structure
+from bambi_binned.sampling.curvature import pattern_curvature
+from bambi_binned.sampling.prior_table import log_prior, typical
+from bambi_binned.sampling.problem import Problem
+
+_MOST_STEPS = 60
+_LONGEST_STEP = 2.0
+"""In a parameter with a log or logit link."""
+_MOST_COUPLED = 100
+"""The intercept's prior ties a factor's levels together. Beyond this many, that is left out."""
+_RIVAL_ODDS = 0.1
+
+
+@dataclass(frozen=True)
+class Approximation:
+    """The likelihood and the fixed priors as a quadratic, and each pooled prior as a normal.
+
+    Attributes:
+        values: The quadratic, laid out by `structure`.
+        stretch: A pooled prior is taken to have the variance `stretch * tau**2 + slack`.
+        slack: Lets a clearly large effect escape a heavy-tailed prior.
+        log_mass: The log of the posterior mass around here, up to a constant.
+    """
+
+    problem: Problem
+    structure: Structure
+    theta: np.ndarray
+    log_tau: np.ndarray
+    values: np.ndarray
+    stretch: np.ndarray
+    slack: np.ndarray
+    log_mass: float = -np.inf
+
+    def precision(self) -> np.ndarray:
+        """That of each unknown's pooled prior, or 0."""
+        pooled, precision = self.problem.pooled, np.zeros(self.problem.size)
+        variance = self.stretch * np.exp(2 * self.log_tau[pooled.scale]) + self.slack
+        precision[pooled.index] = 1 / variance
+        return precision
+
+    def gaussian(self) -> Gaussian:
+        return Gaussian.of(self.structure, self.values, self.precision())
+
+
+class Search:
+    """Newton's method in theta, with tau set to the mode of its approximate marginal posterior."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        to_priors = problem.to_priors.copy()
+        lengths = np.diff(to_priors.indptr)
+        to_priors.data[np.repeat(lengths > _MOST_COUPLED, lengths) & (to_priors.data != 1)] = 0.0
+        to_priors.eliminate_zeros()
+        self.rows = sparse.vstack([problem.x, to_priors], format="csr")
+        self.columns = self.rows.T.tocsr()
+        self.slope_map = sparse.vstack([problem.x, problem.to_priors]).T.tocsr()
+
+        patterns, size = problem.design.offset.shape
+        self.is_linked = np.array([link != "identity" for link in problem.design.links.values()])
+        within = np.arange(patterns * size).reshape(patterns, 1, size).repeat(size, axis=1)
+        self.block_columns = np.append(within, patterns * size + np.arange(len(lengths)))
+        self.block_ends = np.cumsum(np.repeat([0, size, 1], [1, patterns * size, len(lengths)]))
+        links = abs(self.columns) @ self._blocks(np.ones(len(self.block_columns))) @ abs(self.rows)
+        self.structure = Structure.of(links)
+
+    def modes(self, rng: np.random.Generator) -> list[Approximation]:
+        """The main mode, then any others with a mass that comes near it."""
+        problem, components = self.problem, self.problem.merged.law.components
+        starts = [problem.start]
+        starts += [rng.normal(problem.start, problem.spread) for _ in range(3 * components - 3)]
+        found: list[Approximation] = []
+        for start in starts:
+            mode = self._climb(start, found)
+            found += [mode] if mode and np.isfinite(mode.log_mass) else []
+        if not found:
+            raise ValueError(
+                "The answers have no finite probability under the default priors' central values. "
+                "Check the bounds, any offset, and that the predictors are of a sane size."
+            )
+        found.sort(key=lambda mode: -mode.log_mass)
+        return [mode for mode in found if mode.log_mass >= found[0].log_mass + np.log(_RIVAL_ODDS)]
+
+    def centred_on(self, old: Approximation, draws: np.ndarray) -> Approximation:
+        """The approximation at the mean of draws[draw, theta and tau], which beats a skewed mode."""
+        theta, tau = np.split(draws.mean(axis=0), [self.problem.size])
+        new = replace(old, theta=theta, log_tau=np.log(tau))
+        _, slopes, bends = self._evaluate(theta)
+        matrix = self._curvature(theta, slopes, bends)
+        linear = matrix @ theta + new.precision() * theta
+        return replace(new, values=self.structure.values(matrix, linear))
+
+    def _blocks(self, entries: np.ndarray) -> sparse.csr_array:
+        return sparse.csr_array((entries, self.block_columns, self.block_ends))
+
+    def _evaluate(self, theta: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        """The likelihood with the fixed priors, its slope in each row, and the priors' curvature."""
+        problem, weight = self.problem, self.problem.merged.weight
+        logp, slope = problem.merged.evaluate(problem.eta(theta))
+        prior, prior_slope, bends = log_prior(problem.fixed_priors, problem.to_priors @ theta)
+        slopes = np.append(slope, prior_slope)
+        value = weight @ np.where(weight != 0, logp, 0.0) + prior
+        return value if np.isfinite(slopes).all() else np.nan, slopes, bends
+
+    def _curvature(
+        self, theta: np.ndarray, slopes: np.ndarray, bends: np.ndarray
+    ) -> sparse.csr_array:
+        eta = self.problem.eta(theta)
+        blocks = pattern_curvature(self.problem.merged, eta, slopes[: eta.size].reshape(eta.shape))
+        matrix = self.columns @ self._blocks(np.append(blocks, bends + 1e-100)) @ self.rows
+        # Rounding must not make it indefinite, however collinear the predictors are.
+        rows = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+        matrix.data[matrix.indices == rows] *= 1 + 1e-11
+        return matrix
+
+    @np.errstate(all="ignore")
+    def _climb(self, theta: np.ndarray, known: list[Approximation]) -> Approximation | None:
+        """The mode uphill from theta, unless it is already known or there is no way up."""
+        problem, pooled = self.problem, self.problem.pooled
+        # A Student-t says as much about its location as a normal with this variance.
+        stretch = pooled.factor**2 * (1 + 2 / (pooled.nu + 1))
+        log_tau = typical(problem.scale_priors)[0] - 1
+        here = Approximation(problem, self.structure, theta, log_tau, theta, stretch, 0 * stretch)
+        around = [mode.gaussian() for mode in known]
+        value, slopes, bends = self._evaluate(theta)
+        if not np.isfinite(value):
+            return None
+        for _ in range(_MOST_STEPS):
+            if any((mode.standardise(theta) ** 2).sum() < 1 + len(theta) / 4 for mode in around):
+                return None
+            matrix, slope = self._curvature(theta, slopes, bends), self.slope_map @ slopes
+            values = self.structure.values(matrix, matrix @ theta + slope)
+            here, gaussian = _fit_scales(replace(here, theta=theta, values=values))
+            precision, step = here.precision(), gaussian.mean - theta
+            height = value - precision @ theta**2 / 2
+            gain = step @ (slope - precision * theta)
+            if not gain > 0.01 + 1e-3 * len(theta):
+                break
+            moves = (problem.x @ step).reshape(problem.design.offset.shape)[:, self.is_linked]
+            step *= min(1.0, _LONGEST_STEP / np.abs(moves).max(initial=1e-300))
+            for trial in (theta + step * 0.5**halvings for halvings in range(30)):
+                value, slopes, bends = self._evaluate(trial)
+                if value - precision @ trial**2 / 2 > height:
+                    theta = trial
+                    break
+            else:
+                break
+        scales = log_prior(problem.scale_priors, here.log_tau)[0]
+        volume = gaussian.log_volume + np.log(precision[pooled.index]).sum() / 2
+        return replace(here, log_mass=height + scales + volume)
+
+
+def _fit_scales(here: Approximation) -> tuple[Approximation, Gaussian]:
+    """A few damped steps of MacKay's fixed-point rule for tau, with its prior."""
+    pooled, priors = here.problem.pooled, here.problem.scale_priors
+    gaussian = here.gaussian()
+    for _ in range(8 if len(priors) else 0):
+        precision = here.precision()[pooled.index]
+        square, variance = gaussian.mean[pooled.index] ** 2, gaussian.variance()[pooled.index]
+        share = 1 - here.slack * precision
+        seen = np.bincount(pooled.scale, share * precision * square, len(priors))
+        informed = np.bincount(pooled.scale, share * (1 - precision * variance), len(priors))
+        _, slope, bend = log_prior(priors, here.log_tau)
+        up, down = seen + np.maximum(slope, 0), np.maximum(informed, 0) + np.maximum(-slope, 0)
+        step = np.clip(np.log((up + 1 + bend / 2) / (down + 1 + bend / 2)) / 2, -1, 1)
+        slack = np.maximum(square - 9 * variance, 0) / (pooled.nu + 1)
+        here = replace(here, log_tau=here.log_tau + step, slack=slack)
+        gaussian = here.gaussian()
+        if np.abs(step).max() < 0.02:
+            break
+    return here, gaussian

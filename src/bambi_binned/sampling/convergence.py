@@ -1,0 +1,123 @@
+"""Whether chains can be trusted, in plain words."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+from arviz_stats.base import array_stats
+
+from bambi_binned.host.family import ROWS
+
+MOST_R_HAT = 1.01
+MOST_DIVERGENT = 0.001
+_LEAST_EFFECTIVE_A_CHAIN = 100
+_SUSPECTS = 5
+_BATCHES = 10
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """The worst R-hat and bulk effective sample size, and the variables that have them."""
+
+    chains: int
+    draws: int
+    divergences: int
+    r_hat: float = 1.0
+    r_hat_name: str = ""
+    effective: float = np.inf
+    effective_name: str = ""
+
+    @property
+    def diverges(self) -> bool:
+        return self.divergences >= MOST_DIVERGENT * self.chains * self.draws
+
+    def problems(self, is_mixture: bool) -> list[str]:
+        found = []
+        if not self.r_hat <= MOST_R_HAT:
+            found.append(f"The chains disagree about {self.r_hat_name} (R-hat {self.r_hat:.3f}).")
+            if is_mixture and self.r_hat > 1.1:
+                found.append(
+                    "They sit in different modes: the answers fit more than one arrangement of the "
+                    "components. Use fewer components, shared_sigma=True, or priors that say "
+                    "where the components lie."
+                )
+        if not self.effective >= _LEAST_EFFECTIVE_A_CHAIN * self.chains:
+            found.append(
+                f"The draws of {self.effective_name} are worth only {self.effective:.0f} "
+                "independent ones. Ask for more draws."
+            )
+        if self.diverges:
+            found.append(
+                f"{self.divergences} of {self.chains * self.draws} draws diverged, so part of the "
+                "posterior may be missing. Use tighter priors or a simpler model."
+            )
+        return found
+
+
+def diagnose(variables: Mapping[str, np.ndarray], diverging: np.ndarray) -> Diagnosis:
+    """From each variable as [chain, draw, ...].
+
+    ArviZ's rank-based figures can take longer than the sampling, so only the values whose batch
+    means look worst get them.
+    """
+    (chains, draws), divergences = diverging.shape, int(diverging.sum())
+    if draws < 2 * _BATCHES:
+        return Diagnosis(
+            chains, draws, divergences, effective=draws, effective_name="every variable"
+        )
+    suspects = []
+    for name, values in variables.items():
+        flat = values.reshape(chains, draws, -1)
+        score = _suspicion(flat)
+        worst = np.argsort(-score)[:_SUSPECTS]
+        suspects += [(score[i], name, flat[..., i]) for i in worst if score[i] > 1]
+    if not suspects:
+        return Diagnosis(chains, draws, divergences)
+    _, names, columns = zip(*sorted(suspects, key=lambda s: -s[0])[:_SUSPECTS], strict=True)
+    stacked = np.stack(columns)
+    with np.errstate(all="ignore"):
+        effective = np.nan_to_num(array_stats.ess(stacked))
+        halves = (
+            stacked if chains > 1 else stacked[..., : draws // 2 * 2].reshape(len(names), 2, -1)
+        )
+        r_hat = np.nan_to_num(array_stats.rhat(halves), nan=np.inf)
+    worst_r_hat = r_hat.max(), names[r_hat.argmax()]
+    return Diagnosis(
+        chains, draws, divergences, *worst_r_hat, effective.min(), names[effective.argmin()]
+    )
+
+
+def _suspicion(values: np.ndarray) -> np.ndarray:
+    """Above 1 where a value, or its distance from the mean, comes halfway to failing a check."""
+    chains, draws, size = values.shape
+    values = values[:, : draws // _BATCHES * _BATCHES]
+    score, center = np.zeros(size), values.mean(axis=(0, 1))
+    for start in range(0, size, 256):
+        part = slice(start, start + 256)
+        deviation = values[..., part] - center[part]
+        total = np.einsum("cdv,cdv->v", deviation, deviation) / (chains * values.shape[1])
+        for folded in (False, True):
+            series = np.abs(deviation, out=deviation) if folded else deviation
+            means = series.reshape(chains * _BATCHES, -1, series.shape[-1]).mean(axis=1)
+            variance = total - means.mean(axis=0) ** 2
+            halves = means.reshape(2 * chains, _BATCHES // 2, -1).mean(axis=1)
+            with np.errstate(all="ignore"):
+                r_hat_excess = halves.var(axis=0, ddof=1) / variance / 2
+                effective = _BATCHES * variance / means.var(axis=0, ddof=1)
+                own = np.maximum(
+                    r_hat_excess / (MOST_R_HAT - 1), _LEAST_EFFECTIVE_A_CHAIN / effective
+                )
+            score[part] = np.maximum(score[part], np.nan_to_num(2 * own, nan=np.inf))
+    return score
+
+
+def convergence_problems(idata: xr.DataTree) -> list[str]:
+    """What is wrong with a fit's chains, if anything."""
+    variables = {
+        str(name): values.transpose("chain", "draw", ...).to_numpy()
+        for name, values in idata["posterior"].data_vars.items()
+        if ROWS not in values.dims
+    }
+    diagnosis = diagnose(variables, idata["sample_stats"]["diverging"].to_numpy())
+    return diagnosis.problems(is_mixture=any(name.startswith("gap2") for name in variables))
