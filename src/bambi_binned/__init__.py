@@ -3,6 +3,9 @@
 from bambi_binned.checks.comparison import compare
 from bambi_binned.checks.cross_validation import loo
 from bambi_binned.checks.predictive import ppc
+from bambi_binned.estimates.contrasts import contrast
+from bambi_binned.estimates.imputation import impute, membership
+from bambi_binned.estimates.summary import statistic_draws, summarize
 from bambi_binned.families.binned import Binned, BinnedMixture
 from bambi_binned.families.suppressed import Suppressed
 from bambi_binned.host import hooks
@@ -23,10 +26,15 @@ __all__ = [
     "SharedScalePrior",
     "Suppressed",
     "compare",
+    "contrast",
     "fit",
+    "impute",
     "log_probability",
     "loo",
+    "membership",
     "ppc",
+    "statistic_draws",
+    "summarize",
 ]
 
 hooks.install()

@@ -10,12 +10,17 @@ import pandas as pd
 import pymc as pm
 import xarray as xr
 
+from bambi_binned.estimates.arguments import whole_number
 from bambi_binned.host.design import Design, Term, read_design
 from bambi_binned.host.family import HiddenFamily, family_of
 from bambi_binned.host.posterior import posterior_of, term_draws
 
 MOST_VALUES = 500_000_000
 """The largest array that a call may ask for: 4 GB."""
+
+_FEWEST_DRAWS = 400
+_BUDGET = 100_000_000
+"""In evaluations of a tail, not in seconds, so that results are the same on every machine."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +80,13 @@ class Fitted:
         return replace(
             self, draws=draws, samples=self.samples | {"draw": self.samples["draw"][kept]}
         )
+
+    def within_budget(self, work: float, draws: int | None = None, haste: int = 1) -> "Fitted":
+        """At most `draws` draws, or by default as many as a few seconds allow at this work each."""
+        if draws is None:
+            return self.thinned(max(_FEWEST_DRAWS, int(_BUDGET / max(work, 1))) // haste)
+        whole_number(draws, "draws", 1)
+        return self.thinned(draws)
 
     def chunks(self, width: int, values: int = 200_000) -> Iterator[slice]:
         """Runs of draws, short enough that `width` values for each make a small array."""

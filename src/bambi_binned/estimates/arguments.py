@@ -1,0 +1,17 @@
+"""Checking the arguments that estimates and checks share."""
+
+from numbers import Integral, Real
+from typing import Any
+
+CI_PROB = 0.9
+
+
+def interval_ends(ci_prob: float) -> tuple[float, float]:
+    if not isinstance(ci_prob, Real) or not 0 < ci_prob < 1:
+        raise ValueError(f"ci_prob must lie between 0 and 1, such as 0.9, not {ci_prob!r}.")
+    return (1 - ci_prob) / 2, (1 + ci_prob) / 2
+
+
+def whole_number(value: Any, name: str, least: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
+        raise ValueError(f"{name} must be a whole number, at least {least}, not {value!r}.")

@@ -1,0 +1,125 @@
+"""Ratios and differences between groups."""
+
+import warnings
+from typing import Any, Literal
+
+import bambi as bmb
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bambi_binned.estimates.arguments import CI_PROB, interval_ends
+from bambi_binned.estimates.estimand import Estimand, splits_components
+from bambi_binned.estimates.groups import By, by_columns, group_names
+from bambi_binned.estimates.intervals import COLUMNS, median_and_interval
+from bambi_binned.estimates.statistics import choose_statistics
+from bambi_binned.estimates.summary import Of
+from bambi_binned.host.family import family_of
+
+MOST_PAIRS = 500_000
+_AT_ONCE = 200_000
+
+
+def contrast(
+    model: bmb.Model,
+    idata: xr.DataTree,
+    by: By,
+    stat: str | float | None = None,
+    kind: Literal["ratio", "difference"] = "ratio",
+    *,
+    reference: Any = None,
+    of: Of = "population",
+    known_mean: Any = None,
+    data: pd.DataFrame | None = None,
+    weights: Any = None,
+    ci_prob: float = CI_PROB,
+    draws: int | None = None,
+    random_seed: Any = None,
+) -> pd.DataFrame:
+    """Compare a statistic between groups, draw by draw.
+
+    Groups are compared as they are, with their own mix of the other predictors. To hold those
+    equal, pass `data` in which every group has the same mix. Arguments not listed here are those
+    of `summarize`.
+
+    Args:
+        by: Columns that form the groups.
+        stat: One statistic by its name in `summarize`, such as "mean", "q90" or "above 60". The
+            default is "median", or "rate" for counts.
+        kind: "ratio" or "difference".
+        reference: One group to compare every other with: a value of the `by` column, or a tuple
+            for several columns. By default each group is compared with every later one.
+
+    Returns:
+        One row for each pair. The `by` columns name the first group, and the same with the suffix
+        `_versus` the second. `estimate`, `lower` and `upper` describe the first over (or minus)
+        the second, and `prob_greater` is the probability that the first is greater.
+    """
+    interval_ends(ci_prob)
+    if kind not in ("ratio", "difference"):
+        raise ValueError(f'`kind` must be "ratio" or "difference", not {kind!r}.')
+    if pd.api.types.is_list_like(stat):
+        raise ValueError(f"`stat` takes one statistic, not {stat!r}. Call contrast once for each.")
+    law, splits = family_of(model).law, splits_components(model, by)
+    statistics = choose_statistics(law, stat, by_component=splits)[:1]
+    estimand = Estimand.of(
+        model,
+        idata,
+        by,
+        statistics,
+        (*COLUMNS, "prob_greater", *(f"{name}_versus" for name in by_columns(by))),
+        of=of,
+        known_mean=known_mean,
+        data=data,
+        weights=weights,
+        draws=draws,
+        random_seed=random_seed,
+    )
+    labels = estimand.labels
+    first, second = _pairs(labels, reference)
+    values = estimand.all_draws()[0]
+    if kind == "ratio" and (values < 0).any():
+        warnings.warn(
+            f"The {statistics[0].name} is negative in some draws, so its ratios are hard to read. "
+            'Consider kind="difference".',
+            stacklevel=2,
+        )
+    step = max(1, _AT_ONCE // values.shape[1])
+    runs = (slice(start, start + step) for start in range(0, len(first), step))
+    numbers = np.hstack(
+        [_compare(values[first[r]], values[second[r]], kind, ci_prob) for r in runs]
+    )
+    sides = labels.iloc[first], labels.iloc[second].add_suffix("_versus")
+    table = pd.concat([side.reset_index(drop=True) for side in sides], axis=1)
+    table[[*COLUMNS, "prob_greater"]] = numbers.T
+    table.attrs = {"statistic": statistics[0].name, "kind": kind}
+    table.attrs |= {"draws": estimand.fitted.size, "ci_prob": ci_prob}
+    return table
+
+
+def _compare(first: np.ndarray, second: np.ndarray, kind: str, ci_prob: float) -> np.ndarray:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        difference = first - second
+        greater = (difference > 0).sum(axis=1) / (~np.isnan(difference)).sum(axis=1)
+        summary = median_and_interval(first / second if kind == "ratio" else difference, ci_prob)
+    return np.vstack([summary, greater])
+
+
+def _pairs(labels: pd.DataFrame, reference: Any) -> tuple[np.ndarray, np.ndarray]:
+    if len(labels) < 2:
+        raise ValueError("A contrast needs two groups or more. Name a column that varies in `by`.")
+    if reference is None:
+        if (pairs := len(labels) * (len(labels) - 1) // 2) > MOST_PAIRS:
+            raise ValueError(
+                f"{len(labels):,} groups make {pairs:,} pairs, and the limit is {MOST_PAIRS:,}. "
+                "Compare them with one `reference`, or pass `data` with fewer groups."
+            )
+        first, second = np.triu_indices(len(labels), 1)
+        return first, second
+    wanted = tuple(reference) if isinstance(reference, tuple | list) else (reference,)
+    rows = list(labels.itertuples(index=False, name=None))
+    if wanted not in rows:
+        shown = "; ".join(group_names(labels.head(8))) + ("; ..." if len(labels) > 8 else "")
+        raise ValueError(f"The reference {reference!r} is not one of the groups: {shown}.")
+    place = rows.index(wanted)
+    return np.delete(np.arange(len(labels)), place), np.full(len(labels) - 1, place)

@@ -1,0 +1,135 @@
+"""What can be said of each respondent: plausible values, and membership of a component."""
+
+from typing import Any
+
+import bambi as bmb
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bambi_binned.estimates.arguments import whole_number
+from bambi_binned.estimates.fitted import Fitted, require_room
+from bambi_binned.estimates.groups import By, by_columns, column_of
+from bambi_binned.estimates.hidden import draw_values
+from bambi_binned.estimates.respondents import answers_in
+from bambi_binned.host.family import family_of
+from bambi_binned.likelihood.answers import Answers
+from bambi_binned.likelihood.distinct import distinct_rows
+from bambi_binned.likelihood.simulation import positions, responsibilities
+
+_WORK_PER_COMPONENT = 6
+
+
+def impute(
+    model: bmb.Model,
+    idata: xr.DataTree,
+    draws: int = 20,
+    *,
+    by: By = None,
+    data: pd.DataFrame | None = None,
+    random_seed: Any = None,
+) -> pd.DataFrame:
+    """Draw plausible values of the hidden quantity, given each answer and its predictors.
+
+    Every value lies in its respondent's bin, and an open end bin takes in the tail. A non-answer
+    gets a value from the predictors alone. Counts keep to their ranges, to the probabilities of
+    random rounding, and to published totals. Some publishers forbid releasing such counts.
+
+    Args:
+        model: A model with one of this package's families.
+        idata: Its fit.
+        draws: How many completed columns to make, each from a posterior draw of its own.
+        by: Columns of the data to copy in front of the values.
+        data: Other rows. Without the columns of the response they count as non-answers.
+        random_seed: Makes the result repeatable.
+
+    Returns:
+        The columns `draw_1`, `draw_2`, ..., with the index of the data. Run your analysis on each
+        column and pool the results. A row that counts several people is repeated for each.
+    """
+    whole_number(draws, "draws", 1)
+    rng = np.random.default_rng(random_seed)
+    fitted, answers = Fitted.of(model, idata, data, random_seed=rng), answers_in(model, data)
+    size = int(answers.frequency.sum())
+    what, fix = f"{draws:,} values for each of {size:,} people", "Ask for fewer `draws` or rows."
+    require_room(size * (int(draws) + 10), what, fix)
+    people = answers if (answers.frequency == 1).all() else answers.one_each()
+    names = [f"draw_{number}" for number in range(1, draws + 1)]
+    front = _copied_columns(fitted.frame, by, people.row, names)
+    values = draw_values(
+        fitted, people, (2 * np.arange(draws) + 1) * fitted.size // (2 * draws), rng
+    )
+    if fitted.family.law.latent.is_count:
+        values = values.astype(np.int64)
+    return _after(front, values.T, names)
+
+
+def membership(
+    model: bmb.Model,
+    idata: xr.DataTree,
+    *,
+    by: By = None,
+    data: pd.DataFrame | None = None,
+    draws: int | None = None,
+    random_seed: Any = None,
+) -> pd.DataFrame:
+    """Each respondent's probability of each component, given their answer and predictors.
+
+    A non-answer, or an answer of exactly zero, has the shares that its predictors imply.
+
+    Args:
+        model: A model with the family `BinnedMixture`.
+        idata: Its fit.
+        by: Columns of the data to copy in front of the probabilities.
+        data: Other rows. Without the columns of the response they count as non-answers.
+        draws: The most posterior draws to average over, as in `summarize`.
+        random_seed: Makes the draws for new groups repeatable.
+
+    Returns:
+        The columns `component_1` (the lowest), `component_2`, ..., which add up to 1, with the
+        index of the data. A wide table gets a row for each of its cells, and the index a last
+        level, `bin`.
+    """
+    law = family_of(model).law
+    if law.components == 1:
+        raise ValueError("membership needs a model with the family bb.BinnedMixture.")
+    fitted = Fitted.of(model, idata, data, random_seed=random_seed)
+    answers = answers_in(model, data)
+    names = [f"component_{number}" for number in range(1, law.components + 1)]
+    front = _copied_columns(fitted.frame, by, answers.row, names)
+    if len(answers) > len(fitted.frame):
+        front = front.set_index(_bin_labels(fitted, answers), append=True)
+
+    pattern = fitted.design.pattern[answers.row]
+    cell, first = distinct_rows([pattern, answers.lower, answers.upper], len(answers))
+    lower, upper = positions(law, answers.lower[first], answers.upper[first])
+    width = len(first) * law.components
+    fitted, total = fitted.within_budget(_WORK_PER_COMPONENT * width, draws), np.zeros(1)
+    for run in fitted.chunks(width):
+        shares, parts = law.split(fitted.eta(pattern[first], run))
+        total = total + responsibilities(law, shares, parts, lower, upper).sum(axis=0)
+    return _after(front, (total / fitted.size)[cell], names)
+
+
+def _bin_labels(fitted: Fitted, answers: Answers) -> pd.Index:
+    options = fitted.family.response.options
+    assert options is not None
+    return pd.Index(options.labels, name="bin")[answers.option]
+
+
+def _copied_columns(
+    frame: pd.DataFrame, by: By, rows: np.ndarray, names: list[str]
+) -> pd.DataFrame:
+    columns = by_columns(by)
+    for name in columns:
+        column_of(frame, name, "by")
+        if name in names:
+            raise ValueError(f"`by` names {name!r}, which is a column of the result. Rename it.")
+    return frame[columns].iloc[rows]
+
+
+def _after(front: pd.DataFrame, values: np.ndarray, names: list[str]) -> pd.DataFrame:
+    table = pd.DataFrame(values, front.index, names, copy=False)
+    for place, name in enumerate(front):
+        table.insert(place, name, front[name].array)
+    return table

@@ -1,0 +1,156 @@
+"""Pinning down the open top bin with a published mean."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bambi_binned.estimates.blend import Blend
+from bambi_binned.estimates.groups import group_names
+from bambi_binned.estimates.moments import first_moment
+from bambi_binned.estimates.pieces import Pieces, Sliced, Whole
+from bambi_binned.estimates.quadrature import STEP, weighted_sum
+from bambi_binned.estimates.respondents import row_values
+from bambi_binned.estimates.roots import solve
+from bambi_binned.families.columns import numbers, refuse_rows
+from bambi_binned.host.response import Response
+
+_LEAST_STRETCH, _MOST_STRETCH = 1e-4, 20.0
+_MOST_RESCALING = 2.0
+
+
+@dataclass(frozen=True)
+class KnownMeans:
+    """Each group's mean, and where the open top bin starts."""
+
+    means: np.ndarray
+    start: float
+
+    @classmethod
+    def read(
+        cls, given: Any, response: Response, frame: pd.DataFrame, group: np.ndarray
+    ) -> "KnownMeans":
+        """From a number, or from a column that is constant within each group."""
+        law, told = response.law, response.options or response.answers
+        if law.latent.is_count or np.isfinite(law.bounds()[1]):
+            raise ValueError(
+                "known_mean pins down an open top bin, which counts, the beta family and a scale "
+                'with ends="truncate" do not have. Leave it out.'
+            )
+        starts = told.lower[np.isinf(told.upper) & np.isfinite(told.lower)]
+        start = starts.max() if len(starts) else response.edges[-1]
+        if isinstance(given, Real):
+            if isinstance(given, bool) or not law.bounds()[0] < given < np.inf:
+                raise ValueError(f"known_mean={given!r} is not a mean that this family can have.")
+            return cls(np.full(group.max() + 1, given, dtype=float), start)
+        column = row_values(frame, given, "known_mean")
+        values, means = numbers(column), np.empty(group.max() + 1)
+        impossible = (values <= law.bounds()[0]) | np.isinf(values)
+        refuse_rows(column, impossible, "is not a mean that this family can have. Check it.")
+        means[group[::-1]] = values[::-1]
+        refuse_rows(
+            column,
+            ~np.isclose(values, means[group], rtol=1e-9, atol=0),
+            "differs from the known mean in another row of its group. Give each group one mean, "
+            "and name the columns that form the groups in `by`.",
+        )
+        return cls(means, start)
+
+    def pin(self, blend: Blend, groups: np.ndarray) -> Blend:
+        """Stretch the top bin along the axis, and multiply every value by what is still missing."""
+        start, means = float(blend.position(self.start)), self.means[groups]
+        rest, tops = _cut_off_tops(blend.blocks, start)
+        mean = first_moment([x.atoms(blend.edge) for x in rest])[0] if rest else 0.0
+        if tops:
+            top_mean = _top_mean(tops, start)
+            least = self.start * sum(top.weight.sum(axis=-1) for top in tops)
+            stretch = _find_stretch(tops, top_mean, means - mean - least)
+            mean = mean + least + top_mean(stretch)[0]
+            tops = [_stretched(top, start, stretch[..., None]) for top in tops]
+        return replace(blend, blocks=[*rest, *tops], multiplier=means / mean)
+
+    def check(self, multipliers: np.ndarray, groups: np.ndarray, labels: pd.DataFrame) -> None:
+        """Refuse a mean that the bins contradict."""
+        wrong = ~((multipliers > 1 / _MOST_RESCALING) & (multipliers < _MOST_RESCALING))
+        if wrong.any():
+            group, multiplier = groups[wrong.argmax()], multipliers[wrong.argmax()]
+            where = f" of {group_names(labels.iloc[[group]])[0]!r}" if labels.shape[1] else ""
+            raise ValueError(
+                f"The known mean{where} is {self.means[group]:,.6g}, but the nearest that the bins "
+                f"allow is {self.means[group] / multiplier:,.6g}. Check that it is in the units of "
+                "the scale, and is the mean of the same people."
+            )
+
+
+def warn_of_rescaling(multipliers: np.ndarray, labels: pd.DataFrame) -> None:
+    change = np.abs(multipliers - 1)
+    if count := (change > 1e-4).sum():
+        name = group_names(labels.iloc[[change.argmax()]])[0]
+        where = f" in {count:,} of {len(labels):,} groups" if labels.shape[1] else ""
+        warnings.warn(
+            f"The top bin cannot account for the known mean{where}, so all values there were "
+            f"rescaled to meet it, by up to {change.max():.1%}{where and f' ({name})'}.",
+            stacklevel=5,
+        )
+
+
+def _cut_off_tops(blocks: list[Pieces], start: float) -> tuple[list[Pieces], list[Sliced]]:
+    rest, tops = list[Pieces](), list[Sliced]()
+    for block in blocks:
+        if isinstance(block, Whole) and np.isinf(block.bounds[1]).any():
+            body, top = block.cut(np.where(np.isinf(block.bounds[1]), start, np.inf))
+            rest += [body] if body.weight.any() else []
+            tops.append(top)
+        else:
+            rest.append(block)
+    return rest, tops
+
+
+type _TopMean = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+
+def _top_mean(tops: list[Sliced], start: float) -> _TopMean:
+    """What a stretch adds to the mean, over everyone sitting at the start, and its derivative."""
+    axis, rule = tops[0].axis, tops[0].rule(STEP)
+    weights = np.concatenate([top.weight[..., None] * rule.masses() for top in tops], axis=2)
+    excess = np.concatenate([top.positions(rule) for top in tops], axis=2) - start
+    weights, excess = (
+        x.reshape(*x.shape[:2], -1) for x in (weights, np.where(weights > 0, excess, 0))
+    )
+
+    def top_mean(stretch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if axis.is_linear:
+            slope = weighted_sum(weights, excess)
+            return stretch * slope, slope
+        growth = np.expm1(stretch[..., None] * excess)
+        sums = weighted_sum(weights, growth), weighted_sum(weights, (growth + 1) * excess)
+        return np.exp(start) * sums[0], np.exp(start) * sums[1]
+
+    return top_mean
+
+
+def _find_stretch(tops: list[Sliced], top_mean: _TopMean, wanted: np.ndarray) -> np.ndarray:
+    low, high = np.full(wanted.shape, _LEAST_STRETCH), np.full(wanted.shape, _MOST_STRETCH)
+    if tops[0].axis.kind == "log":
+        # Beyond this the mean does not exist.
+        index = np.min([top.whole.tail_index().min(axis=-1) for top in tops], axis=0)
+        high = np.minimum(high, 0.97 * index)
+    high = np.where(top_mean(low)[0] < wanted, high, low)
+    low = np.where(top_mean(high)[0] <= wanted, high, low)
+
+    def excess(stretch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        value, slope = top_mean(stretch)
+        return np.log(value / wanted), slope / value
+
+    return solve(excess, np.clip(1.0, low, np.maximum(low, 0.8 * high)), low, high)
+
+
+def _stretched(top: Sliced, start: float, stretch: np.ndarray) -> Sliced:
+    location, scale = start + stretch * (top.whole.location - start), stretch * top.whole.scale
+    whole = replace(top.whole, location=location, scale=scale)
+    lower, upper = (start + stretch * (end - start) for end in top.bounds)
+    return replace(top, whole=whole, lower=lower, upper=upper)
