@@ -1,6 +1,7 @@
 """What every latent family must do."""
 
 import json
+from itertools import pairwise
 
 import mpmath as mp
 import numpy as np
@@ -56,7 +57,7 @@ def ranges(name, parameters):
         edges = [bottom, near, rare, low, middle, high, great, far, top]
         more = [(bottom, high), (low, top), (middle, middle), (far, far), (near, near)]
         more += [(x, x + abs(x) * width) for x in (rare, middle, high) for width in (1e-11, 1e-5)]
-    return [*zip(edges, edges[1:], strict=False), *more]
+    return [*pairwise(edges), *more]
 
 
 def test_every_family_has_a_row():

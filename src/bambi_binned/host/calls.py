@@ -7,6 +7,7 @@ import bambi as bmb
 import numpy as np
 import pandas as pd
 from formulae.categorical import CategoricalBox
+from formulae.terms.call_resolver import LazyVariable
 from formulae.terms.call_utils import CallVarsExtractor
 from formulae.utils import flatten_list
 
@@ -35,7 +36,8 @@ class _Placeholder(np.ndarray):
 
 
 def _placeholder(function: str, values: list[Any], **options: Any) -> np.ndarray:
-    result = np.zeros(max(map(np.size, values))).view(_Placeholder)
+    values = [unboxed(value) for value in values]
+    result = np.zeros(max(map(np.size, [*values, *options.values()]))).view(_Placeholder)
     result.function, result.values = function, values
     result.options = {name: value for name, value in options.items() if value is not None}
     return result
@@ -92,6 +94,18 @@ def column_roles(call: Any) -> dict[str, tuple[str, str]]:
     return {
         name: (function, role) for role, x in named for name in flatten_list([x.accept(visitor)])
     }
+
+
+def plain_columns(part: Any) -> set[str]:
+    """The columns that a response passes to the family as they are, and uses in no other way."""
+    if not hasattr(part, "call"):
+        return {part.name}
+    if part.call.callee not in (*FUNCTIONS, "counts", "c"):
+        return set()
+    arguments = [*part.call.args, *part.call.kwargs.values()]
+    visitor = CallVarsExtractor(part.call)
+    inside = [x.accept(visitor) for x in arguments if not isinstance(x, LazyVariable)]
+    return {x.name for x in arguments if isinstance(x, LazyVariable)} - set(flatten_list(inside))
 
 
 def unboxed(value: Any) -> Any:

@@ -79,7 +79,9 @@ class Design:
                 elif term.kind == "common":
                     total = total + values[:, 0] @ x.T
                 else:
-                    total = total + (TO_LINK[link](values) if term.kind == "scalar" else values)[:, 0]
+                    total = (
+                        total + (TO_LINK[link](values) if term.kind == "scalar" else values)[:, 0]
+                    )
             eta[..., column] = total
         return eta
 
@@ -120,9 +122,8 @@ def evaluate_design(model: bmb.Model, data: pd.DataFrame | None = None) -> Desig
     offsets = [np.broadcast_to(_offset(model.parameters[name], data), size) for name in links]
     for name, values in [*((t.name, t.x) for t in terms), *(("offset", x) for x in offsets)]:
         if values.dtype.kind == "f" and not np.isfinite(values).all():
-            row = (model.family.frame if data is None else data).index[
-                np.nonzero(~np.isfinite(values))[0][0]
-            ]
+            rows = (model.family.frame if data is None else data).index
+            row = rows[np.nonzero(~np.isfinite(values))[0][:1]].tolist()[0]
             raise ValueError(
                 f"The term {name!r} is not finite in row {row!r}. Fix or remove that row; the log "
                 "of zero, such as a population of 0 in an offset, is a common cause."
@@ -177,7 +178,11 @@ def _naming(source: Any) -> dict[str, Any]:
         dims = bmb.backend.terms.GroupSpecificTerm(source, True).coords
         scale_name = f"{name}_{source.hyperprior_alias.get('sigma', 'sigma')}"
         return {"name": name, "prior": source.prior, "dims": dims, "scale_name": scale_name}
-    return {"name": name, "prior": source.prior, "dims": bmb.backend.terms.CommonTerm(source).coords}
+    return {
+        "name": name,
+        "prior": source.prior,
+        "dims": bmb.backend.terms.CommonTerm(source).coords,
+    }
 
 
 def set_prior(model: bmb.Model, prior_for: Any) -> None:

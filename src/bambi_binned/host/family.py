@@ -37,6 +37,7 @@ class HiddenFamily(bmb.Family, ABC):
         design: The predictors as they were named at first; `read_design` gives today's names.
     """
 
+    likelihood: bmb.Likelihood
     frame: pd.DataFrame
     users_data: pd.DataFrame
     roles: dict[str, tuple[str, str]]
@@ -60,6 +61,10 @@ class HiddenFamily(bmb.Family, ABC):
     @abstractmethod
     def explain_missing(self, column: str, rows: pd.Index, dropna: bool) -> str | None:
         """Why these missing values in a column of the response are an error, if they are."""
+
+    def may_be_missing(self, column: str) -> bool:
+        """Whether NaN has a meaning in this column of the response, such as an unknown total."""
+        return self.roles.get(column, ("", "value"))[1] == "total"
 
     @abstractmethod
     def review(self) -> None:
@@ -167,7 +172,9 @@ def _etas(model: bmb.Model, posterior: Any, pattern: np.ndarray) -> Iterator[np.
     step = max(1, _CHUNK // len(pattern))
     for start in range(0, draws, step):
         chunk = {name: x[start : start + step] for name, x in values.items()}
-        eta = model.family.law.eta({n: x[:, first] if x.shape[1] > 1 else x for n, x in chunk.items()})
+        eta = model.family.law.eta(
+            {n: x[:, first] if x.shape[1] > 1 else x for n, x in chunk.items()}
+        )
         yield np.broadcast_to(eta, (len(eta), len(first), eta.shape[-1]))
 
 

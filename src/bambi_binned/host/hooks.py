@@ -3,26 +3,27 @@
 import copy
 from collections.abc import Callable
 from functools import wraps
+from math import inf
 from typing import Any
 
 import bambi as bmb
-import formulae
-import numpy as np
-import pandas as pd
 import xarray as xr
 from bambi.transformations import transformations_namespace
 
-from bambi_binned.host.calls import FUNCTIONS, calls_ours, column_roles, refuse_bambi_response
+from bambi_binned.host.calls import FUNCTIONS, calls_ours
 from bambi_binned.host.design import read_design, set_prior
-from bambi_binned.host.family import HiddenFamily
+from bambi_binned.host.family import ROWS, HiddenFamily
+from bambi_binned.host.frames import choose_rows
 from bambi_binned.host.posterior import term_draws
 from bambi_binned.host.shared_scale import check_shared_scale
+
+_RANGES = {"identity": (-inf, inf), "log": (0, inf), "logit": (0, 1)}
 
 
 def install() -> None:
     for name, function in FUNCTIONS.items():
         transformations_namespace.setdefault(name, function)
-    for hook in (_set_family, _build_priors, compute_log_prior):
+    for hook in (_set_family, _build_priors, predict, compute_log_prior):
         original = getattr(bmb.Model, hook.__name__)
         setattr(bmb.Model, hook.__name__, _wrap(getattr(original, "__wrapped__", original), hook))
 
@@ -47,55 +48,8 @@ def _set_family(original: Callable[..., Any], model: bmb.Model, family: Any, lin
         )
     model.family = family = copy.copy(family)
     vars(family).pop("design", None)
-    family.roles = {}
-    # Bambi would drop rows formula by formula. It sees the complete rows until it has its designs.
-    family.frame, family.users_data = _complete_rows(model), model.data
-    model.data = _for_bambi(model, family)
+    model.data = choose_rows(model, family)
     return None
-
-
-def _for_bambi(model: bmb.Model, family: HiddenFamily) -> pd.DataFrame:
-    """The family's frame, with zeros for what Bambi cannot read and only the family needs to."""
-    frame = family.frame
-    blank = [name for name in _totals(family) if name in frame and frame[name].hasnans]
-    bare = model.formula.main.partition("~")[0].strip(" `")
-    if family.law.latent.is_count and bare in frame and frame[bare].dtype.kind == "O":
-        blank.append(bare)  # Bambi would sort its mix of numbers and text into categories.
-    return frame.assign(**dict.fromkeys(blank, 0)) if blank else frame
-
-
-def _totals(family: HiddenFamily) -> set[str]:
-    return {name for name, (_, role) in family.roles.items() if role == "total"}
-
-
-def _complete_rows(model: bmb.Model) -> pd.DataFrame:
-    main = formulae.model_description(model.formula.main)
-    others = [formulae.model_description(f.partition("~")[2]) for f in model.formula.additionals]
-    response = main.response.var_names if main.response else set()
-    if main.response and hasattr(part := main.response.term.components[0], "call"):
-        refuse_bambi_response(part.call.callee)
-        model.family.roles = column_roles(part.call)
-    used = (response - _totals(model.family)).union(
-        *(term.var_names for term in main.terms), *(other.var_names for other in others)
-    )
-    data, incomplete = model.data, np.zeros(len(model.data), dtype=bool)
-    for column in (name for name in data.columns if name in used):
-        missing = data[column].isna().to_numpy()
-        if not missing.any():
-            continue
-        rows = data.index[missing]
-        if column in response and (why := model.family.explain_missing(column, rows, model.dropna)):
-            raise ValueError(why)
-        if not model.dropna:
-            raise ValueError(
-                f"Column {column!r} is missing in {len(rows):,} rows, the first being row "
-                f"{rows[0]!r}. Fill them in, or pass dropna=True to leave those rows out."
-            )
-        incomplete |= missing
-    if incomplete.any():
-        bmb.models._log.info("Leaving out %s of %s rows as incomplete.", incomplete.sum(), len(data))
-        return data[~incomplete]
-    return data
 
 
 def _build_priors(original: Callable[..., Any], model: bmb.Model) -> None:
@@ -113,10 +67,12 @@ def _build_priors(original: Callable[..., Any], model: bmb.Model) -> None:
         model.data = family.users_data
         del family.users_data
         _check_terms(model)
+        _check_names(model)
         family.bind(model)
         if "/" in (name := model.response_term.name):
             model.response_term.alias = name.replace("/", " or ")
     model._set_priors(**model._added_priors)
+    _check_fixed_values(model)
     set_prior(model, family.default_prior)
     check_shared_scale(read_design(model))
     # Bambi now only checks the priors: its scaler would look at the coded answers.
@@ -141,6 +97,46 @@ def _check_terms(model: bmb.Model) -> None:
             raise ValueError(
                 "hsgp() cannot be used with this family. Use a spline, such as bs(x, df=6)."
             )
+
+
+def _check_names(model: bmb.Model) -> None:
+    """Parameters, terms and the response all become variables of one fit."""
+    names = [*model.parameters, model.response_term.name]
+    for component in model.conditional_parameters.values():
+        for term in component.terms.values():
+            names += [term.name] if term.kind != "offset" else []
+    if len(set(names)) < len(names):
+        name = max(names, key=names.count)
+        raise ValueError(
+            f"The name {name!r} would stand for two things in this model, whose parameters are "
+            f"{', '.join(model.parameters)}. Rename the column {name!r}."
+        )
+
+
+def _check_fixed_values(model: bmb.Model) -> None:
+    for name, component in model.marginal_parameters.items():
+        if isinstance(value := component.prior, int | float):
+            bottom, top = _RANGES[model.family.law.links[name]]
+            if not bottom < value < top:
+                raise ValueError(
+                    f"{name} cannot be fixed at {value}: it lies between {bottom} and {top}."
+                )
+
+
+def predict(
+    original: Callable[..., Any], model: bmb.Model, *arguments: Any, **keywords: Any
+) -> Any:
+    """`bmb.interpret` compares predictions only where the observed data have one labelled axis."""
+    result = original(model, *arguments, **keywords)
+    is_copy_for_new_data = result is not None and keywords.get("data") is not None
+    if (
+        isinstance(model.family, HiddenFamily)
+        and is_copy_for_new_data
+        and "observed_data" in result
+    ):
+        observed = result["observed_data"].to_dataset()
+        result["observed_data"] = observed.drop_vars(set(observed.coords) - {ROWS})
+    return result
 
 
 def compute_log_prior(

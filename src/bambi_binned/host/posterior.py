@@ -27,12 +27,15 @@ def term_draws(design: Design, posterior: xr.Dataset) -> dict[str, np.ndarray]:
     draws = {}
     for term in design.terms:
         if term.name not in posterior:
-            raise ValueError(f"This fit does not belong to the model: it has no {term.name!r}. {_FIX}")
+            raise ValueError(
+                f"This fit does not belong to the model: it has no {term.name!r}. {_FIX}"
+            )
         variable = posterior[term.name].transpose("chain", "draw", ...)
         if set(term.dims) <= set(variable.dims):
             variable = variable.transpose("chain", "draw", *term.dims, ...)
         differs = any(
-            dim in variable.coords and list(map(str, variable[dim].values)) != list(map(str, labels))
+            dim in variable.coords
+            and list(map(str, variable[dim].values)) != list(map(str, labels))
             for dim, labels in term.dims.items()
         )
         if differs or variable.shape[2:] != term.shape:
@@ -100,7 +103,9 @@ def build_fit(
         arrays[name] = (("chain", "draw", *dims), values)
     # Bambi puts the groups last.
     order = sorted(coords, key=lambda dim: dim.endswith("__factor_dim"))
-    posterior = xr.Dataset(arrays, coords, attrs | {"inference_library": "nutpie"}).transpose(*order)
+    posterior = xr.Dataset(arrays, coords, attrs | {"inference_library": "nutpie"}).transpose(
+        *order
+    )
 
     response, name = family_of(model).response, response_name(model)
     labels: dict[str, Any] = {ROWS: np.arange(len(response.observed))}

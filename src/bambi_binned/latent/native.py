@@ -13,9 +13,8 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 type Pointer = Any
 """A C array inside compiled code."""
@@ -23,7 +22,10 @@ type Pointer = Any
 REALS = types.CPointer(types.float64)
 INTEGERS = types.CPointer(types.int64)
 
-_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}}
+# Numba's own annotation shows the typing context as an argument of the call.
+intrinsic: Any = extending.intrinsic
+
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}
 
 
 def helper(function: Callable[..., Any]) -> Any:

@@ -51,7 +51,7 @@ class UnitLogp(Op):
         return [[True] * 3, [True, False, True], [False] * 3, [True] * 3, [False] * 3]
 
     def pullback(self, inputs: Sequence[Any], outputs: Sequence[Any], cotangents: Any) -> list[Any]:
-        eta, weight, *cells = inputs
+        eta, _weight, *cells = inputs
         on_sum, on_units, on_gradient = (
             None if isinstance(x.type, DisconnectedType) else x for x in cotangents
         )
@@ -60,7 +60,7 @@ class UnitLogp(Op):
                 "The binned likelihood has no second derivatives, so the Laplace approximation "
                 "cannot be used. Sample with bb.fit(model) instead."
             )
-        by_eta = 0.0 if on_sum is None else on_sum * outputs[2]
+        by_eta: Any = 0.0 if on_sum is None else on_sum * outputs[2]
         if on_units is not None:
             by_eta += self.make_node(eta, on_units, *cells).outputs[2]
         by_weight = disconnected_type() if on_sum is None else on_sum * outputs[1]
@@ -130,7 +130,7 @@ class WithSum(Op):
 @node_rewriter([Sum])
 def _use_noted_sum(fgraph: Any, node: Apply) -> list[Any] | None:
     source = node.inputs[0].owner
-    if source and isinstance(source.op, WithSum) and node.outputs[0].ndim == 0:
+    if source and isinstance(source.op, WithSum) and node.outputs[0].type.ndim == 0:
         return [source.inputs[1]]
     return None
 

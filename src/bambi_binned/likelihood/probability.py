@@ -37,7 +37,7 @@ def log_probability(latent: str | Latent, lower: Any, upper: Any, **parameters: 
             f"but got: {', '.join(parameters) or 'none'}."
         )
     given = {"lower": lower, "upper": upper} | {name: parameters[name] for name in law.links}
-    values = {
+    values: dict[str, Any] = {
         name: x if isinstance(x, Variable) else _numbers(name, x) for name, x in given.items()
     }
     _check(law, {name: x for name, x in values.items() if isinstance(x, np.ndarray)})
@@ -47,12 +47,13 @@ def log_probability(latent: str | Latent, lower: Any, upper: Any, **parameters: 
     if law.latent.is_count:
         lower, upper = xp.ceil(lower), xp.floor(upper)
     start, table = xp.arange(lower.shape[0] + 1), law.table(lower, upper, xp)
+    logp: Any
     if xp is np:
         logp = law.evaluate(start, table, law.eta(dict(zip(law.links, flat, strict=True))))[0]
     else:
         links = list(law.links.values())
         eta = pt.stack([LINK_FUNCTIONS[link](x) for link, x in zip(links, flat, strict=True)], 1)
-        logp = UnitLogp(law)(eta, pt.zeros_like(lower), start, table, NO_LINKS)[1]
+        logp = UnitLogp(law).make_node(eta, pt.zeros_like(lower), start, table, NO_LINKS).outputs[1]
         positive = [x > 0 for link, x in zip(links, flat, strict=True) if link == "log"]
         logp = check_parameters(logp, *positive, msg="scales and shapes > 0")
     empty = (table[:, 0] >= np.inf) | (table[:, 1] <= -np.inf) | (lower > upper)

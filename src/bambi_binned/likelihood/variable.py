@@ -86,7 +86,7 @@ def response_variable(observation: Observation, parameters: Mapping[str, Any]) -
     rng = pt.random.shared_rng(seed=None)
     inner_rng, *inner = (x.type() for x in (rng, *values))
     next_rng, seed = pt.random.integers(0, 2**62, rng=inner_rng, return_next_rng=True)
-    draw = _Draw(observation)(seed, observation.eta(inner))
+    draw: Any = _Draw(observation)(seed, observation.eta(inner))
     op = BinnedRV([inner_rng, *inner], [next_rng, draw], ndim_supp=draw.ndim - 1)
     op.observation = observation
     return op(rng, *values)
@@ -101,9 +101,9 @@ def _logp(op: BinnedRV, values: Sequence[Any], rng: Any, *parameters: Any, **_: 
             "model.compute_log_likelihood(idata, data=...) or bb.log_probability."
         )
     merged, answers = observation.merged, observation.answers
-    total, units, _gradient = UnitLogp(merged.law, bool(merged.links[0]))(
-        observation.eta(parameters), merged.weight, merged.start, merged.table, merged.links
-    )
+    inputs = observation.eta(parameters), merged.weight, merged.start, merged.table, merged.links
+    results: Any = UnitLogp(merged.law, bool(merged.links[0]))(*inputs)
+    total, units, _gradient = results
     if merged.law.support:
         units = units - pt.where(merged.divisor >= 0, units[merged.divisor], 0.0)
     counted = merged.unit >= 0

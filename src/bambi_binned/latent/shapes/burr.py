@@ -9,6 +9,7 @@ from bambi_binned.latent.native import Pointer, helper
 from bambi_binned.latent.record import MU, SIGMA, Latent, Parameter
 from bambi_binned.latent.shape import LOWER, UNDERFLOW, UPPER, Shape, report
 from bambi_binned.latent.shapes.hazard import log_hazard, report_hazard
+from bambi_binned.latent.shapes.logistic import unit_index
 from bambi_binned.latent.special import expit, softplus
 
 # An open top bin says little about q. This prior leans to tails that leave the mean finite.
@@ -39,12 +40,6 @@ def _density(side: float, z: float, k: Pointer, out: Pointer) -> None:
     out[1], out[2], out[3] = side * (1 - (k[2] + 1) * expit(z)), 1 - k[2] * log_sum, 0.0
 
 
-def _inverse(log_p: np.ndarray, same_side: np.ndarray, a: np.ndarray) -> np.ndarray:
-    log_softplus = log_hazard(log_p, same_side) - a
-    value = np.exp(log_softplus)
-    return np.where(log_softplus < -40, log_softplus, value + np.log(-np.expm1(-value)))
-
-
 def singhmaddala_tail(z: float, k: Pointer, out: Pointer) -> None:
     _tail(UPPER, z, k[2], out)
 
@@ -61,20 +56,26 @@ def dagum_density(z: float, k: Pointer, out: Pointer) -> None:
     _density(LOWER, -z, k, out)
 
 
+def singhmaddala_inverse(
+    log_p: np.ndarray, upper: np.ndarray, a: np.ndarray, b: np.ndarray
+) -> np.ndarray:
+    log_softplus = log_hazard(log_p, upper) - a
+    value = np.exp(log_softplus)
+    return np.where(log_softplus < -40, log_softplus, value + np.log(-np.expm1(-value)))
+
+
+def singhmaddala_index(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.exp(a)
+
+
+def dagum_inverse(log_p: np.ndarray, upper: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return -singhmaddala_inverse(log_p, np.logical_not(upper), a, b)
+
+
 SINGHMADDALA = Shape(
-    singhmaddala_tail,
-    singhmaddala_density,
-    prepare,
-    inverse=lambda log_p, upper, a, b: _inverse(log_p, upper, a),
-    tail_index=lambda a, b: np.exp(a),
+    singhmaddala_tail, singhmaddala_density, prepare, singhmaddala_inverse, singhmaddala_index
 )
-DAGUM = Shape(
-    dagum_tail,
-    dagum_density,
-    prepare,
-    inverse=lambda log_p, upper, a, b: -_inverse(log_p, np.logical_not(upper), a),
-    tail_index=lambda a, b: 1.0,
-)
+DAGUM = Shape(dagum_tail, dagum_density, prepare, dagum_inverse, unit_index)
 FAMILIES = (
     Latent("dagum", DAGUM, LOG, (MU, SIGMA, P)),
     Latent("singhmaddala", SINGHMADDALA, LOG, (MU, SIGMA, Q)),

@@ -25,5 +25,9 @@ def density(z: float, k: Pointer, out: Pointer) -> None:
     beta_density(z, advance(k, 2), out)
 
 
-SHAPE = Shape(tail, density, prepare, tail_index=lambda a, b: np.exp(b))
+def tail_index(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.exp(b)
+
+
+SHAPE = Shape(tail, density, prepare, tail_index=tail_index)
 FAMILIES = (Latent("gb2", SHAPE, LOG, (MU, SIGMA, P, replace(Q, role="b"))),)

@@ -25,11 +25,11 @@ def inverse(log_p: np.ndarray, upper: np.ndarray, a: np.ndarray, b: np.ndarray) 
     return np.where(upper, -1, 1) * (log_p - np.log1p(-np.exp(log_p)))
 
 
-def _unit_index(a: np.ndarray, b: np.ndarray) -> float:
+def unit_index(a: np.ndarray, b: np.ndarray) -> float:
     return 1.0
 
 
 FAMILIES = (
     Latent("logistic", Shape(tail, density, inverse=inverse), IDENTITY),
-    Latent("loglogistic", Shape(tail, density, inverse=inverse, tail_index=_unit_index), LOG),
+    Latent("loglogistic", Shape(tail, density, inverse=inverse, tail_index=unit_index), LOG),
 )

@@ -38,6 +38,10 @@ def draw_counts(rng: np.random.Generator, mean: np.ndarray) -> np.ndarray:
     return np.where(huge, mean, rng.poisson(np.where(huge, 0.0, mean)))
 
 
+def draw(rng: np.random.Generator, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return draw_counts(rng, np.exp(a))
+
+
 MEAN = Parameter("mu", "a")
-SHAPE = Shape(tail, density, prepare, draw=lambda rng, a, b: draw_counts(rng, np.exp(a)))
+SHAPE = Shape(tail, density, prepare, draw=draw)
 FAMILIES = (Latent("poisson", SHAPE, COUNT, (MEAN,)),)

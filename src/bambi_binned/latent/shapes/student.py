@@ -40,6 +40,10 @@ def density(z: float, k: Pointer, out: Pointer) -> None:
     out[2], out[3] = half * (k[5] - log_sum) - 0.5 + (half + 0.5) * expit(-odds), 0.0
 
 
-SHAPE = Shape(tail, density, prepare, tail_index=lambda a, b: np.exp(a))
+def tail_index(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.exp(a)
+
+
+SHAPE = Shape(tail, density, prepare, tail_index=tail_index)
 NU = Parameter("nu", "a", center=2.3, spread=0.9)
 FAMILIES = (Latent("t", SHAPE, IDENTITY, (MU, SIGMA, NU)),)
