@@ -1,8 +1,12 @@
 """Hierarchical and mixture models of binned answers and suppressed counts, for Bambi."""
 
+from bambi_binned.checks.calibration import sbc
 from bambi_binned.checks.comparison import compare
 from bambi_binned.checks.cross_validation import loo
+from bambi_binned.checks.latent_choice import sensitivity
 from bambi_binned.checks.predictive import ppc
+from bambi_binned.checks.prior_choice import prior_sensitivity
+from bambi_binned.checks.wrong_family import misspecification
 from bambi_binned.estimates.contrasts import contrast
 from bambi_binned.estimates.imputation import impute, membership
 from bambi_binned.estimates.summary import statistic_draws, summarize
@@ -32,7 +36,11 @@ __all__ = [
     "log_probability",
     "loo",
     "membership",
+    "misspecification",
     "ppc",
+    "prior_sensitivity",
+    "sbc",
+    "sensitivity",
     "statistic_draws",
     "summarize",
 ]

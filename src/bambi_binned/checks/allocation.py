@@ -22,7 +22,7 @@ def decile_shares(law: Law, people: People, eta: np.ndarray) -> np.ndarray:
     lower, upper, log_chance = _possible_counts(law, people)
     counts = law.split(eta)[1]
     chance = softmax(log_chance + _log_mass(counts, lower, upper), axis=-1)
-    spread = _spread(counts.tails(lower)[0], counts.tails(upper + 1)[0])
+    spread = _spread(counts.tails(law.latent.axis.forward(lower))[0], counts.tails(upper + 1)[0])
     return np.einsum("dsk,dskc->dsc", chance, spread)
 
 

@@ -7,9 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from bambi_binned.checks.people import People
+from bambi_binned.families.count_response import CountResponse
 from bambi_binned.host.response import Response
-from bambi_binned.likelihood.distinct import distinct_rows
-from bambi_binned.likelihood.law import Law
 from bambi_binned.scales.display import edge_labels
 
 MOST_BINS = 50
@@ -39,7 +38,7 @@ class Categories:
 
 def categories_of(response: Response, people: People) -> Iterator[tuple[People, Categories | None]]:
     """Whole groups of people, each time with the categories that they share, if they have any."""
-    if response.law.latent.is_count:
+    if isinstance(response, CountResponse):
         yield people, _count_classes(response, people)
     elif (options := response.options) and options.disjoint:
         lower, upper = options.lower[options.order], options.upper[options.order]
@@ -78,34 +77,22 @@ def _scale(response: Response, people: People) -> Categories | None:
     return Categories(tuple(labels), *zip(*bounds, strict=True))
 
 
-def _count_classes(response: Response, people: People) -> Categories | None:
-    """Classes with about equally many cells, of which the hidden small counts are one."""
+def _count_classes(response: CountResponse, people: People) -> Categories | None:
+    """Classes with about equally many cells, and one for each range that the publisher hides."""
     classes = int(np.clip(people.total.sum() // _CELLS_PER_CLASS, 2, _MOST_CLASSES))
     shares = np.arange(1, classes) / classes
     cuts = np.quantile(people.lower, shares, weights=people.total, method="inverted_cdf")
-    hidden = _hidden_range(response.law, people)
-    if hidden:
-        inside = (hidden[0] <= cuts) & (cuts <= hidden[1])
-        cuts = np.append(cuts[~inside], [hidden[0], hidden[1] + 1])
-    elif (cuts <= 0).any():
-        cuts = np.append(cuts, 1 + people.upper.min())
+    # Where many cells share the lowest value, they are a class.
+    cuts = np.where(cuts > people.lower.min(), cuts, people.upper.min() + 1)
+    hidden = [(low, high) for low, high in response.rule.ranges if low < high][:MOST_BINS]
+    for low, high in hidden:
+        cuts = np.append(cuts[(cuts < low) | (cuts > high)], [low, high + 1])
     cuts = np.unique(cuts[(cuts > 0) & np.isfinite(cuts)])
     if not len(cuts):
         return None
     bounds = list(zip([0.0, *cuts], [*(cuts - 1), np.inf], strict=True))
-    labels = [f"hidden ({_show(*x)})" if x == hidden else _show(*x) for x in bounds]
+    labels = [f"hidden ({_show(*x)})" if x in hidden else _show(*x) for x in bounds]
     return Categories(tuple(labels), *zip(*bounds, strict=True))
-
-
-def _hidden_range(law: Law, people: People) -> tuple[float, float] | None:
-    """The commonest range among the cells that were hidden for being small."""
-    is_range = (people.lower < people.upper) & np.isfinite(people.upper) & np.isnan(people.rounded)
-    small = people.take(is_range & (people.lower <= 1))
-    if not len(small):
-        return None
-    number, first = distinct_rows([small.lower, small.upper], len(small))
-    commonest = first[np.bincount(number, small.total).argmax()]
-    return float(small.lower[commonest]), float(small.upper[commonest])
 
 
 def _show(lower: float, upper: float) -> str:

@@ -7,16 +7,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bambi_binned.checks.arguments import CI_PROB, interval_ends, whole_number
 from bambi_binned.checks.categories import categories_of
 from bambi_binned.checks.discrepancy import Discrepancy, joint_p_value
-from bambi_binned.checks.people import People
+from bambi_binned.checks.people import People, response_in
 from bambi_binned.checks.tally import PIT_LABELS, Tally, tally_categories, tally_deciles
+from bambi_binned.estimates.arguments import CI_PROB, interval_ends, whole_number
 from bambi_binned.estimates.fitted import Fitted, require_room
 from bambi_binned.estimates.groups import By, group_rows
-from bambi_binned.host.calls import read_call
 from bambi_binned.host.prior import draw_prior
-from bambi_binned.host.response import Response
 
 COLUMNS = ("bin", "observed", "expected", "lower", "upper", "p_value")
 _FEWEST_DRAWS, _MOST_DRAWS = 200, 2000
@@ -78,13 +76,14 @@ def ppc(
     fitted = Fitted.of(model, idata, data, random_seed=rng)
     if fitted.size < 2:
         raise ValueError("A predictive check needs a fit with more than one draw.")
-    response = fitted.family.response if data is None else held_out_response(model, data)
+    response = response_in(model, data)
     codes, labels = group_rows(fitted.frame, by, COLUMNS)
     people = People.of(response.answers, codes, fitted.design.pattern)
 
     parts = [(people, None)] if pit else list(categories_of(response, people))
     bins = max(len(scale.labels if scale else PIT_LABELS) for _, scale in parts)
     work = sum(len(own.by_pattern() if scale else own) for own, scale in parts) * bins
+    work *= 1 + 2 * response.law.base
     fitted = fitted.thinned(draws or int(np.clip(_BUDGET // work, _FEWEST_DRAWS, _MOST_DRAWS)))
     what = f"Checking {len(labels):,} groups"
     require_room(
@@ -121,13 +120,6 @@ def ppc(
         "cumulative": cumulative,
     }
     return table
-
-
-def held_out_response(model: bmb.Model, data: pd.DataFrame) -> Response:
-    response = model.family.read(read_call(model, data))
-    if not response.answers.answered.any():
-        raise ValueError("`data` holds no answer to check: every row is a non-answer or is empty.")
-    return response
 
 
 def _rows(tally: Tally, ends: Any, cumulative: bool, was_fitted: bool) -> pd.DataFrame:

@@ -1,0 +1,188 @@
+"""Leave-one-respondent-out cross-validation, at the cost of the distinct answers."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import bambi as bmb
+import numpy as np
+import pandas as pd
+import xarray as xr
+from arviz_stats import ess
+from arviz_stats.base import array_stats
+from arviz_stats.utils import ELPDDataLOO
+from scipy.special import logsumexp
+
+from bambi_binned.checks.people import response_in
+from bambi_binned.estimates.fitted import Fitted
+from bambi_binned.host.family import ROWS
+from bambi_binned.host.response import Response
+from bambi_binned.likelihood.answers import Answers
+from bambi_binned.likelihood.distinct import distinct_rows
+from bambi_binned.likelihood.merging import linked_entries, merge
+
+MOST_POINTWISE = 10_000_000
+"""Above this many respondents, `loo` does not list each one."""
+
+_BLOCK = 1_000_000
+"""How many log probabilities are held at once."""
+
+
+@dataclass(frozen=True)
+class Scores:
+    """How well each entry of the answers that counts is predicted, for one of its respondents.
+
+    Attributes:
+        entry: Its place in the answers.
+        penalty: How much worse that is than with the respondent in the fit.
+        samples: The number of posterior draws.
+    """
+
+    response: Response
+    entry: np.ndarray
+    elpd: np.ndarray
+    penalty: np.ndarray
+    pareto_k: np.ndarray
+    samples: int
+
+    @property
+    def frequency(self) -> np.ndarray:
+        return self.response.answers.frequency[self.entry]
+
+    @property
+    def good_k(self) -> float:
+        return float(min(1 - 1 / np.log10(self.samples), 0.7))
+
+    @property
+    def unreliable(self) -> int:
+        """For how many respondents importance sampling cannot be trusted."""
+        return int(self.frequency @ (self.pareto_k > self.good_k))
+
+
+def loo(
+    model: bmb.Model,
+    idata: xr.DataTree,
+    *,
+    data: pd.DataFrame | None = None,
+    pointwise: bool = True,
+    random_seed: Any = None,
+) -> ELPDDataLOO:
+    """Estimate how well the model predicts a respondent that it has not seen (PSIS-LOO).
+
+    One person is left out at a time, also from a table of counts, where `az.loo` would leave out a
+    whole row. Non-answers do not count. For `Suppressed` the unit is a cell, or all the hidden
+    cells that one published total ties together. Survey weights scale each person's score.
+
+    Args:
+        model: A model with one of this package's families.
+        idata: Its fit.
+        data: Held-out rows, with their answers. They are scored directly, so `p` is 0.
+        pointwise: Whether to list `elpd_i` and `pareto_k` for each respondent, in the order of the
+            data. They are never listed for more than 10 million.
+        random_seed: For the effects of groups that are new in `data`.
+
+    Returns:
+        ArviZ's result. A higher `elpd` is better, `se` is its standard error, and `p` is the
+        effective number of parameters. Use `compare` for the error of a difference.
+    """
+    scores = score(model, idata, data, random_seed)
+    frequency, listed = scores.frequency.astype(np.int64), {}
+    if pointwise and frequency.sum() <= MOST_POINTWISE:
+        for name, values in {"elpd_i": scores.elpd, "pareto_k": scores.pareto_k}.items():
+            listed[name] = xr.DataArray(values.repeat(frequency), dims="respondent", name=name)
+    if scores.unreliable:
+        warnings.warn(
+            f"The Pareto k of {scores.unreliable:,} of {frequency.sum():,} observations is above "
+            f"{scores.good_k:.2f}: each sways the fit so much that this estimate is too optimistic. "
+            "Score held-out rows with data= instead, or pool more.",
+            stacklevel=2,
+        )
+    return ELPDDataLOO(
+        elpd=float(frequency @ scores.elpd),
+        se=standard_error(scores.elpd, frequency),
+        p=float(frequency @ scores.penalty),
+        n_samples=scores.samples,
+        n_data_points=int(frequency.sum()),
+        scale="log",
+        warning=bool(scores.unreliable),
+        good_k=scores.good_k,
+        **listed,
+    )
+
+
+def standard_error(values: np.ndarray, frequency: np.ndarray, ddof: int = 1) -> float:
+    """Of the sum over respondents. ArviZ takes `ddof=0` for a difference, and 1 otherwise."""
+    people = frequency.sum()
+    squares = frequency @ (values - np.average(values, weights=frequency)) ** 2
+    return float(np.sqrt(squares * people / max(people - ddof, 1)))
+
+
+def score(
+    model: bmb.Model, idata: xr.DataTree, data: pd.DataFrame | None = None, random_seed: Any = None
+) -> Scores:
+    fitted = Fitted.of(model, idata, data, random_seed=random_seed)
+    if fitted.size < 25:
+        raise ValueError(
+            f"Cross-validation needs at least 25 draws, but the fit has {fitted.size}."
+        )
+    response = response_in(model, data)
+    answers, efficiency = response.answers, _relative_efficiency(idata)
+    kind, heaviest = _kinds(answers, fitted.design.pattern)
+    fit, penalty, pareto_k = np.zeros((3, len(heaviest)))
+    counts = np.zeros(len(heaviest), dtype=bool)
+    for kinds, logp in _log_probabilities(fitted, answers.take(heaviest)):
+        counts[kinds], fit[kinds] = True, logsumexp(logp, axis=1, b=1 / fitted.size)
+        if data is None:
+            # A probability that no draw changes has no tail to smooth, and nothing to lose.
+            varies = np.ptp(logp, axis=1) > 1e-12
+            kinds, logp = kinds[varies], logp[varies]
+            if len(kinds):
+                weight = answers.weight[heaviest[kinds]]
+                smooth, pareto_k[kinds] = array_stats.psislw(weight[:, None] * logp, efficiency)
+                penalty[kinds] = (fit[kinds] - logsumexp(smooth + logp, axis=1)) / weight
+    entry = np.flatnonzero(answers.answered & counts[kind])
+    kind, weight = kind[entry], answers.weight[entry]
+    lost = weight**2 * penalty[kind]
+    return Scores(response, entry, weight * fit[kind] - lost, lost, pareto_k[kind], fitted.size)
+
+
+def _kinds(answers: Answers, pattern: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Number the entries that one importance sampling serves, and give the heaviest of each kind.
+
+    What leaving someone out costs is nearly proportional to their survey weight, so weights
+    within a factor of two are of one kind.
+    """
+    own = np.where(answers.group >= 0, np.arange(len(answers)), -1)
+    keys = [pattern[answers.row], answers.lower, answers.upper, answers.rounded, own]
+    kind, heaviest = distinct_rows([*keys, answers.answered, np.frexp(answers.weight)[1]], len(own))
+    order = np.argsort(answers.weight, kind="stable")
+    heaviest[kind[order]] = order
+    return kind, heaviest
+
+
+def _log_probabilities(fitted: Fitted, answers: Answers) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Some entries at a time, with the log probability of one respondent as [entry, draw]."""
+    pattern, step = fitted.design.pattern[answers.row], max(1, _BLOCK // fitted.size)
+    plain, linked = np.flatnonzero(answers.answered & (answers.group < 0)), linked_entries(answers)
+    plain = plain[np.argsort(pattern[plain], kind="stable")]
+    # The cells of one total stay together.
+    leaders = np.flatnonzero(np.diff(answers.group[linked], prepend=-1))
+    cuts = leaders[np.flatnonzero(np.diff(leaders // step)) + 1]
+    for block in [*np.split(plain, range(step, len(plain), step)), *np.split(linked, cuts)]:
+        if len(block):
+            patterns, own = np.unique(pattern[block], return_inverse=True)
+            part = replace(answers.take(block), row=np.arange(len(block)))
+            merged = merge(fitted.family.law, part, own, len(patterns))
+            counted = merged.unit >= 0
+            logp = merged.pointwise(fitted.eta(patterns))
+            yield block[counted], np.ascontiguousarray(logp.T[merged.unit[counted]])
+
+
+def _relative_efficiency(idata: xr.DataTree) -> float:
+    """As `az.loo` has it: the mean effective sample size of the parameters, for each draw."""
+    posterior = idata["posterior"].to_dataset().drop_dims(ROWS, errors="ignore")
+    if posterior.sizes["chain"] == 1:
+        return 1.0
+    sizes = np.hstack([x.to_numpy().ravel() for x in ess(posterior, method="mean").values()])
+    return float(np.nanmean(sizes) / (posterior.sizes["chain"] * posterior.sizes["draw"]))

@@ -1,0 +1,37 @@
+"""Numbers that each draw of a fit implies."""
+
+import numpy as np
+import xarray as xr
+
+from bambi_binned.estimates.fitted import Fitted
+from bambi_binned.host.family import ROWS
+
+_GROUPS_A_TERM = 3
+
+
+def log_likelihood(fitted: Fitted) -> np.ndarray:
+    """Of all the model's own answers, for each draw, up to a constant."""
+    merged, answers = fitted.family.merged, fitted.family.response.answers
+    counted = merged.unit >= 0
+    units, place = np.unique(merged.unit[counted], return_inverse=True)
+    mass, chunks = np.bincount(place, answers.mass[counted]), fitted.chunks(len(merged.weight))
+    return np.concatenate([merged.pointwise(fitted.eta(draws=x))[:, units] @ mass for x in chunks])
+
+
+def parameters(posterior: xr.Dataset) -> dict[str, np.ndarray]:
+    """The draws of each parameter under ArviZ's name for it, with the chains laid end to end.
+
+    The effects of a group term are alike, so a few evenly spaced groups stand for them all.
+    """
+    found = {}
+    for name, variable in posterior.drop_dims(ROWS, errors="ignore").items():
+        variable = variable.transpose("chain", "draw", ...)
+        for dim in variable.dims[2:]:
+            if str(dim).endswith("__factor_dim") and (size := variable.sizes[dim]) > _GROUPS_A_TERM:
+                variable = variable.isel({dim: np.linspace(0, size - 1, _GROUPS_A_TERM, dtype=int)})
+        values = variable.to_numpy().reshape(-1, *variable.shape[2:])
+        labels = [variable[dim].to_numpy() for dim in variable.dims[2:]]
+        for index in np.ndindex(values.shape[1:]):
+            inside = ", ".join(str(own[i]) for own, i in zip(labels, index, strict=True))
+            found[f"{name}[{inside}]" if index else str(name)] = values[:, *index]
+    return found
