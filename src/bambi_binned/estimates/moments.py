@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from bambi_binned.estimates.blend import Blend
-from bambi_binned.estimates.pieces import Counts, Points
+from bambi_binned.estimates.pieces import Counts, Pieces, Whole
 from bambi_binned.estimates.quadrature import STEP, Atoms, weighted_sum
 
 type Measured = tuple[np.ndarray, Any]
@@ -68,16 +68,20 @@ def theil(blend: Blend) -> Measured:
     return value, np.where(up, 1.0, _share(sums[1], sums[0]))
 
 
-def gini_step(pieces: int) -> float:
-    """Where pieces overlap, the error falls with the step squared and with their number."""
-    return STEP / (4 if 1 < pieces <= 3 else 2 if pieces <= 12 else 1)
+def _gini_step(blocks: list[Pieces]) -> float:
+    """The error comes from pieces that overlap. It falls with the step and with their number."""
+    pieces = sum(
+        block.weight.shape[-1] * len(np.unique(np.atleast_2d(block.bounds[0])[0]))
+        for block in blocks
+        if isinstance(block, Whole)
+    )
+    return STEP / (4 if 1 < pieces <= 4 else 2 if pieces <= 40 else 1)
 
 
 def gini(blend: Blend) -> Measured:
     """Half the mean difference between two people, over the mean."""
     counts = [block.weight.shape[-1] for block in blend.blocks]
-    smooth = (not isinstance(block, Points) for block in blend.blocks)
-    step, firsts = gini_step(sum(np.compress(list(smooth), counts))), np.cumsum(counts) - counts
+    step, firsts = _gini_step(blend.blocks), np.cumsum(counts) - counts
     atoms = [
         x.atoms(blend.edge, step, first) for x, first in zip(blend.blocks, firsts, strict=True)
     ]
