@@ -8,7 +8,7 @@ from bambi_binned.host.design import Design, Term
 from bambi_binned.host.response import Response
 from bambi_binned.host.shared_scale import SharedScalePrior
 
-TAIL_DEGREES = 4.0
+TAIL_DEGREES = 10.0
 """Of the Student-t priors, whose tails let a few large effects through among many small ones."""
 
 _LEAST_LEVEL_SPREAD = 1.5
@@ -24,7 +24,7 @@ def count_prior(term: Term, design: Design, response: Response) -> bmb.Prior:
         return term_prior(term, design, Guess(shape.center, shape.spread), cells)
     if term.kind == "group":
         scale = float(np.max(1 / predictor_spread(term.x, cells)))
-        sigma = bmb.Prior("HalfStudentT", nu=TAIL_DEGREES, sigma=scale)
+        sigma = bmb.Prior("HalfStudentT", nu=4.0, sigma=scale)
         return bmb.Prior("Normal", mu=0.0, sigma=sigma)
     # Whatever holds the overall rate, such as `0 + region`, must not shrink towards a rate of 1.
     carrier = level_carrier(design, "mu")

@@ -71,7 +71,7 @@ def check_shared_scale(design: Design) -> None:
         )
     if len(priors) > 1:
         raise ValueError(
-            f"The shared scale {SHARED_SCALE!r} has two priors, {' and '.join(sorted(priors)[:2])}. "
+            f"The shared scale {SHARED_SCALE!r} has two priors, {' and '.join(sorted(priors))}. "
             "Give every term that shares it the same scale_prior."
         )
 
