@@ -99,7 +99,7 @@ def test_a_new_table_is_predicted_with_its_own_totals_and_scored_as_multinomials
 
 
 def test_the_log_likelihood_of_new_data_needs_their_answers(model):
-    with pytest.raises(ValueError, match="no column .* which the response uses"):
+    with pytest.raises(ValueError, match=r"no column .* which the response uses"):
         model.compute_log_likelihood(made_up_fit(model), data=DATA[["task"]])
 
 

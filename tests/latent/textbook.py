@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import mpmath as mp
 import numpy as np
 from scipy import stats
-from scipy.special import expit
+from scipy.special import expit, logit
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,16 @@ class Textbook:
     extreme: dict[str, float]
     tails: Callable
     scipy: Callable
+
+    def near(self, size):
+        """Typical parameters, in a unit that puts the median near `size` (at most 0.4 of a top)."""
+        values, twin = self.typical, self.scipy(**self.typical)
+        (bottom, top), factor = twin.support(), size / twin.ppf(0.5)
+        if top == 1:
+            return {"mu": logit(min(size, 0.4)), "kappa": 4 / min(size, 0.4)}
+        if bottom < 0:
+            return values | {"mu": values["mu"] * factor, "sigma": values["sigma"] * factor}
+        return values | {"mu": values["mu"] + np.log(factor)}
 
 
 def _normal(z):

@@ -16,11 +16,13 @@ from bambi_binned.families.support import options_of
 from bambi_binned.host.calls import Call
 from bambi_binned.host.design import Term
 from bambi_binned.host.family import HiddenFamily
+from bambi_binned.host.messages import some_rows
 from bambi_binned.host.response import Response
-from bambi_binned.latent import Latent, find_latent
+from bambi_binned.latent import LATENTS, Latent, find_latent
 from bambi_binned.likelihood.kernel import MOST_COMPONENTS
 from bambi_binned.likelihood.law import Law
 from bambi_binned.scales import Bins
+from bambi_binned.scales.units import canonical_unit
 
 
 class Binned(HiddenFamily):
@@ -31,7 +33,7 @@ class Binned(HiddenFamily):
 
     Args:
         bins: A `Bins`, the labels of all the options, or the edges. Leave it out with
-            `interval()`, or if the response is a categorical column that lists every option.
+            `interval()`, or if the response is an ordered categorical, as `pd.cut` gives.
         latent: The distribution of the hidden quantity, such as "lognormal", "normal" or "dagum".
         ends: With "open", the first and last bins take in the tails. With "truncate", nobody lies
             outside the scale.
@@ -52,7 +54,7 @@ class Binned(HiddenFamily):
         if ends not in ("open", "truncate"):
             raise ValueError(f'ends must be "open" or "truncate", not {ends!r}.')
         self.bins, self.ends = _as_bins(bins, unit), ends
-        self.unit = unit if self.bins is None else self.bins.unit
+        self.unit = canonical_unit(unit) if self.bins is None else self.bins.unit
         law = self._plain_law(_continuous(latent, self.unit))
         law = replace(law, has_zero=zero) if self.bins is None else self._on_scale(law, self.bins)
         if zero and not law.has_zero:
@@ -87,7 +89,8 @@ class Binned(HiddenFamily):
 
     def _take_scale_from(self, call: Call) -> None:
         column = call.values[0]
-        if call.function != "counts" and isinstance(column.dtype, pd.CategoricalDtype):
+        # Bambi turns text into unordered categories, which lack any option that nobody chose.
+        if call.function != "counts" and getattr(column.dtype, "ordered", False):
             bins = Bins(column.dtype, unit=self.unit)
             law = self._on_scale(self._plain_law(_continuous(self.law.latent, bins.unit)), bins)
             if law.links == self.law.links:
@@ -102,12 +105,12 @@ class Binned(HiddenFamily):
         return continuous_prior(term, self.design, self.response)
 
     def explain_missing(self, column: str, rows: pd.Index, dropna: bool) -> str | None:
-        where = f"{len(rows):,} rows, the first being row {rows[:1].tolist()[0]!r}"
+        where = some_rows(rows)
         function, role = self.roles.get(column, ("", "value"))
         if role == "value" and function == "interval":
             return (
                 f"The bound {column!r} is NaN in {where}. Write inf or -inf for an open end, as in "
-                "data.fillna({'upper': np.inf}), and both for a non-answer."
+                f"data.fillna({{{column!r}: np.inf}}), and both for a non-answer."
             )
         if function == "counts":
             return (
@@ -117,9 +120,22 @@ class Binned(HiddenFamily):
             return self.bins.explain_missing(column, len(rows))
         return None
 
+    def may_be_missing(self, column: str) -> bool:
+        # The label "nan" makes missing answers non-answers; `Bins.code` checks that it is safe.
+        function, role = self.roles.get(column, ("", "value"))
+        is_answer = role == "value" and function not in ("interval", "counts")
+        return is_answer and self.bins is not None and self.bins.position("nan") is not None
+
     def review(self) -> None:
         count_non_answers(self.response)
-        warn_if_unidentified(self.response)
+        fixed = [term.parameter for term in self.design.terms if isinstance(term.prior, Real)]
+        warn_if_unidentified(self.response, fixed)
+
+    def __str__(self) -> str:
+        text = f"{self.name} {self.law.latent.name} family of {', '.join(self.law.links)}"
+        if self.law.support:
+            text += ", truncated to {:g} to {:g}".format(*self.law.support)
+        return text if self.bins is None else f"{text}\n{self.bins!r}"
 
 
 class BinnedMixture(Binned):
@@ -133,6 +149,9 @@ class BinnedMixture(Binned):
         components: From 2 to 6.
         shared_sigma: Whether all components have one scale, in place of `sigma`, `sigma2`, ...
     """
+
+    components: int
+    shared_sigma: bool
 
     def __init__(
         self,
@@ -160,6 +179,8 @@ class BinnedMixture(Binned):
 def _as_bins(bins: Any, unit: str | None) -> Bins | None:
     if isinstance(bins, Bins) and unit is not None:
         raise ValueError("Give unit= to bb.Bins, which has already read this scale.")
+    if isinstance(bins, str) and bins.lower() in LATENTS:
+        raise ValueError(f"The first argument is the scale. Write latent={bins!r}.")
     if bins is None or isinstance(bins, Bins):
         return bins
     is_sequence = isinstance(bins, list | tuple | range | np.ndarray | pd.Index | pd.Series)

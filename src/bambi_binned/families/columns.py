@@ -6,38 +6,47 @@ import numpy as np
 import pandas as pd
 
 from bambi_binned.host.calls import Call
+from bambi_binned.host.messages import first_of, some_rows
 from bambi_binned.likelihood.answers import Answers
+
+_MOST_COUNT = 1e15
+"""Floats hold whole numbers exactly a little beyond this."""
 
 
 def refuse_rows(column: pd.Series, wrong: np.ndarray, problem: str) -> None:
     """Raise for the first wrong row, if any. `problem` ends the sentence and gives the fix."""
     if wrong.any():
-        first, others = wrong.argmax(), wrong.sum() - 1
-        value, row = (_plain(x[first : first + 1]) for x in (column.array, column.index))
-        more = f" (and {others:,} more)" if others else ""
-        raise ValueError(f"In column {column.name!r}, {value!r} in row {row!r}{more} {problem}")
-
-
-def _plain(one: Any) -> Any:
-    return np.asarray(one).astype(object)[0]
+        value, rows = first_of(column.array[wrong]), some_rows(column.index[wrong])
+        raise ValueError(f"In column {column.name!r}, {value!r} in {rows} {problem}")
 
 
 def numbers(column: pd.Series) -> np.ndarray:
     """A copy of the column as floats, with nothing missing."""
+    if column.dtype.kind in "mM":
+        raise ValueError(
+            f"Column {column.name!r} holds times or dates, which have no unit as numbers. Divide "
+            "the durations by one, such as pd.Timedelta(minutes=1)."
+        )
     values = pd.to_numeric(column, errors="coerce").to_numpy(float, copy=True, na_value=np.nan)
-    refuse_rows(column, np.isnan(values), "is not a number. Write it as a plain number.")
+    refuse_rows(
+        column,
+        np.isnan(values),
+        "is not a number. Write it as a plain number; for separators, read_csv takes "
+        "thousands= and decimal=.",
+    )
     return values
 
 
 def frequencies(column: pd.Series) -> np.ndarray:
     """How many respondents each row stands for."""
     values = numbers(column)
-    refuse_rows(column, (values < 0) | np.isinf(values), "is not a count. Use 0 or more.")
+    refuse_rows(column, values < 0, "is negative, so it is not a count. Use 0 or more.")
+    refuse_rows(column, values > _MOST_COUNT, f"is not a count. Use at most {_MOST_COUNT:g}.")
     # Counts worked out from shares can be a rounding error away from whole.
     whole = values.round()
     refuse_rows(
         column,
-        np.abs(values - whole) > 1e-9 * whole,
+        np.abs(values - whole) > 1e-12 * whole,
         "is not a whole number. Counts are numbers of respondents; for survey weights write "
         "binned(bin, weight=w), and turn percentages back into counts.",
     )

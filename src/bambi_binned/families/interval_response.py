@@ -1,6 +1,7 @@
 """Answers given as bounds on each row."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -27,17 +28,39 @@ class IntervalResponse(Response):
         return self
 
     def simulate(self, rng: np.random.Generator, eta: np.ndarray, pattern: np.ndarray) -> Answers:
-        people = self.answers.one_each()
-        return self.record(rng, draw_hidden(self.law, eta[pattern[people.row]], rng), people)
+        old, edges = self.answers, self._cuts
+        bins = np.array([(0.0, 0.0)] * self.law.has_zero + list(pairwise(edges)))
+        # A row of many respondents is one multinomial draw, which costs no more for a billion.
+        many = ~self._is_exact(old) & (old.frequency > len(bins)) & (len(edges) > 2)
+        single = np.repeat(np.flatnonzero(~many), old.frequency[~many].astype(np.int64))
+        hidden = draw_hidden(self.law, eta[pattern[old.row[single]]], rng)
+
+        shares = self.law.probabilities(*bins.T, eta[pattern[old.row[many]]])
+        shares /= shares.sum(axis=-1, keepdims=True)
+        counts = rng.multinomial(old.frequency[many].astype(np.int64), shares)
+        entry, place = np.nonzero(counts)
+        inside = np.where(bins[:, 0] < bins[:, 1], np.nextafter(bins[:, 1], -np.inf), 0.0)
+        people = replace(
+            old.take(np.append(single, np.flatnonzero(many)[entry])),
+            frequency=np.append(np.ones(len(single)), counts[entry, place]),
+        )
+        return self.record(rng, np.append(hidden, inside[place]), people)
+
+    @property
+    def _cuts(self) -> np.ndarray:
+        """The bounds of the data's ranges, between the two ends of the support."""
+        old, (bottom, top) = self.answers, self.law.bounds()
+        cuts = np.unique(np.stack([old.lower, old.upper])[:, old.lower < old.upper])
+        return np.concatenate([[bottom], cuts[(bottom < cuts) & (cuts < top)], [top]])
+
+    def _is_exact(self, answers: Answers) -> np.ndarray:
+        return (answers.lower == answers.upper) & ~self.law.is_zero(answers.lower, answers.upper)
 
     def record(self, rng: np.random.Generator, hidden: np.ndarray, people: Answers) -> Answers:
         """Exact answers stay exact. The others fall between the bounds that the data use."""
-        old, (bottom, top) = self.answers, self.law.bounds()
-        cuts = np.unique(np.stack([old.lower, old.upper])[:, old.lower < old.upper])
-        edges = np.concatenate([[bottom], cuts[(bottom < cuts) & (cuts < top)], [top]])
+        edges = self._cuts
         place = np.searchsorted(edges[1:-1], hidden, side="right")
-        was_exact = (people.lower == people.upper) & ~self.law.is_zero(people.lower, people.upper)
-        exact = was_exact | self.law.is_zero(hidden, hidden) | (len(cuts) == 0)
+        exact = self._is_exact(people) | self.law.is_zero(hidden, hidden) | (len(edges) == 2)
         lower, upper = (np.where(exact, hidden, edges[place + end]) for end in (0, 1))
         return replace(
             people,

@@ -10,7 +10,7 @@ from bambi_binned.host.design import Design, Term
 from bambi_binned.host.response import Response
 from bambi_binned.likelihood.law import Law
 
-_SHARE_CONCENTRATION = 2.0
+_SHARE_CONCENTRATION = 1.5
 """Of the Dirichlet prior on a mixture's shares. Above 1, it keeps components from emptying."""
 
 
@@ -53,25 +53,28 @@ def _guesses(law: Law, edges: np.ndarray) -> dict[str, Guess]:
     # A few close edges say little about how far the quantity reaches beyond them.
     few = 2 / max(len(positions), 2)
     if law.latent.axis.is_linear:
-        reach = width = max(seen, few * abs(center) / 2) or 1.0
+        # Their distance from 0 is a hint, which must not outweigh edges such as 1990, ..., 2020.
+        most = seen * (1 + 8 * few**2) or np.inf
+        reach = width = max(seen, min(few * abs(center) / 2, most)) or 1.0
     else:
         reach, width = max(seen, 1.0), max(seen, 0.7 * few)
 
     count, mixed = law.components, law.components > 1
+    deviation = width / count if mixed else 0.75 * width
     guesses = {"zero": Guess(-1.0, 2.0, 1.5)}
     for number, parameters in enumerate(law.component_parameters, start=1):
-        for place, parameter in enumerate(parameters):
+        for parameter in parameters:
             if parameter.role == "scale":
-                guess = (
-                    Guess(np.log(width / count), 0.5) if mixed else Guess(np.log(0.75 * width), 1)
+                guess = Guess(np.log(deviation), 0.5 if mixed else 1.0)
+            elif parameter.match:
+                guess = Guess(
+                    parameter.match(center, deviation), 1.0 if mixed else parameter.spread
                 )
-            elif mixed and place == 1:
-                # A precision, such as the gamma's alpha: each component is narrower than the whole.
-                guess = Guess(parameter.center + 2 * np.log(count), min(parameter.spread, 1.0))
             else:
                 guess = Guess(parameter.center, parameter.spread)
             guesses[parameter.name] = guess
-        guesses[f"gap{number}"] = Guess(np.log(2 * width / count), 0.6)
+        # As wide for six components as for two, which keeps a pair from sharing one hump.
+        guesses[f"gap{number}"] = Guess(np.log(width), 0.6)
         guesses[f"share{number}"] = Guess(-np.log(max(number - 1, 1)), 1.0, 1.5)
     lowest = Guess(center - width * (1 - 1 / count), width, 2 * reach)
     return guesses | {"mu": lowest if mixed else Guess(center, 2 * reach, 2 * reach)}

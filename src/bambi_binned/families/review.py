@@ -1,15 +1,14 @@
 """What a user should hear about their answers before fitting."""
 
-import logging
 import warnings
 from pathlib import Path
 
 import bambi as bmb
 import numpy as np
 
+from bambi_binned.host.messages import log
 from bambi_binned.host.response import Response
 
-_log = logging.getLogger("bambi_binned")
 _LIBRARIES = (str(Path(bmb.__file__).parent), str(Path(__file__).parents[1]))
 
 
@@ -23,13 +22,14 @@ def count_non_answers(response: Response) -> None:
         counts = np.bincount(answers.option, answers.frequency * silent)
         labels = response.options.labels
         which = f" ({', '.join(f'{labels[i]!r}: {counts[i]:,.0f}' for i in counts.nonzero()[0])})"
-    _log.info(
+    log.info(
         f"{count:,.0f} of {answers.frequency.sum():,.0f} respondents gave a non-answer{which}. "
         "They add nothing to the fit; bb.impute gives them plausible values."
     )
 
 
-def warn_if_unidentified(response: Response) -> None:
+def warn_if_unidentified(response: Response, fixed: list[str]) -> None:
+    """`fixed` names the parameters that the user has set to a number."""
     law, answers = response.law, response.answers
     counted = answers.answered & ~law.is_zero(answers.lower, answers.upper)
     lower, upper = answers.lower[counted], answers.upper[counted]
@@ -44,20 +44,28 @@ def warn_if_unidentified(response: Response) -> None:
             "Use finer bins, or set priors from outside knowledge."
         )
         return
+    # With one value inside every answer, an ever narrower distribution fits ever better.
+    meeting = lower.max() if lower.max() <= upper.min() else None
     if response.options:
         lower, upper = response.options.lower, response.options.upper
     bottom, top = law.bounds()
     cuts = np.unique([lower, upper])
     informed = np.count_nonzero((bottom < cuts) & (cuts < top))
-    parameters = [name for name in law.links if name != "zero"]
+    parameters = [name for name in law.links if name not in ("zero", *fixed)]
     if len(parameters) > informed:
         warn(
             f"The data cannot identify this model: {informed + 1} bins can inform at most "
-            f"{informed} of its {len(parameters)} distribution parameters ({', '.join(parameters)}), "
-            "so the rest will reflect the priors. Choose a family with fewer parameters or "
-            "components, or set priors from outside knowledge."
+            f"{informed} of its {len(parameters)} distribution parameters "
+            f"({', '.join(parameters)}), so the rest will reflect the priors. Choose a family with "
+            "fewer parameters or components, or set priors from outside knowledge."
+        )
+    elif meeting is not None and len(parameters) > 1:
+        warn(
+            f"Every answer reaches the value {meeting:g}, as when only two neighbouring bins are "
+            "chosen, so the data cannot identify how little the quantity varies: that will reflect "
+            "the priors. Use finer bins, or set priors from outside knowledge."
         )
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, skip_file_prefixes=_LIBRARIES)  # noqa: B028
+    warnings.warn(message, skip_file_prefixes=_LIBRARIES)

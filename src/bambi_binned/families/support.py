@@ -41,7 +41,8 @@ def options_of(bins: Bins, law: Law) -> Options:
         if lower == upper and not law.is_zero(lower, upper):
             raise ValueError(
                 f"The option {label!r} is the single value {lower:g}, which nobody would hit "
-                f"exactly. Give it a range with bb.Bins(labels, overrides={{{label!r}: (low, high)}})."
+                "exactly. Give it a range with "
+                f"bb.Bins(labels, overrides={{{label!r}: (low, high)}})."
             )
     lower, upper = bins.opened()
     wide = lower < upper

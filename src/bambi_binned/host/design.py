@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bambi_binned.host.calls import unboxed
+from bambi_binned.host.messages import some_rows
 from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.likelihood.law import TO_LINK
 
@@ -123,10 +124,10 @@ def evaluate_design(model: bmb.Model, data: pd.DataFrame | None = None) -> Desig
     for name, values in [*((t.name, t.x) for t in terms), *(("offset", x) for x in offsets)]:
         if values.dtype.kind == "f" and not np.isfinite(values).all():
             rows = (model.family.frame if data is None else data).index
-            row = rows[np.nonzero(~np.isfinite(values))[0][:1]].tolist()[0]
+            wrong = rows[np.unique(np.nonzero(~np.isfinite(values))[0])]
             raise ValueError(
-                f"The term {name!r} is not finite in row {row!r}. Fix or remove that row; the log "
-                "of zero, such as a population of 0 in an offset, is a common cause."
+                f"The term {name!r} is not finite in {some_rows(wrong)}. Fix or remove such rows; "
+                "the log of zero, such as a population of 0 in an offset, is a common cause."
             )
     pattern, first = distinct_rows([*(k for t in terms for k in _keys(t)), *offsets], size)
     merged = tuple(

@@ -1,7 +1,5 @@
 """The rows that a model uses, and what Bambi is shown of them."""
 
-from typing import Any
-
 import bambi as bmb
 import formulae
 import numpy as np
@@ -9,7 +7,7 @@ import pandas as pd
 
 from bambi_binned.host.calls import column_roles, plain_columns, refuse_bambi_response
 from bambi_binned.host.family import HiddenFamily
-from bambi_binned.host.messages import log
+from bambi_binned.host.messages import log, some_rows
 
 
 def choose_rows(model: bmb.Model, family: HiddenFamily) -> pd.DataFrame:
@@ -53,14 +51,3 @@ def choose_rows(model: bmb.Model, family: HiddenFamily) -> pd.DataFrame:
     for column in (plain - predictors) & set(data.columns):
         shown[column] = 0
     return shown
-
-
-def some_rows(rows: pd.Index) -> str:
-    """Such as "row 3 (and 2 more)"."""
-    more = f" (and {len(rows) - 1:,} more)" if len(rows) > 1 else ""
-    return f"row {first_of(rows)!r}{more}"
-
-
-def first_of(values: Any) -> Any:
-    """The first value, as a plain Python object that prints as the user wrote it."""
-    return pd.Index(values[:1]).tolist()[0]

@@ -1,5 +1,6 @@
 """A latent family: a standard shape, placed on an axis by named parameters."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -23,6 +24,8 @@ class Parameter:
         center: The default prior of a shape parameter is normal on the link scale, with this
             mean. The priors of `mu` and of a scale come from the bin edges instead.
         spread: The standard deviation of that prior.
+        match: For a shape parameter that sets the dispersion, in place of `center`: its value on
+            the link scale, given a location and a standard deviation on the axis.
     """
 
     name: str
@@ -30,6 +33,7 @@ class Parameter:
     link: Link = "log"
     center: float = 0.0
     spread: float = 1.0
+    match: Callable[[float, float], float] | None = None
 
 
 MU = Parameter("mu", "location", "identity")

@@ -31,5 +31,10 @@ def density(z: float, k: Pointer, out: Pointer) -> None:
     _chain(k, advance(out, 2))
 
 
-PARAMETERS = (Parameter("mu", "a", "identity"), Parameter("kappa", "b", center=2.0, spread=1.5))
+def match(location: float, deviation: float) -> float:
+    # The variance of the logit is near 1 / a + 1 / b.
+    return math.log((2 + 2 * math.cosh(location)) / deviation**2)
+
+
+PARAMETERS = (Parameter("mu", "a", "identity"), Parameter("kappa", "b", spread=1.75, match=match))
 FAMILIES = (Latent("beta", Shape(tail, density, prepare), LOGIT, PARAMETERS),)

@@ -25,5 +25,10 @@ def density(z: float, k: Pointer, out: Pointer) -> None:
     out[1], out[2], out[3] = -alpha * growth, alpha * (z - growth - k[4]), 0.0
 
 
-ALPHA = Parameter("alpha", "a", center=0.7, spread=1.5)
+def match(location: float, deviation: float) -> float:
+    # The variance of the log is trigamma(alpha), which is near 1 / alpha + 1 / (2 alpha^2).
+    return math.log((1 + math.sqrt(1 + 2 * deviation**2)) / (2 * deviation**2))
+
+
+ALPHA = Parameter("alpha", "a", spread=1.75, match=match)
 FAMILIES = (Latent("gamma", Shape(tail, density, prepare), LOG, (MU, ALPHA)),)
