@@ -11,7 +11,7 @@ import xarray as xr
 from arviz_stats.base import array_stats
 
 from bambi_binned.checks.quantities import log_likelihood, parameters
-from bambi_binned.checks.workers import run_all, seeds
+from bambi_binned.checks.workers import run_all, seeds, unbuilt
 from bambi_binned.estimates.arguments import whole_number
 from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.estimates.summary import statistic_draws
@@ -72,21 +72,21 @@ def sbc(
     prior = draw_prior(model, simulations, rng)["posterior"].to_dataset()
     tasks = [(prior.isel(draw=[i]), seed) for i, seed in enumerate(seeds(rng, simulations))]
     settings = {"draws": draws, "tune": tune, "chains": chains}
-    # The copy has no PyMC graph to send to the workers.
-    simulate = partial(_simulate, with_answers(model, model.family.response.answers), settings)
-    results, errors = run_all(simulate, tasks, "Calibrating", n_jobs, progressbar)
+    simulate = partial(_simulate, unbuilt(model), settings)
+    results, errors = run_all(simulate, tasks, model, "Calibrating", n_jobs, progressbar)
 
     ranks = pd.DataFrame([own for own, _ in results.values()])
     unconverged = sum(not converged for _, converged in results.values())
     if unconverged > _LEVEL * len(ranks):
         warnings.warn(
             f"{unconverged} of {len(ranks)} fits did not converge, which can distort the ranks. "
-            "Ask for more draws, or tighten priors that allow extreme surveys.",
+            "Wide priors are the usual cause: they simulate surveys with everyone in one bin.",
             stacklevel=2,
         )
     # The test is for continuous values, so each rank is spread over its stretch of (0, 1).
     uniform = (ranks.to_numpy().T + rng.random(ranks.shape[::-1])) / (RANKED_DRAWS + 1)
-    p_value = array_stats.uniformity_test(uniform)[0]
+    # ArviZ's default method rejects 7% of uniform samples at the 5% level.
+    p_value = array_stats.uniformity_test(uniform, method="prit_c")[0]
     table = pd.DataFrame(
         {
             "quantity": ranks.columns,

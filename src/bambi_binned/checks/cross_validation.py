@@ -87,14 +87,15 @@ def loo(
         effective number of parameters. Use `compare` for the error of a difference.
     """
     scores = score(model, idata, data, random_seed)
-    frequency, listed = scores.frequency.astype(np.int64), {}
+    frequency = scores.frequency.astype(np.int64)
+    listed: dict[str, Any] = {}
     if pointwise and frequency.sum() <= MOST_POINTWISE:
         for name, values in {"elpd_i": scores.elpd, "pareto_k": scores.pareto_k}.items():
             listed[name] = xr.DataArray(values.repeat(frequency), dims="respondent", name=name)
     if scores.unreliable:
         warnings.warn(
             f"The Pareto k of {scores.unreliable:,} of {frequency.sum():,} observations is above "
-            f"{scores.good_k:.2f}: each sways the fit so much that this estimate is too optimistic. "
+            f"{scores.good_k:.2f}: each sways the fit so much that the estimate is optimistic. "
             "Score held-out rows with data= instead, or pool more.",
             stacklevel=2,
         )

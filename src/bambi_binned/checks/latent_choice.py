@@ -1,7 +1,7 @@
 """How far the answers move under other latent families."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,7 +13,7 @@ import pandas as pd
 from bambi_binned.checks.comparison import ranking, require_same_answers
 from bambi_binned.checks.cross_validation import Scores, score
 from bambi_binned.checks.predictive import ppc
-from bambi_binned.checks.workers import run_all, seeds
+from bambi_binned.checks.workers import run_all, seeds, unbuilt
 from bambi_binned.estimates.arguments import CI_PROB, interval_ends, whole_number
 from bambi_binned.estimates.estimand import COMPONENT, splits_components
 from bambi_binned.estimates.groups import By, by_columns, group_rows
@@ -22,7 +22,6 @@ from bambi_binned.estimates.statistics import choose_statistics
 from bambi_binned.estimates.summary import Numbers, Of, statistic_draws, summarize
 from bambi_binned.families.binned import Binned, BinnedMixture
 from bambi_binned.families.suppressed import Suppressed
-from bambi_binned.host.copies import with_answers
 from bambi_binned.host.family import HiddenFamily, family_of
 from bambi_binned.host.rebuild import with_family
 from bambi_binned.likelihood.law import Law
@@ -51,7 +50,7 @@ class _Refit:
 
 def sensitivity(
     model: bmb.Model,
-    latents: Sequence[Any] | Mapping[str, Any] | str | None = None,
+    latents: Sequence[Any] | dict[str, Any] | str | None = None,
     *,
     by: By = None,
     stats: str | Sequence[str] | None = None,
@@ -102,9 +101,11 @@ def sensitivity(
 
     asked = {"by": by, "stats": [s.name for s in statistics], "of": of, "known_mean": known_mean}
     asked |= {"data": data, "weights": weights}
-    refit = partial(_refit, {"draws": draws, "tune": tune, "chains": chains}, asked, ci_prob)
-    tasks = list(zip(models.values(), seeds(random_seed, len(models)), strict=True))
-    results, errors = run_all(refit, tasks, "Refitting", n_jobs, progressbar)
+    refit = partial(
+        _refit, models, {"draws": draws, "tune": tune, "chains": chains}, asked, ci_prob
+    )
+    tasks = list(zip(models, seeds(random_seed, len(models)), strict=True))
+    results, errors = run_all(refit, tasks, model, "Refitting", n_jobs, progressbar)
     names = list(models)
     refits = {names[number]: result for number, result in results.items()}
     for name, result in refits.items():
@@ -122,16 +123,18 @@ def _models(model: bmb.Model, latents: Any) -> dict[str, bmb.Model]:
     own = family_of(model)
     if latents is None:
         latents = _RIVALS[own.law.latent.axis.kind]
-    if not isinstance(latents, Mapping):
-        if not isinstance(latents, str | HiddenFamily | list | tuple | np.ndarray | pd.Index):
+    # A DataTree is a Mapping too.
+    if not isinstance(latents, dict):
+        if not isinstance(latents, str | HiddenFamily | Sequence | Set | np.ndarray | pd.Index):
             raise ValueError(
-                'sensitivity refits the model, so it takes no fit. Pass a list, such as latents=["gamma"].'
+                'latents must list families, as in latents=["gamma", "weibull"]. sensitivity '
+                "makes its own fits, so it takes no idata."
             )
         listed = [latents] if isinstance(latents, str | HiddenFamily) else latents
         latents = {_name((family := _sibling(own, x)).law): family for x in listed}
     if STACKED in latents:
         raise ValueError(f"{STACKED!r} names the average of the families. Choose another name.")
-    models, same = {}, with_answers(model, own.response.answers)
+    models, same = {}, unbuilt(model)
     for name, latent in latents.items():
         family = _sibling(own, latent)
         if _name(family.law) == _name(own.law) and _settings(family) == _settings(own):
@@ -166,14 +169,21 @@ def _sibling(family: HiddenFamily, latent: Any) -> HiddenFamily:
     unit = family.unit if family.bins is None else None
     shared: dict[str, Any] = {"ends": family.ends, "unit": unit, "zero": family.law.has_zero}
     if isinstance(family, BinnedMixture):
-        shared |= {"components": family.components, "shared_sigma": family.shared_sigma}
+        shared |= {
+            "components": family.law.components,
+            "shared_sigma": family.law.shared_dispersion,
+        }
     return type(family)(family.bins, latent, **shared)
 
 
 def _refit(
-    settings: dict[str, Any], asked: dict[str, Any], ci_prob: float, task: tuple[bmb.Model, int]
+    models: dict[str, bmb.Model],
+    settings: dict[str, Any],
+    asked: dict[str, Any],
+    ci_prob: float,
+    task: tuple[str, int],
 ) -> _Refit:
-    model, seed = task
+    model, seed = models[task[0]], task[1]
     idata = sample(model, **settings, random_seed=seed)
     summary = summarize(model, idata, **asked, ci_prob=ci_prob, random_seed=seed)
     draws = statistic_draws(model, idata, **asked, random_seed=seed).to_numpy()

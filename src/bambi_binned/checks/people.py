@@ -47,8 +47,8 @@ class People:
         kept = answers.answered
         row, frequency, weight = answers.row[kept], answers.frequency[kept], answers.weight[kept]
         weight = weight / np.average(weight, weights=frequency)
-        keys = [group[row], pattern[row], answers.lower[kept], answers.upper[kept]]
-        keys.append(answers.rounded[kept])
+        lower, upper, rounded = answers.lower[kept], answers.upper[kept], answers.rounded[kept]
+        keys = group[row], pattern[row], lower, upper, rounded
         return cls(*keys, frequency * weight, frequency * weight**2)._merged(keys)
 
     def __len__(self) -> int:

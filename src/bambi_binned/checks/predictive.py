@@ -69,10 +69,10 @@ def ppc(
         whole_number(draws, "draws", least=20)
     if group not in ("posterior", "prior"):
         raise ValueError(f'group must be "posterior" or "prior", not {group!r}.')
-    if idata is None and group == "posterior":
-        raise ValueError('Pass the fit, as in bb.ppc(model, bb.fit(model)), or group="prior".')
     if group == "prior":
         idata = draw_prior(model, draws or _MOST_DRAWS, rng)
+    elif idata is None or (isinstance(idata, xr.DataTree) and "posterior" not in idata.children):
+        raise ValueError('Pass the fit, as in bb.ppc(model, bb.fit(model)), or group="prior".')
     fitted = Fitted.of(model, idata, data, random_seed=rng)
     if fitted.size < 2:
         raise ValueError("A predictive check needs a fit with more than one draw.")

@@ -1,34 +1,54 @@
 """Running many refits, here or on joblib's workers."""
 
+import pickle
 import time
+import uuid
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from functools import lru_cache
+from functools import cache
 from numbers import Integral
 from typing import Any
 
+import bambi as bmb
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
-_WORKER_START_SECONDS = 5.0
+from bambi_binned.host.copies import with_answers
+from bambi_binned.host.family import family_of
+from bambi_binned.host.portable import pickled
+
+type Outcome = tuple[int, Any, str]
+"""A task's number, its result, and its error or ""."""
+
+_WORKER_START_SECONDS = 4.0
 """About how long a new process takes to import Bambi."""
+
+_unpacked: dict[str, Callable[[Any], Any]] = {}
+"""In a worker, the function of the latest job."""
 
 
 def seeds(random_seed: Any, count: int) -> list[int]:
-    """A seed for each task, which depends on its number but not on how many there are."""
     return np.random.default_rng(random_seed).integers(2**63, size=count).tolist()
+
+
+def unbuilt(model: bmb.Model) -> bmb.Model:
+    """A copy that needs no PyMC graph to go with it."""
+    return with_answers(model, family_of(model).response.answers)
 
 
 def run_all[Result](
     function: Callable[[Any], Result],
     tasks: Sequence[Any],
+    model: bmb.Model,
     description: str,
     n_jobs: int | None,
     progressbar: bool,
 ) -> tuple[dict[int, Result], dict[int, str]]:
     """The results, and the errors of the tasks that failed, by task number and in that order.
 
-    An interrupt keeps what has finished. Failures warn, and raise if nothing succeeded.
+    `function` may hold `unbuilt` copies of `model`. An interrupt keeps what has finished. Failures
+    warn, and raise if nothing succeeded.
     """
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
@@ -39,7 +59,7 @@ def run_all[Result](
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     bar = Progress(*columns, console=Console(stderr=True), disable=not progressbar)
     try:
-        with bar, closing(_outcomes(function, tasks, n_jobs)) as outcomes:
+        with bar, closing(_outcomes(function, list(enumerate(tasks)), model, n_jobs)) as outcomes:
             for number, result, error in bar.track(outcomes, len(tasks), description=description):
                 if error:
                     errors[number] = error
@@ -58,51 +78,55 @@ def run_all[Result](
     return dict(sorted(results.items())), dict(sorted(errors.items()))
 
 
-def _outcomes(function: Callable[[Any], Any], tasks: Sequence[Any], n_jobs: int | None) -> Any:
-    import cloudpickle
+def _outcomes(
+    function: Callable[[Any], Any], waiting: list[Any], model: bmb.Model, n_jobs: int | None
+) -> Generator[Outcome, None, None]:
     import joblib
 
-    numbered = list(enumerate(tasks))
     backend, configured = joblib.parallel.get_active_backend()
-    is_default = isinstance(backend, joblib.parallel.LokyBackend) and configured is None
-    n_jobs = n_jobs or configured or (None if is_default else -1)
-    if n_jobs is None:
-        yield from _while_quick(function, numbered)
-    if n_jobs == 1 or (is_default and joblib.effective_n_jobs(n_jobs or -1) == 1):
-        yield from (_attempt(function, *task) for task in numbered)
-    elif numbered:
-        # Pickled once, and unpickled once by each worker.
-        packed = cloudpickle.dumps(function)
-        streams = backend.supports_return_generator
-        parallel = joblib.Parallel(
-            n_jobs or -1, return_as="generator_unordered" if streams else "list"
-        )
-        yield from parallel(joblib.delayed(_attempt_packed)(packed, *task) for task in numbered)
+    is_local = isinstance(backend, joblib.parallel.LokyBackend)
+    n_jobs = n_jobs or configured
+    if is_local and n_jobs is None:
+        yield from _while_quick(function, waiting)
+    if is_local and joblib.effective_n_jobs(n_jobs or -1) == 1:
+        yield from (_attempt(function, *task) for task in waiting)
+    elif waiting:
+        # As an array it goes to each worker once: joblib maps it into memory, or Dask scatters it.
+        job = uuid.uuid4().hex, np.frombuffer(pickled(function, model), dtype=np.uint8)
+        form = "generator_unordered" if backend.supports_return_generator else "list"
+        calls = (joblib.delayed(_attempt_packed)(*job, *task) for task in waiting)
+        yield from joblib.Parallel(n_jobs or -1, return_as=form)(calls)
 
 
-def _while_quick(function: Callable[[Any], Any], numbered: list[Any]) -> Iterator[Any]:
+def _while_quick(function: Callable[[Any], Any], waiting: list[Any]) -> Iterator[Outcome]:
     """Take tasks off the list and run them here, until it is clear that workers would pay."""
-    quickest, done = np.inf, 0
-    # The first may be slow only because it loads the sampler.
-    while numbered and (done < 2 or quickest * len(numbered) < 2 * _WORKER_START_SECONDS):
+    seconds: list[float] = []
+    while waiting:
+        # The first may be slow only because it loads the sampler.
+        typical = np.mean(seconds[1:]) if len(seconds) > 1 else 0.0
+        if len(waiting) > 1 and typical * len(waiting) > 2 * _WORKER_START_SECONDS:
+            return
         start = time.perf_counter()
-        yield _attempt(function, *numbered.pop(0))
-        quickest, done = min(quickest, time.perf_counter() - start), done + 1
+        yield _attempt(function, *waiting.pop(0))
+        seconds.append(time.perf_counter() - start)
 
 
-def _attempt(function: Callable[[Any], Any], number: int, task: Any) -> tuple[int, Any, str]:
+def _attempt(function: Callable[[Any], Any], number: int, task: Any) -> Outcome:
     try:
-        return number, function(task), ""
+        # Sums split over threads round differently, and a sampler magnifies any difference.
+        with _thread_pools().limit(limits=1):
+            return number, function(task), ""
     except Exception as error:
         return number, None, f"{type(error).__name__}: {error}"
 
 
-def _attempt_packed(packed: bytes, number: int, task: Any) -> tuple[int, Any, str]:
-    return _attempt(_unpack(packed), number, task)
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
-@lru_cache(maxsize=1)
-def _unpack(packed: bytes) -> Callable[[Any], Any]:
-    import cloudpickle
-
-    return cloudpickle.loads(packed)
+def _attempt_packed(job: str, packed: np.ndarray, number: int, task: Any) -> Outcome:
+    if (function := _unpacked.get(job)) is None:
+        _unpacked.clear()
+        function = _unpacked[job] = pickle.loads(packed.data)
+    return _attempt(function, number, task)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bambi_binned.checks.predictive import ppc
-from bambi_binned.checks.workers import run_all, seeds
+from bambi_binned.checks.workers import run_all, seeds, unbuilt
 from bambi_binned.estimates.arguments import CI_PROB, interval_ends, whole_number
 from bambi_binned.estimates.fitted import require_room
 from bambi_binned.estimates.intervals import COLUMNS
@@ -66,10 +66,9 @@ def misspecification(
     require_room(_VALUES_A_PERSON * people, what, "Scale the counts down.")
 
     settings = {"draws": draws, "tune": tune, "chains": chains}
-    light = with_answers(model, family.response.answers)
-    simulate = partial(_simulate, light, truth, names, ci_prob, settings)
+    simulate = partial(_simulate, unbuilt(model), truth, names, ci_prob, settings)
     results, errors = run_all(
-        simulate, seeds(random_seed, simulations), "Simulating", n_jobs, progressbar
+        simulate, seeds(random_seed, simulations), model, "Simulating", n_jobs, progressbar
     )
     intervals, p_values, converged = map(np.array, zip(*results.values(), strict=True))
     estimate, lower, upper = intervals.transpose(2, 0, 1)

@@ -20,7 +20,7 @@ def with_family(model: bmb.Model, family: HiddenFamily) -> tuple[bmb.Model, list
     of the same name on the same axis, and the others are the new family's defaults.
     """
     old, family = family_of(model), copy.copy(family)
-    vars(family).pop("design", None)
+    family.__dict__.pop("design", None)
     family.frame, family.users_data, family.roles = old.frame, model.data, old.roles
     new = copy.copy(model)
     new.family, new.backend, new.built, new._added_priors = family, None, False, {}

@@ -1,0 +1,159 @@
+"""Simulation-based calibration of every family, and what it costs.
+
+python benchmarks/calibration.py ranks [--simulations 300] [--jobs 2] [case ...]
+python benchmarks/calibration.py time
+"""
+
+import argparse
+import subprocess
+import sys
+import time
+import warnings
+from functools import partial
+
+import bambi as bmb
+import cases
+import numpy as np
+import pandas as pd
+from report import print_table
+
+import bambi_binned as bb
+from bambi_binned.latent import LATENTS
+
+LEVEL = 0.05
+TIMED_SIMULATIONS, REBUILDS = 200, 3
+EDGES = {
+    "log": [0, 2, 5, 10, 20, 50, 100, 200, np.inf],
+    "identity": [-np.inf, 20, 30, 40, 50, 60, 70, 80, np.inf],
+    "logit": [0, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 1],
+}
+
+
+def two_samples(latent):
+    """160 people in eight bins. Only the design matters to `sbc`, not these answers."""
+    scale = bb.Bins.from_edges(EDGES[LATENTS[latent].axis.kind])
+    data = pd.DataFrame({"bin": scale.labels * 2, "arm": np.repeat(["a", "b"], 8), "n": 10})
+    return bmb.Model("binned(bin, count=n) ~ arm", data, family=bb.Binned(scale, latent))
+
+
+def hierarchical():
+    family = bb.Binned(cases.TASK_TIME.labels)
+    return bmb.Model("bin ~ task_type + (1|team)", cases.survey(240, 8), family=family)
+
+
+def mixture():
+    return bmb.Model("bin ~ 1", cases.incomes(300), family=bb.BinnedMixture(cases.INCOME.labels))
+
+
+def suppressed(latent, formula="suppressed(n) ~ a + b"):
+    count = np.random.default_rng(0).poisson(8, 20)
+    data = pd.DataFrame({"a": np.repeat(list("abcd"), 5), "b": np.tile(list("vwxyz"), 4)})
+    data["n"] = np.where(count < 6, "<6", count.astype(str))
+    data["total"] = pd.Series(count).groupby(data.a).transform("sum")
+    return bmb.Model(formula, data, family=bb.Suppressed(latent))
+
+
+def five_bins(counts=(11, 45, 27, 8, 9)):
+    scale = bb.Bins.from_edges([0, 300, 3600, 21600, 43200, 50400], unit="seconds")
+    priors = {
+        "Intercept": bmb.Prior("Normal", mu=7, sigma=1),
+        "sigma": bmb.Prior("HalfCauchy", beta=5),
+    }
+    data = pd.DataFrame({"bin": scale.labels, "n": counts})
+    return bmb.Model("binned(bin, count=n) ~ 1", data, family=bb.Binned(scale), priors=priors)
+
+
+CASES = {
+    **{
+        name: partial(suppressed if latent.is_count else two_samples, name)
+        for name, latent in sorted(LATENTS.items())
+    },
+    "five-bin": five_bins,
+    "hierarchical": hierarchical,
+    "mixture": mixture,
+    "totals": partial(suppressed, "poisson", "suppressed(n, total=total, within=a) ~ a + b"),
+}
+
+
+def ranks(names, simulations, jobs):
+    rows = []
+    for seed, (name, build) in enumerate(CASES.items()):
+        if names and name not in names:
+            continue
+        with warnings.catch_warnings(action="ignore"):  # The table counts the fits warned about.
+            result = bb.sbc(build(), simulations, n_jobs=jobs, progressbar=False, random_seed=seed)
+        worst = result.loc[result.p_value.idxmin()]
+        rows.append(
+            {
+                "Case": name,
+                "Quantities": len(result),
+                "Least p": worst.p_value,
+                "Of": worst.quantity,
+            }
+            | {"Unconverged": worst.unconverged, "Failed": worst.failed}
+        )
+        print(*rows[-1].values(), *set(result.attrs["errors"].values()), flush=True)
+    table = pd.DataFrame(rows)
+    threshold = LEVEL / table["Quantities"].sum()
+    table["Passed"] = table["Least p"] > threshold
+    print_table(table, f"{simulations} simulations each; a p-value below {threshold:.2g} fails")
+    return table["Passed"].all()
+
+
+def whole_process(step):
+    start = time.perf_counter()
+    subprocess.run([sys.executable, __file__, step], check=True, capture_output=True)
+    return time.perf_counter() - start
+
+
+def rebuild_seconds(fit):
+    """One simulation of a loop that makes a new model, after one to warm it up."""
+    rng, seconds = np.random.default_rng(0), []
+    for _ in range(1 + REBUILDS):
+        start = time.perf_counter()
+        fit(five_bins(rng.multinomial(100, [0.11, 0.45, 0.27, 0.08, 0.09])))
+        seconds.append(time.perf_counter() - start)
+    return np.median(seconds[1:])
+
+
+def timing():
+    whole_process("one-fit")  # Fills the caches.
+    one = np.median([whole_process("one-fit") for _ in range(3)])
+    ours = whole_process("one-sbc")
+    settings = {"chains": 2, "progressbar": False}
+    loops = {
+        "bb.fit": partial(bb.fit, **settings),
+        "model.fit with nutpie": lambda model: model.fit(inference_method="nutpie", **settings),
+    }
+    seconds = {"One fit, whole process": one, "sbc, whole process": ours}
+    for name, fit in loops.items():
+        title = f"A loop that rebuilds the model for {name} (from {REBUILDS} fits of typical data)"
+        seconds[title] = TIMED_SIMULATIONS * rebuild_seconds(fit)
+    rows = [
+        {"": title, "Seconds": value, "Times one fit": value / one, "Times sbc": value / ours}
+        for title, value in seconds.items()
+    ]
+    print_table(rows, f"{TIMED_SIMULATIONS} simulations of the five-bin example")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("step", choices=["ranks", "time", "one-fit", "one-sbc"])
+    parser.add_argument("cases", nargs="*", help=", ".join(CASES))
+    parser.add_argument("--simulations", type=int, default=300)
+    parser.add_argument("--jobs", type=int, default=-1)
+    options = parser.parse_intermixed_args()
+    if unknown := set(options.cases) - CASES.keys():
+        parser.error(f"There is no case {min(unknown)!r}.")
+    if options.step == "ranks":
+        sys.exit(not ranks(options.cases, options.simulations, options.jobs))
+    elif options.step == "time":
+        timing()
+    elif options.step == "one-fit":
+        bb.summarize(model := five_bins(), bb.fit(model, random_seed=0))
+    else:
+        bb.sbc(five_bins(), TIMED_SIMULATIONS, random_seed=0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,125 @@
+"""How often the overall test of `bb.ppc` rejects right and wrong models at the 5% level.
+
+python benchmarks/power.py [--simulations 400] [--jobs 2] [word in a title ...]
+"""
+
+import argparse
+import warnings
+from functools import partial
+
+import bambi as bmb
+import cases
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from report import print_table
+from scipy import stats
+
+import bambi_binned as bb
+from bambi_binned.sampling import sample
+
+EDGES = np.array([0, 5, 10, 20, 35, 60, 100, 160, np.inf])
+SCALE = bb.Bins.from_edges(EDGES)
+LOGNORMAL, GAMMA = stats.lognorm(0.9, scale=35), stats.gamma(2, scale=25)
+
+
+def binned(values):
+    return pd.Categorical.from_codes(np.digitize(values, EDGES[1:-1]), SCALE.labels)
+
+
+def plain(truth, people, rng):
+    data = pd.DataFrame({"bin": binned(truth.rvs(people, random_state=rng))})
+    return bmb.Model("bin ~ 1", data, family=bb.Binned(SCALE)), None
+
+
+def weighted(rng):
+    data = pd.DataFrame({"bin": binned(LOGNORMAL.rvs(2000, random_state=rng))})
+    data["w"] = rng.lognormal(0, 0.8, 2000)
+    return bmb.Model("binned(bin, weight=w) ~ 1", data, family=bb.Binned(SCALE)), None
+
+
+def teams(people, by, rng, month_sd=0.0):
+    data = cases.survey(people, 40, rng, month_sd=month_sd)
+    family = bb.Binned(cases.TASK_TIME.labels)
+    return bmb.Model("bin ~ task_type + (1|team)", data, family=family), by
+
+
+def mixture(rng):
+    family = bb.BinnedMixture(cases.INCOME.labels)
+    return bmb.Model("bin ~ 1", cases.incomes(5000, rng), family=family), None
+
+
+def rounded(truth, rng):
+    """Each value is rounded down to a multiple of 1, 10 or 25."""
+    step = rng.choice([1, 10, 25], 500)
+    lower = truth.rvs(500, random_state=rng) // step * step
+    data = pd.DataFrame({"lower": lower, "upper": lower + step})
+    return bmb.Model("interval(lower, upper) ~ 1", data, family=bb.Binned()), None
+
+
+def table(extra_sd, rng):
+    data = pd.DataFrame({"a": np.arange(120) // 10, "b": np.arange(120) % 10})
+    effects = rng.normal(0, 0.5, 12)[data.a] + rng.normal(0, 0.5, 10)[data.b]
+    count = rng.poisson(np.exp(2.3 + effects + rng.normal(0, extra_sd, 120)))
+    data["n"] = np.where(count < 6, "<6", count.astype(str))
+    return bmb.Model("suppressed(n) ~ (1|a) + (1|b)", data, family=bb.Suppressed()), None
+
+
+STUDIES = {
+    ("right", "Lognormal, 2,000 people, 8 bins"): partial(plain, LOGNORMAL, 2000),
+    ("right", "Lognormal, 50 people"): partial(plain, LOGNORMAL, 50),
+    ("right", "Survey weights"): weighted,
+    ("right", "40 teams of 125, by team"): partial(teams, 5000, "team"),
+    ("right", "40 teams of 5, by team"): partial(teams, 200, "team"),
+    ("right", "Two components"): mixture,
+    ("right", "Rounded values (PIT), 500 people"): partial(rounded, LOGNORMAL),
+    ("right", "Suppressed table, 120 cells"): partial(table, 0.0),
+    ("wrong", "Gamma as lognormal, 2,000 people, 8 bins"): partial(plain, GAMMA, 2000),
+    ("wrong", "Gamma as lognormal, 200 people"): partial(plain, GAMMA, 200),
+    ("wrong", "Gamma as lognormal, rounded values (PIT)"): partial(rounded, GAMMA),
+    ("wrong", "Month left out (sd 0.2), by month"): partial(teams, 5000, "month", month_sd=0.2),
+    ("wrong", "Overdispersed table (sd 0.4) as Poisson"): partial(table, 0.4),
+}
+
+
+def usual_p_value(model, idata, rng):
+    """The posterior predictive p-value of Pearson's statistic, for `bin ~ 1`."""
+    mu, sigma = (idata.posterior[name].values.reshape(-1, 1) for name in ("Intercept", "sigma"))
+    observed = model.data["bin"].value_counts(sort=False).to_numpy()
+    shares = np.diff(stats.lognorm.cdf(EDGES, sigma, scale=np.exp(mu)))
+    expected, replicated = observed.sum() * shares, rng.multinomial(observed.sum(), shares)
+    old, new = (((x - expected) ** 2 / expected).sum(axis=1) for x in (observed, replicated))
+    return (new >= old).mean()
+
+
+def p_values(study, seed):
+    rng = np.random.default_rng(seed)
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        model, by = study(rng)
+    idata = sample(model, draws=500, chains=2, cores=1, random_seed=rng)
+    ours = bb.ppc(model, idata, by, random_seed=rng).attrs["p_value"]
+    is_plain = getattr(study, "func", None) is plain
+    return ours, usual_p_value(model, idata, rng) if is_plain else np.nan
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*")
+    parser.add_argument("--simulations", type=int, default=400)
+    parser.add_argument("--jobs", type=int, default=-1)
+    options, rows = parser.parse_args(), []
+    for number, ((kind, title), study) in enumerate(STUDIES.items()):
+        if options.words and not any(word in title for word in options.words):
+            continue
+        tasks = (delayed(p_values)(study, [number, i]) for i in range(options.simulations))
+        ours, usual = np.transpose(Parallel(options.jobs)(tasks))
+        rows.append({"Model": kind, "Data": title, "ppc rejects": f"{(ours < 0.05).mean():.1%}"})
+        rows[-1]["Usual test rejects"] = (
+            None if np.isnan(usual[0]) else f"{(usual < 0.05).mean():.1%}"
+        )
+        print(*filter(None, rows[-1].values()), sep=", ", flush=True)
+    print_table(rows, f"Rejections at the 5% level, {options.simulations} simulations each")
+
+
+if __name__ == "__main__":
+    main()
