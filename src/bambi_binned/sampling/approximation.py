@@ -91,7 +91,7 @@ class Search:
         return [mode for mode in found if mode.log_mass >= found[0].log_mass + np.log(_RIVAL_ODDS)]
 
     def centred_on(self, old: Approximation, draws: np.ndarray) -> Approximation:
-        """The approximation at the mean of draws[draw, theta and tau], which beats a skewed mode."""
+        """The approximation at the mean of draws[draw, theta and tau], for a skewed posterior."""
         theta, tau = np.split(draws.mean(axis=0), [self.problem.size])
         new = replace(old, theta=theta, log_tau=np.log(tau))
         _, slopes, bends = self._evaluate(theta)
@@ -103,7 +103,7 @@ class Search:
         return sparse.csr_array((entries, self.block_columns, self.block_ends))
 
     def _evaluate(self, theta: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-        """The likelihood with the fixed priors, its slope in each row, and the priors' curvature."""
+        """The likelihood with the fixed priors, its slope by row, and the priors' curvature."""
         problem, weight = self.problem, self.problem.merged.weight
         logp, slope = problem.merged.evaluate(problem.eta(theta))
         prior, prior_slope, bends = log_prior(problem.fixed_priors, problem.to_priors @ theta)

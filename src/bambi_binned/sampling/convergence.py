@@ -9,9 +9,10 @@ from arviz_stats.base import array_stats
 
 from bambi_binned.host.family import ROWS
 
-MOST_R_HAT = 1.01
-MOST_DIVERGENT = 0.001
+_MOST_R_HAT = 1.01
+_MOST_DIVERGENT = 0.001
 _LEAST_EFFECTIVE_A_CHAIN = 100
+_MANY_VALUES = 500
 _SUSPECTS = 5
 _BATCHES = 10
 
@@ -22,6 +23,7 @@ class Diagnosis:
 
     chains: int
     draws: int
+    values: int
     divergences: int
     r_hat: float = 1.0
     r_hat_name: str = ""
@@ -30,11 +32,16 @@ class Diagnosis:
 
     @property
     def diverges(self) -> bool:
-        return self.divergences >= MOST_DIVERGENT * self.chains * self.draws
+        return self.divergences >= _MOST_DIVERGENT * self.chains * self.draws
+
+    @property
+    def most_r_hat(self) -> float:
+        """Among thousands of values, a few pass the usual limit by chance."""
+        return 1 + (_MOST_R_HAT - 1) * max(1.0, np.log(self.values) / np.log(_MANY_VALUES))
 
     def problems(self, is_mixture: bool) -> list[str]:
         found = []
-        if not self.r_hat <= MOST_R_HAT:
+        if not self.r_hat <= self.most_r_hat:
             found.append(f"The chains disagree about {self.r_hat_name} (R-hat {self.r_hat:.3f}).")
             if is_mixture and self.r_hat > 1.1:
                 found.append(
@@ -61,11 +68,10 @@ def diagnose(variables: Mapping[str, np.ndarray], diverging: np.ndarray) -> Diag
     ArviZ's rank-based figures can take longer than the sampling, so only the values whose batch
     means look worst get them.
     """
-    (chains, draws), divergences = diverging.shape, int(diverging.sum())
+    chains, draws = diverging.shape
+    counts = chains, draws, sum(x[0, 0].size for x in variables.values()), int(diverging.sum())
     if draws < 2 * _BATCHES:
-        return Diagnosis(
-            chains, draws, divergences, effective=draws, effective_name="every variable"
-        )
+        return Diagnosis(*counts, effective=draws, effective_name="every variable")
     suspects = []
     for name, values in variables.items():
         flat = values.reshape(chains, draws, -1)
@@ -73,7 +79,7 @@ def diagnose(variables: Mapping[str, np.ndarray], diverging: np.ndarray) -> Diag
         worst = np.argsort(-score)[:_SUSPECTS]
         suspects += [(score[i], name, flat[..., i]) for i in worst if score[i] > 1]
     if not suspects:
-        return Diagnosis(chains, draws, divergences)
+        return Diagnosis(*counts)
     _, names, columns = zip(*sorted(suspects, key=lambda s: -s[0])[:_SUSPECTS], strict=True)
     stacked = np.stack(columns)
     with np.errstate(all="ignore"):
@@ -83,9 +89,7 @@ def diagnose(variables: Mapping[str, np.ndarray], diverging: np.ndarray) -> Diag
         )
         r_hat = np.nan_to_num(array_stats.rhat(halves), nan=np.inf)
     worst_r_hat = r_hat.max(), names[r_hat.argmax()]
-    return Diagnosis(
-        chains, draws, divergences, *worst_r_hat, effective.min(), names[effective.argmin()]
-    )
+    return Diagnosis(*counts, *worst_r_hat, effective.min(), names[effective.argmin()])
 
 
 def _suspicion(values: np.ndarray) -> np.ndarray:
@@ -106,7 +110,7 @@ def _suspicion(values: np.ndarray) -> np.ndarray:
                 r_hat_excess = halves.var(axis=0, ddof=1) / variance / 2
                 effective = _BATCHES * variance / means.var(axis=0, ddof=1)
                 own = np.maximum(
-                    r_hat_excess / (MOST_R_HAT - 1), _LEAST_EFFECTIVE_A_CHAIN / effective
+                    r_hat_excess / (_MOST_R_HAT - 1), _LEAST_EFFECTIVE_A_CHAIN / effective
                 )
             score[part] = np.maximum(score[part], np.nan_to_num(2 * own, nan=np.inf))
     return score

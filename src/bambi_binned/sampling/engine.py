@@ -213,9 +213,8 @@ def _evaluate(words: Pointer, work: np.ndarray, point: Pointer, gradient: Pointe
         value[r] = sum_
     for k in range(t.scales):
         value[t.rows + k] = math.log(tau[k])
-    total += weighted_logp(
-        t.kernel, t.totals, t.links, t.layout, t.patterns, t.start, t.cells, value, t.weight, scratch, slope
-    )  # fmt: skip
+    cells = t.kernel, t.totals, t.links, t.layout, t.patterns, t.start, t.cells
+    total += weighted_logp(*cells, value, t.weight, scratch, slope)
     with_priors = advance(value, t.etas), advance(slope, t.etas), scratch
     total += call_log_prior(t.log_prior, (t.rows + t.scales - t.etas, t.priors) + with_priors)  # noqa: RUF005
 

@@ -1,6 +1,5 @@
 """`fit`: from a model to its posterior."""
 
-import logging
 import warnings
 from dataclasses import replace
 from numbers import Integral
@@ -12,22 +11,21 @@ import numpy as np
 import xarray as xr
 
 from bambi_binned.host.family import family_of
+from bambi_binned.host.messages import log
 from bambi_binned.host.posterior import build_fit, stamp_fit
 from bambi_binned.likelihood.totals import entry_points
 from bambi_binned.sampling.approximation import Search
 from bambi_binned.sampling.cholesky import compiled_passes
-from bambi_binned.sampling.convergence import MOST_R_HAT, Diagnosis, convergence_problems, diagnose
+from bambi_binned.sampling.convergence import Diagnosis, convergence_problems, diagnose
 from bambi_binned.sampling.engine import callbacks
 from bambi_binned.sampling.nuts import Settings, run_nuts
 from bambi_binned.sampling.prior_table import NeedsPyMC, compiled_log_prior
 from bambi_binned.sampling.problem import Problem, read_problem
 
-_TUNE = 200
+_TUNE = 150
 _TARGET_ACCEPT = 0.8
 _CAREFUL_ACCEPT = (0.95, 0.99)
 _MOST_THIN = 5
-
-_log = logging.getLogger("bambi_binned")
 
 
 class ConvergenceWarning(UserWarning):
@@ -140,6 +138,8 @@ def _sample_problem(
         if len(modes) == 1 and diagnosis.r_hat < 1.2:
             modes = [search.centred_on(modes[0], chains.draws.reshape(-1, chains.draws.shape[-1]))]
         settings = again
+        if settings.progressbar:
+            log.info("The chains fell short, so they are run again with more care.")
     statistics = xr.Dataset(
         {name: (("chain", "draw"), x) for name, x in chains.statistics.items()},
         {"chain": np.arange(settings.chains), "draw": np.arange(settings.draws)},
@@ -154,7 +154,7 @@ def _more_careful(settings: Settings, diagnosis: Diagnosis, accept: float) -> Se
     """The settings of another run, if this one fell short for a reason other than its length."""
     total = settings.chains * settings.draws
     share = diagnosis.effective / total
-    disagree = diagnosis.r_hat > 1 + (MOST_R_HAT - 1) * max(1, 1000 / settings.draws)
+    disagree = diagnosis.r_hat > 1 + (diagnosis.most_r_hat - 1) * max(1, 1000 / settings.draws)
     if not (diagnosis.diverges or disagree or (share < 0.1 and settings.draws >= 100)):
         return None
     thin = settings.thin * max(0.25 / max(share, 0.01), 2 if disagree else 1)
@@ -168,7 +168,7 @@ def _more_careful(settings: Settings, diagnosis: Diagnosis, accept: float) -> Se
 
 def _sample_graph(model: bmb.Model, settings: Settings, rng: np.random.Generator) -> xr.DataTree:
     """Any prior works on Bambi's own graph, which has to be compiled and is not whitened."""
-    _log.info("This model's priors need PyMC's graph, so it is sampled more slowly.")
+    log.info("This model's priors need PyMC's graph, so it is sampled more slowly.")
     return model.fit(
         draws=settings.draws,
         tune=max(settings.tune, 1000),

@@ -5,7 +5,6 @@ A row is (kind, a, b, nu), and gives a density on the link scale up to a constan
 
 import inspect
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ from bambi_binned.latent.special import expit, softplus
 STUDENT, HALF, LAPLACE, GAMMA, BETA = 0.0, 1.0, 2.0, 3.0, 4.0
 
 # By link, PyMC's distributions with exactly that support, and their arguments.
-_ROWS: dict[str, dict[str, Callable[..., tuple[Any, ...]]]] = {
+_ROWS: dict[str, Any] = {
     "identity": {
         "Normal": lambda mu=0, sigma=1: (STUDENT, mu, sigma, np.inf),
         "StudentT": lambda nu, mu=0, sigma=1: (STUDENT, mu, sigma, nu),

@@ -1,0 +1,141 @@
+import subprocess
+import sys
+
+import arviz as az
+import bambi as bmb
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from bambi import Prior
+
+import bambi_binned as bb
+from bambi_binned.host.copies import with_answers
+from bambi_binned.sampling import convergence_problems, sample
+from bambi_binned.sampling.convergence import diagnose
+
+pytestmark = pytest.mark.filterwarnings("error::bambi_binned.ConvergenceWarning")
+
+
+def fit(model, **options):
+    return bb.fit(model, **{"random_seed": 1, "progressbar": False} | options)
+
+
+def assert_same_posterior(ours, theirs):
+    """Means and quartiles agree within Monte Carlo error."""
+    ours, theirs = ours["posterior"].to_dataset(), theirs["posterior"].to_dataset()
+    assert {name: x.dims for name, x in ours.items()} == {
+        name: x.dims for name, x in theirs.items()
+    }
+    for name, labels in theirs.coords.items():
+        assert list(ours[name].values) == list(labels.values)
+    for share in (0.25, 0.5, 0.75):
+        gap = ours.quantile(share, ("chain", "draw")) - theirs.quantile(share, ("chain", "draw"))
+        error = sum(az.mcse(x, method="quantile", prob=share) ** 2 for x in (ours, theirs)) ** 0.5
+        assert abs(gap / error).max().to_dataarray().max() < 4.5
+
+
+def test_fit_and_bambi_sample_the_same_posterior(survey):
+    formula = bmb.Formula("bin ~ task + year + (1|department/team) + (0 + task|month)", "sigma ~ z")
+    model = bmb.Model(formula, survey(120), family=bb.Binned())
+    model.set_alias({"mu": {"task": "kind", "1|department": "unit"}})
+    theirs = model.fit(
+        inference_method="nutpie", chains=4, random_seed=1, progressbar=False, target_accept=0.9
+    )
+    ours = fit(model)
+    assert_same_posterior(ours, theirs)
+    xr.testing.assert_equal(
+        ours["observed_data"].to_dataset(), theirs["observed_data"].to_dataset()
+    )
+
+
+def test_a_prior_outside_the_tables_is_honoured(survey):
+    priors = {"sigma": Prior("Uniform", lower=0.5, upper=1.0)}
+    model = bmb.Model("bin ~ task", survey(), family=bb.Binned(), priors=priors)
+    idata = fit(model, chains=2)
+    assert 0.95 < idata.posterior["sigma"].median() < idata.posterior["sigma"].max() < 1.0
+    assert idata.posterior.attrs["sampling_time"] > 0
+
+
+@pytest.mark.parametrize(
+    ("terms", "rows", "team_sd"),
+    [
+        ("task + (1|team)", 36, 0.5),
+        ("task + (1|team)", 3000, 0.0),
+        ("task + (1|department) + (1|team)", 3000, 0.5),
+        ("department + (1|team) + (1|month)", 1000, 0.5),
+        ("year + (z|team)", 1000, 0.5),
+    ],
+)
+def test_hierarchies_converge_with_no_options(survey, terms, rows, team_sd):
+    idata = fit(bmb.Model(f"bin ~ {terms}", survey(rows, team_sd=team_sd), family=bb.Binned()))
+    assert az.rhat(idata).to_dataset().max().to_dataarray().max() <= 1.01
+    assert az.ess(idata).to_dataset().min().to_dataarray().min() >= 400
+    assert idata.sample_stats["diverging"].mean() < 0.001
+
+
+def test_a_seed_gives_the_same_draws_on_any_cores_and_in_another_process(survey, tmp_path):
+    data = survey().astype({"bin": str})
+    data.to_pickle(tmp_path / "data.pickle")
+    script = f"""
+import bambi as bmb, bambi_binned as bb, pandas as pd
+data = pd.read_pickle({str(tmp_path / "data.pickle")!r})
+family = bb.Binned(sorted(set(data["bin"])), "dagum")
+model = bmb.Model("bin ~ task + (1|team)", data, family=family)
+result = bb.fit(model, random_seed=5, cores=cores, progressbar=False).posterior["p"].values.sum()
+"""
+    here = {"cores": 2}
+    exec(script, here)
+    command = [sys.executable, "-c", f"cores = 1{script}print(float(result))"]
+    assert float(subprocess.run(command, capture_output=True, check=True).stdout) == here["result"]
+
+
+def test_a_refit_is_the_fit_of_a_model_built_on_those_answers(survey):
+    data = survey()
+    other = data.assign(bin=survey(seed=1)["bin"])
+    model, rebuilt = (
+        bmb.Model("bin ~ task + (1|team)", x, family=bb.Binned()) for x in (data, other)
+    )
+    refit = sample(with_answers(model, rebuilt.family.response.answers), random_seed=1)
+    np.testing.assert_array_equal(refit.posterior["1|team"], fit(rebuilt).posterior["1|team"])
+
+
+def test_a_fit_that_has_not_converged_says_so(survey):
+    model = bmb.Model("bin ~ task + (1|team)", survey(), family=bb.Binned())
+    with pytest.warns(bb.ConvergenceWarning, match="not converged.*more draws"):
+        fit(model, draws=30)
+
+
+@pytest.mark.parametrize("option", [{"draws": 0}, {"chains": 1.5}, {"tune": -1}])
+def test_bad_settings_are_named(survey, option):
+    with pytest.raises(ValueError, match=f"{next(iter(option))} must be a whole number"):
+        fit(bmb.Model("bin ~ 1", survey(), family=bb.Binned()), **option)
+
+
+def test_another_family_is_refused():
+    with pytest.raises(TypeError, match=r"bb\.Binned"):
+        bb.fit(bmb.Model("y ~ 1", pd.DataFrame({"y": [1.0, 2.0]})))
+
+
+@pytest.mark.parametrize("fault", ["none", "shifted", "wider", "slow", "stuck"])
+def test_the_quick_screen_finds_what_arviz_finds(fault):
+    values = np.random.default_rng(0).normal(size=(4, 1000, 600))
+    bad = values[..., 417]
+    if fault == "shifted":
+        bad[0] += 0.45
+    elif fault == "wider":
+        bad[0] *= 1.6
+    elif fault == "slow":
+        bad[:] = bad[:, ::20].repeat(20, axis=1)
+    elif fault == "stuck":
+        bad[0] = 0.0
+    posterior = xr.Dataset({"x": (("chain", "draw"), bad)})
+    fails = az.rhat(posterior)["x"] > 1.01 or az.ess(posterior)["x"] < 400
+    found = diagnose({"x": values}, np.zeros((4, 1000), dtype=bool)).problems(is_mixture=False)
+    assert bool(found) == bool(fails) == (fault != "none")
+
+
+def test_chains_in_different_modes_are_named_as_such():
+    gap = np.random.default_rng(0).normal([[0], [0], [0], [8]], size=(4, 200))
+    groups = {"posterior": {"gap2": gap}, "sample_stats": {"diverging": gap > 99}}
+    assert "different modes" in " ".join(convergence_problems(az.from_dict(groups)))
