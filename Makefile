@@ -36,5 +36,5 @@ $(BIN)/python:
 
 $(READY): pyproject.toml requirements-dev.txt | $(BIN)/python
 	@echo "Installing into $(VENV). The first time takes a few minutes."
-	@$(BIN)/python -m pip install --quiet --disable-pip-version-check -r requirements-dev.txt -e .
+	@$(BIN)/python -m pip install -qq --disable-pip-version-check -r requirements-dev.txt -e .
 	@touch $@

@@ -16,6 +16,11 @@ from bambi_binned.host import hooks
 from bambi_binned.host.shared_scale import SharedScalePrior
 from bambi_binned.latent import Latent, Parameter, Shape
 from bambi_binned.likelihood.probability import log_probability
+from bambi_binned.plots.calibration import plot_sbc
+from bambi_binned.plots.distribution import plot_cdf, plot_density
+from bambi_binned.plots.groups import plot_groups
+from bambi_binned.plots.predictive import plot_ppc
+from bambi_binned.plots.sensitivity import plot_sensitivity
 from bambi_binned.sampling import ConvergenceWarning, fit
 from bambi_binned.scales import Bins
 
@@ -37,6 +42,12 @@ __all__ = [
     "loo",
     "membership",
     "misspecification",
+    "plot_cdf",
+    "plot_density",
+    "plot_groups",
+    "plot_ppc",
+    "plot_sbc",
+    "plot_sensitivity",
     "ppc",
     "prior_sensitivity",
     "sbc",

@@ -1,0 +1,181 @@
+"""Axes in the user's units, with round ticks that never run into each other."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import Formatter, Locator, NullLocator
+
+from bambi_binned.plots.figure import GRID, LETTER, SMALL, wrapped
+from bambi_binned.scales import TIME_UNITS, format_value
+
+_ROUND = (1, 2, 5, 3, 1.5, 7)
+_ROUND_TIMES = (
+    {"hour": [1], "minute": [1], "day": [1], "second": [1], "year": [1, 10, 100, 1000]},
+    {"millisecond": [1, 10, 100], "day": [30, 7], "minute": [5, 15], "hour": [6], "second": [10]},
+    {"day": [90, 3], "year": [3, 30], "second": [3], "millisecond": [3, 30, 300]},
+    {"minute": [30, 2], "hour": [2, 12], "second": [30], "day": [14, 180], "year": [5, 50]},
+    {"minute": [10, 3, 20, 45], "hour": [3, 4, 8], "second": [5, 2, 20], "day": [2, 60, 5]},
+    {"year": [2, 20]},
+)
+"""The roundest first."""
+
+_STEPS = (1, 2, 5, 10, 20, 50, 100, 3, 4, 25, 30, 40)
+"""Even steps, by preference. The later ones serve where the rest leave too few ticks."""
+
+_NARROW = 4
+"""A logarithmic axis that spans a smaller ratio than this has evenly stepped ticks."""
+
+
+@dataclass(frozen=True)
+class Ruler:
+    """A horizontal axis. "log1p" is for counts, which start at zero."""
+
+    kind: Literal["linear", "log", "log1p"] = "linear"
+    unit: str | None = None
+    whole: bool = False
+
+    def forward(self, value: Any) -> Any:
+        if self.kind == "linear":
+            return value
+        with np.errstate(divide="ignore"):
+            return np.log(np.maximum(np.add(value, self.kind == "log1p"), 0.0))
+
+    def backward(self, position: Any) -> Any:
+        return position if self.kind == "linear" else np.exp(position) - (self.kind == "log1p")
+
+    def apply(self, panel: Axes, low: float, high: float, inches: float) -> None:
+        page: Any = panel.figure
+        if self.kind == "log":
+            panel.set_xscale("log")
+        elif self.kind == "log1p":
+            panel.set_xscale("function", functions=(self.forward, self.backward))
+        panel.set_xlim(low, high)
+        panel.xaxis.set_major_locator(_RoundTicks(self, inches / page.get_figwidth()))
+        panel.xaxis.set_major_formatter(_UnitLabels(self))
+        panel.xaxis.set_minor_locator(NullLocator())
+        panel.grid(axis="x", color=GRID, linewidth=0.6)
+
+    def title(self, name: str) -> str:
+        """The name, with the unit unless the ticks show it."""
+        shown = format_value(1, self.unit) != "1"
+        parts = [self.unit] * bool(self.unit and not shown) + ["log scale"] * (
+            self.kind != "linear"
+        )
+        return f"{name} ({', '.join(map(str, parts))})" if parts else name
+
+    def ticks(self, low: float, high: float, inches: float) -> list[float]:
+        if not self._is_stepped(low, high):
+            return self._spaced(self._round_values(low, high), low, high, inches)
+        size = self._step_unit(low, high)[1]
+        power = 10.0 ** math.floor(math.log10((high - low) / size / 10))
+        fitting = []
+        for multiple in _STEPS:
+            step = multiple * power * size
+            values = (step * np.arange(math.ceil(low / step), math.floor(high / step) + 1)).tolist()
+            is_round = not self.whole or step % 1 == 0
+            if is_round and len(self._spaced(values, low, high, inches)) == len(values):
+                fitting.append(values)
+        return max(fitting, key=lambda values: min(len(values), 3), default=[])
+
+    def labels(self, values: Sequence[float], low: float, high: float) -> list[str]:
+        if self.unit in TIME_UNITS and self._is_stepped(low, high):
+            name, size = self._step_unit(low, high)
+            return [f"{x / size:,.10g} {format_value(1, name).split()[1]}" for x in values]
+        if self._is_stepped(low, high) and not all(map(_is_short, values)):
+            return [self._in_full(x) for x in values]
+        return [format_value(x, self.unit) for x in values]
+
+    def exact(self, value: float) -> str:
+        return format_value(value, self.unit) if _is_short(value) else self._in_full(value)
+
+    def _in_full(self, value: float) -> str:
+        return format_value(1, self.unit).replace("1", f"{value:,.12g}", 1)
+
+    def _is_stepped(self, low: float, high: float) -> bool:
+        return self.kind == "linear" or self.forward(high) - self.forward(low) < math.log(_NARROW)
+
+    def _step_unit(self, low: float, high: float) -> tuple[str | None, float]:
+        """The one unit in which even steps are counted, and its size in the ruler's."""
+        if self.unit not in TIME_UNITS:
+            return self.unit, 1.0
+        seconds = max(abs(low), abs(high)) * TIME_UNITS[self.unit]
+        names = [name for name in TIME_UNITS if name not in ("week", "month") or name == self.unit]
+        name = next((x for x in reversed(names) if seconds >= 3 * TIME_UNITS[x]), names[0])
+        if 1 <= seconds / TIME_UNITS[self.unit] <= 200:
+            name = self.unit
+        return name, TIME_UNITS[name] / TIME_UNITS[self.unit]
+
+    def _round_values(self, low: float, high: float) -> list[float]:
+        if self.unit in TIME_UNITS:
+            return [
+                count * TIME_UNITS[name] / TIME_UNITS[self.unit]
+                for tier in _ROUND_TIMES
+                for name, counts in tier.items()
+                for count in counts
+            ]
+        first = 0 if self.kind == "log1p" else math.floor(math.log10(low))
+        powers = range(first, math.ceil(math.log10(high)) + 1)
+        values = [digit * 10.0**power for digit in _ROUND for power in powers]
+        return [0.0, *(x for x in values if x % 1 == 0)] if self.kind == "log1p" else values
+
+    def _spaced(self, values: list[float], low: float, high: float, inches: float) -> list[float]:
+        """As many of the values as have room for their labels, the earlier ones first."""
+        values = [x for x in values if low <= x <= high]
+        gap = LETTER * (max(map(len, self.labels(values, low, high)), default=0) + 2)
+        gap = max(gap, inches / 12) / inches * (self.forward(high) - self.forward(low))
+        kept: list[float] = []
+        for value in values:
+            if all(abs(self.forward(value) - self.forward(other)) >= gap for other in kept):
+                kept.append(value)
+        return sorted(kept)
+
+
+def _is_short(value: float) -> bool:
+    """Whether the three digits of `format_value` are enough."""
+    return math.isclose(value, float(f"{value:.3g}"), rel_tol=1e-12)
+
+
+class _RoundTicks(Locator):
+    """It goes by the panel's planned share of the page, so that the layout cannot change it."""
+
+    def __init__(self, ruler: Ruler, share: float) -> None:
+        self.ruler, self.share = ruler, share
+
+    def __call__(self) -> Sequence[float]:
+        axis: Any = self.axis
+        low, high = sorted(axis.get_view_interval())
+        return self.ruler.ticks(low, high, self.share * axis.figure.get_figwidth())
+
+
+class _UnitLabels(Formatter):
+    def __init__(self, ruler: Ruler) -> None:
+        self.ruler = ruler
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return format_value(x, self.ruler.unit)
+
+    def format_ticks(self, values: list[float]) -> list[str]:
+        axis: Any = self.axis
+        return self.ruler.labels(values, *sorted(axis.get_view_interval()))
+
+
+def label_bins(panel: Axes, labels: Sequence[str], inches: float) -> float:
+    """Put labels under positions 0, 1, ...: level if they fit, else slanted. Gives their height."""
+    room, line = inches / len(labels), 1.25 * SMALL / 72
+    letters = int(room / LETTER) - 1
+    level = [wrapped(label, letters, lines=3) for label in labels]
+    if letters >= 4 and all(a.split() == b.split() for a, b in zip(level, labels, strict=True)):
+        panel.set_xticks(range(len(labels)), level)
+        return line * max(text.count("\n") + 1 for text in level)
+    step = math.ceil(1.45 * line / room)
+    texts = [wrapped(label, 26, lines=1 + (room > 3 * line)) for label in labels[::step]]
+    longest = LETTER * max(len(part) for text in texts for part in text.split("\n"))
+    # Slanted text reaches to the left, where a narrow panel has no room for it.
+    angle = 45 if longest < max(0.9, inches / 3) else 90
+    style: Any = {"rotation": angle, "ha": "right", "va": "center", "rotation_mode": "anchor"}
+    panel.set_xticks(range(0, len(labels), step), texts, **style)
+    return longest * math.sin(math.radians(angle))
