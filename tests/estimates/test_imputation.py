@@ -1,7 +1,6 @@
 import bambi as bmb
 import numpy as np
 import pandas as pd
-import pytest
 from scipy import stats
 
 import bambi_binned as bb
@@ -100,5 +99,4 @@ def test_exam_scores_lie_in_their_bins_and_intervals_hold_the_truth(reference_da
     bounds = exam.examsc_class.str.strip("(]").str.split(",", expand=True).astype(float)
     assert ((bounds[0] < values.min(axis=1)) & (values.max(axis=1) <= bounds[1])).all()
     coverage = exam.examsc.between(*np.quantile(values, [0.05, 0.95], axis=1)).mean()
-    print(coverage)
     assert 0.87 <= coverage <= 0.93

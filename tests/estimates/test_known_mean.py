@@ -83,7 +83,7 @@ def test_components_of_a_pinned_mixture_average_to_the_mean():
 @pytest.mark.parametrize(
     ("known_mean", "message"),
     [
-        (0.5, "nearest that the bins allow"),
+        (0.5, "no nearer than"),
         (-3, "not a mean"),
         (np.nan, "not a mean"),
         ("n", "not a mean"),
@@ -102,3 +102,9 @@ def test_a_closed_scale_has_no_top_bin_to_pin():
     model = bmb.Model("binned(bin, count=n) ~ 1", TABLE, family=family)
     with pytest.raises(ValueError, match="open top bin"):
         bb.summarize(model, fit_at(model, Intercept=2.0, sigma=1.0), known_mean=10)
+
+
+def test_a_t_without_a_mean_cannot_be_pinned():
+    model = bmb.Model("binned(bin, count=n) ~ 1", TABLE, family=bb.Binned(BINS, "t"))
+    with pytest.raises(ValueError, match="no mean to pin down"):
+        bb.summarize(model, fit_at(model, Intercept=9.0, sigma=9.0, nu=0.9), known_mean=10)

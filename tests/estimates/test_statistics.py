@@ -129,7 +129,7 @@ def test_scales_that_differ_between_rows_and_a_very_wide_one():
     assert_agrees(model, idata, truth_of("population", groups, [0, np.inf]), 30)
 
 
-@pytest.mark.parametrize("rows", [1, 2, 5, 13, 41, 100])
+@pytest.mark.parametrize("rows", [1, 2, 5, 13, 41, 100, 2001])
 @pytest.mark.parametrize("slope", [0.0, 0.02, 1.0, 6.0])
 def test_the_gini_of_many_rows_that_are_alike_or_far_apart(rows, slope):
     x, bins = np.linspace(-1, 1, rows), bb.Bins.from_edges([0, 3, 10, np.inf])

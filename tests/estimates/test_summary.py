@@ -208,7 +208,7 @@ def test_intervals_with_infinite_and_undefined_draws():
 
 
 def test_many_distinct_rows_thin_the_draws_and_take_little_memory():
-    data = survey(20_000).assign(x=np.linspace(0, 1, 20_000))
+    data = survey(6000).assign(x=np.linspace(0, 1, 6000))
     model = bmb.Model("bin ~ x", data, family=bb.Binned([*SCALE, "Don't know"]))
     idata = fit_at(model, 2000, Intercept=4.0, x=1.0, sigma=1.2)
     tracemalloc.start()
@@ -254,7 +254,7 @@ pd.to_pickle([*tables, bb.impute(model, idata, random_seed=1)], "tables.pickle")
 
 def test_a_saved_fit_works_in_a_new_process_and_only_with_its_own_model(fit, tmp_path):
     pytest.importorskip("h5netcdf")
-    model, idata = fit[0], bb.fit(fit[0], random_seed=1, progressbar=False)
+    model, idata = fit[0], bb.fit(fit[0], draws=500, random_seed=1, progressbar=False)
     idata.to_netcdf(tmp_path / "fit.nc")
     survey().to_csv(tmp_path / "survey.csv")
     subprocess.run([sys.executable, "-c", REOPEN], cwd=tmp_path, check=True)

@@ -3,6 +3,8 @@
 from numbers import Integral, Real
 from typing import Any
 
+import pandas as pd
+
 CI_PROB = 0.9
 
 
@@ -15,3 +17,8 @@ def interval_ends(ci_prob: float) -> tuple[float, float]:
 def whole_number(value: Any, name: str, least: int) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
         raise ValueError(f"{name} must be a whole number, at least {least}, not {value!r}.")
+
+
+def listed(values: Any) -> list[Any]:
+    """None, one value or several, as a list."""
+    return [] if values is None else list(values) if pd.api.types.is_list_like(values) else [values]

@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bambi_binned.estimates.arguments import CI_PROB
 from bambi_binned.estimates.blend import Blend
 from bambi_binned.estimates.cells import EXACT, NOTHING, Batch, Cells, hidden_counts
 from bambi_binned.estimates.fitted import Fitted, require_room
 from bambi_binned.estimates.groups import By, by_columns, group_rows
 from bambi_binned.estimates.hidden import draw_values
+from bambi_binned.estimates.intervals import median_and_interval
 from bambi_binned.estimates.known_mean import KnownMeans, warn_of_rescaling
 from bambi_binned.estimates.pieces import COUNT_ATOMS
 from bambi_binned.estimates.respondents import counted_answers
@@ -121,7 +123,7 @@ class Estimand:
             with np.errstate(all="ignore"):
                 results, scaled = self._measure(batch, pieces, parts, exposure[batch.groups])
             if self.known:
-                multipliers[batch.groups] = np.median(scaled, axis=0)
+                multipliers[batch.groups] = median_and_interval(scaled.T, CI_PROB)[0]
                 self.known.check(multipliers[batch.groups], batch.groups, self.groups)
             rows = (parts * batch.groups[:, None] + np.arange(parts)).ravel()
             yield rows, results.reshape(2, len(self.statistics), len(rows), fitted.size)
@@ -188,5 +190,5 @@ def _work(fitted: Fitted, cells: Cells, statistics: Sequence[Statistic], pinned:
     is_sliced = pinned or law.support or sizes[NOTHING] < sizes.sum()
     if is_sliced or varies or law.latent.axis.kind == "logit":
         inversion = 2 if law.latent.shape.inverse else 20
-        each += inversion * (1 + _ATOMS_PER_PIECE * (integrals + 2 * pinned))
+        each += inversion * (4 + _ATOMS_PER_PIECE * (integrals + 2 * pinned))
     return other * each + exact * sum(statistic.work for statistic in statistics) / 5

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bambi_binned.estimates.arguments import listed
+
 type By = Hashable | Sequence[Hashable]
 
 
@@ -14,7 +16,7 @@ def by_columns(by: By) -> list[Any]:
     """`by` as a list of distinct names."""
     if isinstance(by, pd.Series | pd.DataFrame):
         raise ValueError("`by` takes column names. Add the values to the data, and give the name.")
-    names: list[Any] = [] if by is None else list(by) if pd.api.types.is_list_like(by) else [by]  # type: ignore[arg-type]
+    names = listed(by)
     for place, name in enumerate(names):
         if name in names[:place]:
             raise ValueError(f"`by` names the column {name!r} twice. Name it once.")

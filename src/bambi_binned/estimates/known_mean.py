@@ -44,7 +44,7 @@ class KnownMeans:
         starts = told.lower[np.isinf(told.upper) & np.isfinite(told.lower)]
         start = starts.max() if len(starts) else response.edges[-1]
         if isinstance(given, Real):
-            if isinstance(given, bool) or not law.bounds()[0] < given < np.inf:
+            if isinstance(given, bool) or not law.bounds()[0] < float(given) < np.inf:
                 raise ValueError(f"known_mean={given!r} is not a mean that this family can have.")
             return cls(np.full(group.max() + 1, given, dtype=float), start)
         column = row_values(frame, given, "known_mean")
@@ -71,6 +71,9 @@ class KnownMeans:
             stretch = _find_stretch(tops, top_mean, means - mean - least)
             mean = mean + least + top_mean(stretch)[0]
             tops = [_stretched(top, start, stretch[..., None]) for top in tops]
+        if blend.axis.is_linear:
+            # No stretch of a straight axis gives a mean to a tail that has none.
+            mean = np.where(blend.diverges(1).any(axis=0), np.nan, mean)
         return replace(blend, blocks=[*rest, *tops], multiplier=means / mean)
 
     def check(self, multipliers: np.ndarray, groups: np.ndarray, labels: pd.DataFrame) -> None:
@@ -79,10 +82,15 @@ class KnownMeans:
         if wrong.any():
             group, multiplier = groups[wrong.argmax()], multipliers[wrong.argmax()]
             where = f" of {group_names(labels.iloc[[group]])[0]!r}" if labels.shape[1] else ""
+            if np.isnan(multiplier):
+                raise ValueError(
+                    f"The fitted distribution{where} has no mean to pin down. Choose a family with "
+                    "lighter tails, or leave out known_mean."
+                )
             raise ValueError(
-                f"The known mean{where} is {self.means[group]:,.6g}, but the nearest that the bins "
-                f"allow is {self.means[group] / multiplier:,.6g}. Check that it is in the units of "
-                "the scale, and is the mean of the same people."
+                f"The known mean{where} is {self.means[group]:,.6g}, but the top bin brings the "
+                f"mean no nearer than {self.means[group] / multiplier:,.6g}. Check that it is in "
+                "the units of the scale, and is the mean of the same people."
             )
 
 

@@ -25,10 +25,9 @@ def mean(blend: Blend) -> Measured:
     size = total
     if blend.axis.kind == "identity" and (blend.tails(np.zeros(1))[0] > _NEGLIGIBLE).any():
         # Values of opposite signs would cancel, and leave no whole to take a share of.
-        size, beyond = sum(x.total(x.expect(np.abs(x.values()))) for x in blend.atoms)
+        size, beyond = np.sum([x.total(x.expect(np.abs(x.values()))) for x in blend.atoms], 0)
     down, up = blend.diverges(1)
-    total = total + np.where(up, np.inf, 0.0) - np.where(down, np.inf, 0.0)
-    total = np.where(up & ~down, np.inf, np.where(down & ~up, -np.inf, total))
+    total = np.select([up & down, up, down], [np.nan, np.inf, -np.inf], total)
     return total * blend.multiplier, np.where(up | down, up, _share(beyond, size))
 
 
@@ -75,7 +74,7 @@ def _gini_step(blocks: list[Pieces]) -> float:
         for block in blocks
         if isinstance(block, Whole)
     )
-    return STEP / (4 if 1 < pieces <= 4 else 2 if pieces <= 40 else 1)
+    return STEP / (4 if 1 < pieces <= 4 else 2 if pieces <= 40 else 1 if pieces <= 2000 else 0.5)
 
 
 def gini(blend: Blend) -> Measured:

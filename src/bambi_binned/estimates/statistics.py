@@ -9,9 +9,9 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from bambi_binned.estimates import moments
+from bambi_binned.estimates.arguments import listed
 from bambi_binned.estimates.blend import Blend
 from bambi_binned.likelihood.law import Law
 
@@ -63,10 +63,10 @@ def choose_statistics(
     law: Law, stats: Any, quantiles: Any = None, above: Any = None, by_component: bool = False
 ) -> list[Statistic]:
     """The statistics that the arguments ask for, each once, in order."""
-    names = _listed(("rate" if law.latent.is_count else "median") if stats is None else stats)
+    names = listed(("rate" if law.latent.is_count else "median") if stats is None else stats)
     chosen = [_find(name) for name in names]
-    chosen += [_quantile_statistic(p) for p in _listed(quantiles)]
-    chosen += [_above_statistic(threshold) for threshold in _listed(above)]
+    chosen += [_quantile_statistic(p) for p in listed(quantiles)]
+    chosen += [_above_statistic(threshold) for threshold in listed(above)]
     if _NAMED["rate"] in chosen and not law.latent.is_count:
         raise ValueError('"rate" is a statistic of counts. For binned answers use "mean".')
     if _NAMED["share"] in chosen and not by_component:
@@ -78,10 +78,6 @@ def choose_statistics(
     if not chosen:
         raise ValueError("No statistic was asked for. Give `stats`, `quantiles` or `above`.")
     return list({statistic.name: statistic for statistic in chosen}.values())
-
-
-def _listed(values: Any) -> list[Any]:
-    return [] if values is None else list(values) if pd.api.types.is_list_like(values) else [values]
 
 
 def _find(name: Any) -> Statistic:
@@ -102,7 +98,7 @@ def _find(name: Any) -> Statistic:
 
 
 def _quantile_statistic(p: Any) -> Statistic:
-    if not isinstance(p, Real) or not 0 < p < 1:
+    if not isinstance(p, Real) or not 0 < float(p) < 1:
         raise ValueError(f"Quantiles must lie between 0 and 1, such as 0.9, but one is {p!r}.")
     return Statistic(f"q{100 * float(p):.12g}", partial(_quantile, float(p)), 5)
 

@@ -60,7 +60,7 @@ def summarize(
             takes the place of counts and survey weights.
         ci_prob: The probability of the equal-tailed intervals.
         draws: The most posterior draws to use. By default all of them, unless that would take
-            more than a few seconds: then evenly spaced ones, and at least 400.
+            more than a few seconds: then evenly spaced ones, and at least 100.
         random_seed: Makes the draws for new groups, and for hidden counts, repeatable.
 
     Returns:

@@ -107,7 +107,7 @@ class Slice:
         low = np.broadcast_to(np.maximum(self.lower, 0), log_p.shape)
         high = np.broadcast_to(self.upper, log_p.shape)
         while (high - low > 1).any():
-            middle = np.where(np.isinf(high), 2 * low + 1, (low + high + 1) // 2)
+            middle = np.where(np.isinf(high), 2 * low + 1, np.ceil((low + high) / 2))
             below, above = self.whole.log_tails(middle)
             reached = np.where(upper, above >= log_p, below <= log_p) & (middle < high)
             low, high = np.where(reached, middle, low), np.where(reached, high, middle)
