@@ -136,7 +136,6 @@ def test_recorded_cells_have_the_probability_that_the_likelihood_gives_them(roun
             expected = chance * ((lower <= counts) & (counts <= upper))
             found = np.bincount(true[cells.index].astype(int), minlength=60) / repeats
             np.testing.assert_allclose(found, expected, atol=0.1)
-    assert response.would_hide(np.full(7, 12)).tolist() == [0, 0, 1, 0, 0, 0, 0]
 
 
 def test_simulated_tables_have_totals_of_their_own():

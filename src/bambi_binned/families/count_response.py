@@ -48,12 +48,6 @@ class CountResponse(Response):
     def for_rows(self, rows: int) -> Response:
         return self
 
-    def would_hide(self, counts: np.ndarray) -> np.ndarray:
-        """Which of these true counts[..., row] the publisher would have hidden."""
-        lower, upper = self.observed.T
-        hidden, start, end = self.rule.stretch(counts)
-        return hidden & (start < end) | self.protected & (lower <= counts) & (counts <= upper)
-
     def simulate(self, rng: np.random.Generator, eta: np.ndarray, pattern: np.ndarray) -> Answers:
         people = self.answers.one_each()
         return self.record(rng, draw_hidden(self.law, eta[pattern[people.row]], rng), people)
