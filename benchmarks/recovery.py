@@ -101,7 +101,7 @@ def coverage_table(simulations: int) -> None:
         for seed in range(simulations):
             with warnings.catch_warnings(action="ignore"):  # The top bin is sometimes empty.
                 model = make(np.random.default_rng(seed), respondents, sigma, *more)
-            idata = sample(model, draws=500, cores=1, random_seed=seed)
+            idata = sample(model, cores=1, random_seed=seed)
             posterior = idata["posterior"]
             median = covers(np.exp(posterior["Intercept"]), MEDIAN)
             results.append(

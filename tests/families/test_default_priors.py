@@ -19,10 +19,11 @@ def priors(formula, edges=EDGES, latent="lognormal", data=DATA, **options):
     labels = dict(enumerate("abcdefghij"[: len(edges) - 1]))
     data = data.assign(bin=data["code"] % len(labels))
     model = model_of(formula, data, bb.Binned(bb.Bins.from_edges(edges, labels), latent), **options)
-    return {
-        term.name: (term.prior.args["sigma"] if term.kind == "group" else term.prior).args
-        for term in read_design(model).terms
-    }
+    result = {}
+    for term in read_design(model).terms:
+        prior = term.prior.args["sigma"] if term.kind == "group" else term.prior
+        result[term.name] = {name: float(value) for name, value in prior.args.items()}
+    return result
 
 
 def assert_same(got, expected):

@@ -57,7 +57,7 @@ def test_fits_agree_with_survreg(read, dist, reference, reference_data):
     for fit in fits:
         model = model_of(f"{response} ~ {fit['formula']}", data, family, dropna=True)
         assert model.family.merged.weight.sum() == fit["n"]
-        means = coefficients(posterior(model, 500))
+        means = coefficients(posterior(model))
         errors = [(means[name] - value) / fit["se"][name] for name, value in fit["coef"].items()]
         errors.append(np.log(means["sigma"] / fit["scale"]) / fit["se_log_scale"])
         assert np.abs(errors).max() < 0.25
@@ -74,15 +74,15 @@ def test_binned_exam_scores_agree_with_the_unbinned_fit(reference, reference_dat
     data, unbinned = pd.read_csv(reference_data("exam.csv")), reference["exam"]["unbinned_nlme_ML"]
     family = bb.Binned(data["examsc_class"].unique(), "normal")
     model = model_of("examsc_class ~ standLRT + schavg + (1|school)", data, family)
-    draws = posterior(model, 300)
+    draws = posterior(model)
     means = coefficients(draws)
     for name, value in unbinned["coef"].items():
         assert abs(means[name] - value) < unbinned["se"][name]
-    for name, value in {
-        "sigma": unbinned["sigma"],
-        "1|school_sigma": unbinned["sd_school"],
-    }.items():
-        assert abs(means[name] - value) < draws[name].std()
+    assert abs(means["1|school_sigma"] - unbinned["sd_school"]) < draws["1|school_sigma"].std()
+    # Binning these scores widens them a little, for survreg as for us.
+    (fixed,) = reference["exam"]["fits"]
+    sigma = posterior(model_of(f"examsc_class ~ {fixed['formula']}", data, family))["sigma"].mean()
+    assert abs(np.log(sigma / fixed["scale"])) < 0.25 * fixed["se_log_scale"]
 
 
 def assert_same_posterior(got, expected):
@@ -115,9 +115,9 @@ def test_seconds_and_hours_give_the_same_medians(latent):
     assert (abs(medians[0] - medians[1]) < 0.05 * width).all(axis=None)
 
 
-def assert_recovered(draws, truth):
+def assert_recovered(draws, truth, deviations=3):
     for name, value in truth.items():
-        assert abs(draws[name].mean() - value) < 3 * draws[name].std(), name
+        assert abs(draws[name].mean() - value) < deviations * draws[name].std(), name
 
 
 def test_nested_groups_and_random_slopes_recover_the_truth():
@@ -133,7 +133,7 @@ def test_nested_groups_and_random_slopes_recover_the_truth():
     # Every department calls its teams 0 to 4.
     data = pd.DataFrame({"bin": bins, "department": team // 5, "team": team % 5, "x": x})
     formula = "bin ~ x + (1|department/team) + (0 + x|department)"
-    draws = posterior(model_of(formula, data, bb.Binned()), 500)
+    draws = posterior(model_of(formula, data, bb.Binned()))
     spreads = {"1|department": 0.6, "1|department:team": 0.3, "x|department": 0.4}
     truth = {f"{name}_sigma": value for name, value in spreads.items()}
     assert_recovered(draws, truth | {"Intercept": 4, "x": 0.5, "sigma": 1.2})
@@ -148,14 +148,13 @@ def test_every_family_converges_and_recovers_the_truth(latent, size):
     twin = TEXTBOOK[latent].scipy(**truth)
     shares = np.array([0, 0.04, 0.12, 0.3, 0.5, 0.7, 0.88, 0.96, 1])
     edges = twin.ppf(shares)
-    counts = np.random.default_rng([CONTINUOUS.index(latent), size > 1]).multinomial(
-        3000, np.diff(shares)
-    )
+    # With the expected counts, any error is the model's and none is the sample's.
+    counts = (3000 * np.diff(shares)).round()
     data = pd.DataFrame({"lower": edges[:-1], "upper": edges[1:], "n": counts})
     draws = posterior(
         model_of("interval(lower, upper, count=n) ~ 1", data, bb.Binned(latent=latent))
     )
-    assert_recovered(draws.rename(Intercept="mu"), truth)
+    assert_recovered(draws.rename(Intercept="mu"), truth, deviations=0.75)
 
 
 def test_a_point_mass_and_truncation_recover_the_truth():

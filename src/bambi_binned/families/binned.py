@@ -11,7 +11,7 @@ import pandas as pd
 from bambi_binned.families.bin_response import read_bins
 from bambi_binned.families.interval_response import read_intervals
 from bambi_binned.families.priors import continuous_prior
-from bambi_binned.families.review import count_non_answers, warn_if_unidentified
+from bambi_binned.families.review import count_non_answers, warn_if_unidentified, warn_of_total
 from bambi_binned.families.support import options_of
 from bambi_binned.host.calls import Call
 from bambi_binned.host.design import Term
@@ -109,8 +109,8 @@ class Binned(HiddenFamily):
         function, role = self.roles.get(column, ("", "value"))
         if role == "value" and function == "interval":
             return (
-                f"The bound {column!r} is NaN in {where}. Write inf or -inf for an open end, as in "
-                f"data.fillna({{{column!r}: np.inf}}), and both for a non-answer."
+                f"The bound {column!r} is NaN in {where}. Write inf for an open upper end, -inf "
+                "for an open lower end, and both for a non-answer; DataFrame.fillna does that."
             )
         if function == "counts":
             return (
@@ -128,6 +128,7 @@ class Binned(HiddenFamily):
 
     def review(self) -> None:
         count_non_answers(self.response)
+        warn_of_total(self.response, self.design.pattern, self.frame.index)
         fixed = [term.parameter for term in self.design.terms if isinstance(term.prior, Real)]
         warn_if_unidentified(self.response, fixed)
 

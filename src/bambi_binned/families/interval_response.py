@@ -35,7 +35,7 @@ class IntervalResponse(Response):
         single = np.repeat(np.flatnonzero(~many), old.frequency[~many].astype(np.int64))
         hidden = draw_hidden(self.law, eta[pattern[old.row[single]]], rng)
 
-        shares = self.law.probabilities(*bins.T, eta[pattern[old.row[many]]])
+        shares = self.law.probabilities(bins[:, 0], bins[:, 1], eta[pattern[old.row[many]]])
         shares /= shares.sum(axis=-1, keepdims=True)
         counts = rng.multinomial(old.frequency[many].astype(np.int64), shares)
         entry, place = np.nonzero(counts)

@@ -1,15 +1,13 @@
 """What a user should hear about their answers before fitting."""
 
-import warnings
-from pathlib import Path
-
-import bambi as bmb
 import numpy as np
+import pandas as pd
 
-from bambi_binned.host.messages import log
+from bambi_binned.host.messages import log, some_rows, warn
 from bambi_binned.host.response import Response
 
-_LIBRARIES = (str(Path(bmb.__file__).parent), str(Path(__file__).parents[1]))
+_LEAST_TOTAL = 30
+"""Smaller counts can add up by chance."""
 
 
 def count_non_answers(response: Response) -> None:
@@ -67,5 +65,17 @@ def warn_if_unidentified(response: Response, fixed: list[str]) -> None:
         )
 
 
-def warn(message: str) -> None:
-    warnings.warn(message, skip_file_prefixes=_LIBRARIES)
+def warn_of_total(response: Response, pattern: np.ndarray, rows: pd.Index) -> None:
+    """A table's margin would count everybody twice."""
+    answers = response.answers
+    if response.options is None or answers.frequency.max() <= 1:
+        return
+    group = answers.row if response.is_table else pattern[answers.row]
+    sizes = np.bincount(group, answers.frequency)
+    inside = group == sizes.argmax()
+    own, others = (np.bincount(answers.option, answers.frequency * x) for x in (inside, ~inside))
+    if np.count_nonzero(sizes) > 2 and sizes.max() >= _LEAST_TOTAL and (own == others).all():
+        warn(
+            f"The counts in {some_rows(rows[np.unique(answers.row[inside])])} are the sums of all "
+            "the others. If they are the table's totals, remove them, or everyone counts twice."
+        )

@@ -9,11 +9,11 @@ import pandas as pd
 
 from bambi_binned.families.count_priors import count_prior
 from bambi_binned.families.count_response import CountResponse, read_counts
-from bambi_binned.families.review import warn
 from bambi_binned.families.rounding import Rounding
 from bambi_binned.host.calls import Call, read_call
 from bambi_binned.host.design import Term
 from bambi_binned.host.family import HiddenFamily
+from bambi_binned.host.messages import warn
 from bambi_binned.latent import Latent, find_latent
 from bambi_binned.likelihood.law import Law
 from bambi_binned.scales.cells import EMPTY_CELL, marker_ranges

@@ -8,6 +8,7 @@ import pandas as pd
 from bambi_binned.host.calls import column_roles, plain_columns, refuse_bambi_response
 from bambi_binned.host.family import HiddenFamily
 from bambi_binned.host.messages import log, some_rows
+from bambi_binned.host.predictors import check_columns, review_predictors
 
 
 def choose_rows(model: bmb.Model, family: HiddenFamily) -> pd.DataFrame:
@@ -18,7 +19,9 @@ def choose_rows(model: bmb.Model, family: HiddenFamily) -> pd.DataFrame:
     """
     main = formulae.model_description(model.formula.main)
     others = [formulae.model_description(f.partition("~")[2]) for f in model.formula.additionals]
-    predictors = set().union(*(part.var_names for part in (*main.terms, *others)))
+    terms = [term for formula in (main, *others) for term in formula.terms]
+    predictors = set().union(*(term.var_names for term in terms))
+    check_columns([*terms, main.response and main.response.term], model.data)
     response, plain, family.roles = set(), set(), {}
     if main.response:
         part = main.response.term.components[0]
@@ -46,6 +49,8 @@ def choose_rows(model: bmb.Model, family: HiddenFamily) -> pd.DataFrame:
     if incomplete.any():
         log.info(f"Leaving out {incomplete.sum():,} of {len(data):,} rows as incomplete.")
     family.frame = data[~incomplete] if incomplete.any() else data
+
+    review_predictors(terms, family.frame)
 
     shown = family.frame.copy(deep=False)
     for column in (plain - predictors) & set(data.columns):

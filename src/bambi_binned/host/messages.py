@@ -1,9 +1,14 @@
 """How we tell users about their data."""
 
 import logging
+import warnings
+from pathlib import Path
 from typing import Any
 
+import bambi as bmb
 import pandas as pd
+
+_LIBRARIES = (str(Path(bmb.__file__).parent), str(Path(__file__).parents[1]))
 
 log = logging.getLogger("bambi_binned")
 
@@ -12,6 +17,11 @@ if log.level == logging.NOTSET:
     log.setLevel(logging.INFO)
 if not log.hasHandlers():
     log.addHandler(logging.StreamHandler())
+
+
+def warn(message: str) -> None:
+    """Warn at the user's own line, however deep inside Bambi we are."""
+    warnings.warn(message, skip_file_prefixes=_LIBRARIES)
 
 
 def some_rows(rows: pd.Index) -> str:
