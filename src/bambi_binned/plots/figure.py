@@ -4,6 +4,7 @@ import io
 import math
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,9 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.text import Text
+from matplotlib.textpath import text_to_path
 
 from bambi_binned.estimates.arguments import whole_number
 from bambi_binned.estimates.groups import group_names
@@ -25,12 +28,11 @@ OBSERVED, INK, FAINT, GRID = "#C5CAD1", "#222222", "#5F6670", "#E9EBEE"
 SMALL, NORMAL, LARGE = 8, 9, 12
 """Font sizes in points."""
 
-LETTER = 0.6 * SMALL / 72
-"""The width of an average letter of small text, in inches."""
-
 WIDEST, NARROWEST = 10.4, 6.4
 MOST_PANELS = 100
 _MARGIN, _LINE = 0.12, 0.19
+_BOLD = 1.17
+"""How much wider bold text is."""
 
 
 class Page(Figure):
@@ -88,17 +90,16 @@ class Grid:
 
     def name(self, place: int, name: str, detail: str = "") -> None:
         """Give a panel its title."""
-        letters = int((self.width - 0.5) / LETTER * SMALL / NORMAL)
-        title = wrapped(name, letters, lines=2)
+        title = wrapped(name, self.inner, 2, NORMAL)
         if detail:
-            fits = len(title.split("\n")[-1]) + len(detail) + 3 <= letters
+            fits = text_width(f"{title} ({detail})", NORMAL) <= self.inner
             title += f"{' ' if fits else chr(10)}({detail})"
         self.panels[place].set_title(title, fontsize=NORMAL, loc="left", color=INK, pad=4)
 
     def label(self, x: str = "", y: str = "") -> None:
         """Name the axes that all the panels have in common."""
         style: dict[str, Any] = {"fontsize": NORMAL, "color": INK}
-        x = wrapped(x, int(self.figure.get_figwidth() / LETTER * 0.7), lines=2)
+        x = wrapped(x, self.figure.get_figwidth() - 1, 2, NORMAL)
         if len(self.panels) == 1:
             self.panels[0].set_xlabel(x, **style)
             self.panels[0].set_ylabel(y, **style)
@@ -113,10 +114,10 @@ class Grid:
 
     def finish(self, title: str, notes: Sequence[str], legend: Mapping[str, Any]) -> Figure:
         """Put the headings and the legend above the panels, and keep all text as it is."""
-        figure, letters = self.figure, int((self.figure.get_figwidth() - 2 * _MARGIN) / LETTER)
-        title = wrapped(title, int(letters * SMALL / LARGE * 0.95), lines=2)
-        note = wrapped(" ".join(filter(None, notes)), letters, lines=8)
-        columns = _legend_columns([len(label) + 5 for label in legend], letters)
+        figure, room = self.figure, self.figure.get_figwidth() - 2 * _MARGIN
+        title = wrapped(title, room / _BOLD, 2, LARGE)
+        note = wrapped(" ".join(filter(None, notes)), room, lines=8)
+        columns = _legend_columns([text_width(label) + 0.43 for label in legend], room)
         heights = [
             _MARGIN + 1.25 * _LINE * len(title.splitlines()),
             0.8 * _LINE * len(note.splitlines()),
@@ -193,14 +194,33 @@ def by_phrase(columns: Iterable[Any]) -> str:
     return names and f", by {names}"
 
 
-def wrapped(text: Any, letters: int, lines: int = 1) -> str:
+def text_width(text: str, size: float = SMALL) -> float:
+    """Of the longest line, in inches, with a little to spare for the rounding to pixels."""
+    return max(sum(map(_letter_width, line)) for line in text.split("\n")) * size * 1.04 / 72
+
+
+@cache
+def _letter_width(letter: str) -> float:
+    measure, font = text_to_path.get_text_width_height_descent, FontProperties(size=1)
+    return measure(f"|{letter}|", font, False)[0] - measure("||", font, False)[0]
+
+
+def wrapped(text: Any, inches: float, lines: int = 1, size: float = SMALL) -> str:
     """Text within these limits. What is too long loses its middle, since ends tell names apart."""
-    text, letters = " ".join(str(text).split()), max(letters, 4)
+    text = " ".join(str(text).split())
+    letters = int(len(text) * inches / (text_width(text, size) or 1.0))
+    while True:
+        short = _in_lines(text, max(letters, 3), lines)
+        if letters <= 3 or text_width(short, size) <= inches:
+            return short
+        letters -= 1
+
+
+def _in_lines(text: str, letters: int, lines: int) -> str:
     short, keep = text, letters * lines
     while len(parts := textwrap.wrap(short, letters, break_on_hyphens=False)) > lines:
         keep = min(keep, len(short)) - 1
         short = f"{text[: keep - keep // 2]}…{text[len(text) - keep // 2 :]}"
-        keep -= 1
     return "\n".join(parts)
 
 
@@ -212,10 +232,10 @@ def p_value_text(p: float) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"
 
 
-def _legend_columns(widths: list[int], letters: int) -> int:
+def _legend_columns(widths: list[float], room: float) -> int:
     """The most that fit across the page."""
     for columns in range(len(widths), 1, -1):
-        if sum(map(max, np.array_split(widths, columns))) <= letters:
+        if sum(map(max, np.array_split(widths, columns))) <= room:
             return columns
     return 1
 

@@ -6,11 +6,20 @@ import numpy as np
 import pandas as pd
 from matplotlib.lines import Line2D
 
-from bambi_binned.plots.figure import FAINT, LETTER, MODEL, NORMAL, SMALL, Grid, percent, wrapped
+from bambi_binned.plots.figure import (
+    FAINT,
+    MODEL,
+    NORMAL,
+    SMALL,
+    Grid,
+    percent,
+    text_width,
+    wrapped,
+)
 from bambi_binned.plots.ticks import Ruler
 
 MOST_NAMES = 60
-_LINE, _NAME_LETTERS = 0.19, 40
+_LINE, _WIDEST_NAME = 0.19, 2.6
 _WIDE = 30
 """Values that span this ratio get a logarithmic axis, where the family does not decide."""
 
@@ -21,9 +30,9 @@ class Forest:
     def __init__(self, names: list[str], panels: int, ci_prob: float, titled: bool = False) -> None:
         count, self.is_dense = len(names), len(names) > MOST_NAMES
         named = np.linspace(0, count - 1, 25 if self.is_dense else count).round().astype(int)
-        texts = [wrapped(names[i], _NAME_LETTERS) for i in named]
+        texts = [wrapped(names[i], _WIDEST_NAME) for i in named]
         height = max(1.0, 0.5 + _LINE * len(named) * (1.25 if count <= 12 else 1)) + 0.2 * titled
-        self.grid = Grid(panels, 2.1, height, margin=LETTER * max(map(len, texts)))
+        self.grid = Grid(panels, 2.1, height, margin=max(map(text_width, texts)) + 0.1)
         key = Line2D([], [], color=MODEL, marker="o", ms=4)
         self.legend: dict[str, Any] = {f"Estimate, with {percent(ci_prob)} interval": key}
         room = max(0.7, count / 80)
@@ -68,7 +77,7 @@ class Forest:
         """`values` are the estimates, lower ends and upper ends, along axis 0."""
         panel, (low, high) = self.grid.panels[place], _limits(values, ruler)
         ruler.apply(panel, low, high, self.grid.inner)
-        title = wrapped(ruler.title(title), int(self.grid.width / LETTER) - 5, lines=2)
+        title = wrapped(ruler.title(title), self.grid.inner, 2, NORMAL)
         panel.set_xlabel(title, fontsize=NORMAL)
         if not np.isfinite(values).any():
             panel.set_xticks([])

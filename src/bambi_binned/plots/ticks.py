@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import Formatter, Locator, NullLocator
 
-from bambi_binned.plots.figure import GRID, LETTER, SMALL, wrapped
+from bambi_binned.plots.figure import GRID, SMALL, text_width, wrapped
 from bambi_binned.scales import TIME_UNITS, format_value
 
 _ROUND = (1, 2, 5, 3, 1.5, 7)
@@ -111,12 +111,14 @@ class Ruler:
 
     def _round_values(self, low: float, high: float) -> list[float]:
         if self.unit in TIME_UNITS:
-            return [
+            times = [
                 count * TIME_UNITS[name] / TIME_UNITS[self.unit]
                 for tier in _ROUND_TIMES
                 for name, counts in tier.items()
                 for count in counts
             ]
+            if sum(low <= x <= high for x in times) > 2:
+                return times
         first = 0 if self.kind == "log1p" else math.floor(math.log10(low))
         powers = range(first, math.ceil(math.log10(high)) + 1)
         values = [digit * 10.0**power for digit in _ROUND for power in powers]
@@ -125,8 +127,8 @@ class Ruler:
     def _spaced(self, values: list[float], low: float, high: float, inches: float) -> list[float]:
         """As many of the values as have room for their labels, the earlier ones first."""
         values = [x for x in values if low <= x <= high]
-        gap = LETTER * (max(map(len, self.labels(values, low, high)), default=0) + 2)
-        gap = max(gap, inches / 12) / inches * (self.forward(high) - self.forward(low))
+        gap = max(map(text_width, self.labels(values, low, high)), default=0) + 0.12
+        gap = max(gap, inches / 8) / inches * (self.forward(high) - self.forward(low))
         kept: list[float] = []
         for value in values:
             if all(abs(self.forward(value) - self.forward(other)) >= gap for other in kept):
@@ -166,14 +168,13 @@ class _UnitLabels(Formatter):
 def label_bins(panel: Axes, labels: Sequence[str], inches: float) -> float:
     """Put labels under positions 0, 1, ...: level if they fit, else slanted. Gives their height."""
     room, line = inches / len(labels), 1.25 * SMALL / 72
-    letters = int(room / LETTER) - 1
-    level = [wrapped(label, letters, lines=3) for label in labels]
-    if letters >= 4 and all(a.split() == b.split() for a, b in zip(level, labels, strict=True)):
+    level = [wrapped(label, 0.87 * room, lines=3) for label in labels]
+    if room > 0.2 and all(a.split() == b.split() for a, b in zip(level, labels, strict=True)):
         panel.set_xticks(range(len(labels)), level)
         return line * max(text.count("\n") + 1 for text in level)
     step = math.ceil(1.45 * line / room)
-    texts = [wrapped(label, 26, lines=1 + (room > 3 * line)) for label in labels[::step]]
-    longest = LETTER * max(len(part) for text in texts for part in text.split("\n"))
+    texts = [wrapped(label, 1.6, lines=1 + (room > 3 * line)) for label in labels[::step]]
+    longest = max(map(text_width, texts))
     # Slanted text reaches to the left, where a narrow panel has no room for it.
     angle = 45 if longest < max(0.9, inches / 3) else 90
     style: Any = {"rotation": angle, "ha": "right", "va": "center", "rotation_mode": "anchor"}

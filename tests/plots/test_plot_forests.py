@@ -1,0 +1,122 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import bambi_binned as bb
+from bambi_binned.plots.groups import draw_groups
+
+
+def names(panel):
+    return [text.get_text() for text in panel.get_yticklabels()]
+
+
+def ends(panel):
+    return np.array(panel.collections[0].get_segments())[..., 0]
+
+
+def summary(estimate, **columns):
+    estimate = np.asarray(estimate, dtype=float)
+    own = {"g": [f"g{i}" for i in range(len(estimate))], "statistic": "mean", "estimate": estimate}
+    own |= {"lower": estimate / 2, "upper": estimate * 2, "extrapolated": 0.0}
+    table = pd.DataFrame(own | columns)
+    table.attrs["ci_prob"] = 0.9
+    return table
+
+
+def test_each_name_stands_beside_its_own_interval(teams, read):
+    options = {"by": "team", "above": 60, "ci_prob": 0.8, "draws": 200}
+    figure, table = bb.plot_groups(*teams, **options), bb.summarize(*teams, **options)
+    table, order = table.set_index(["statistic", "team"]), names(figure.axes[0])
+    medians, shares = table.loc["median"].loc[order], table.loc["above 60"].loc[order]
+    assert medians["estimate"].is_monotonic_decreasing
+    assert ends(figure.axes[0]) == pytest.approx(medians[["lower", "upper"]].to_numpy())
+    assert ends(figure.axes[1]) == pytest.approx(100 * shares[["lower", "upper"]].to_numpy())
+    assert [panel.get_xscale() for panel in figure.axes] == ["log", "linear"]
+    assert all(text in read(figure) for text in ("Share above 1 h", "80% interval", "30 min"))
+
+
+@pytest.mark.parametrize("by", [None, "task", ["task", "team"]])
+def test_many_statistics_and_long_names_stay_legible(teams, read, by):
+    figure = bb.plot_groups(*teams, by, ["median", "mean", "sd", "gini", "q90"], draws=20)
+    assert all(text in read(figure) for text in ("90% quantile", "Gini", "Standard deviation"))
+
+
+@pytest.mark.parametrize(
+    ("labels", "sort", "expected"),
+    [
+        ([2019, 2020], None, ["g 2019", "g 2020"]),
+        ([2019, 2020], True, ["g 2020", "g 2019"]),
+        (pd.Categorical(["low", "high"], ["low", "high"], ordered=True), None, ["low", "high"]),
+        (["a", "b"], None, ["b", "a"]),
+        (["a", "b"], False, ["a", "b"]),
+    ],
+)
+def test_groups_with_an_order_keep_it(labels, sort, expected):
+    assert (
+        names(draw_groups(summary([1, 2], g=labels), ["g"], None, True, sort).axes[0]) == expected
+    )
+
+
+def test_thousands_of_groups_are_all_drawn_on_one_page(read):
+    figure = draw_groups(summary(np.linspace(2e4, 9e4, 3000)), ["g"], "$", True, None)
+    assert "All 3,000 groups" in read(figure)
+    assert len(ends(figure.axes[0])) == 3000
+    assert (names(figure.axes[0])[0], names(figure.axes[0])[-1]) == ("g2999", "g0")
+    assert figure.get_figheight() < 8
+
+
+def test_what_is_infinite_undefined_or_extrapolated_is_marked(read):
+    table = summary([10, 12, np.inf, np.nan], extrapolated=[0, 0.9, 1, np.nan])
+    table["upper"] = [20, 1e30, np.inf, np.nan]
+    figure = draw_groups(table, ["g"], "minute", True, False)
+    words, (full, hollow, arrows) = read(figure), figure.axes[0].lines
+    assert all(text in words for text in ("infinite", "undefined", "on the tail", "off the axis"))
+    assert [x.get_ydata().tolist() for x in (full, hollow, arrows)] == [[0], [1], [1, 2]]
+    assert figure.axes[0].get_xlim()[1] < 1e6
+
+
+@pytest.mark.parametrize("estimate", [[0, 0], [0, 5], [np.inf], [np.nan]])
+def test_values_with_no_logarithm_get_a_linear_axis(read, estimate):
+    figure = draw_groups(summary(estimate), ["g"], None, True, None)
+    assert "Mean" in read(figure)
+    assert figure.axes[0].get_xscale() == "linear" or not np.isfinite(estimate).any()
+
+
+@pytest.fixture(scope="module")
+def sensitivity(teams):
+    options = {"n_jobs": 1, "chains": 2, "progressbar": False, "random_seed": 1}
+    return bb.sensitivity(teams[0], ["weibull"], by="team", **options)
+
+
+def test_sensitivity_shows_the_groups_that_move_most_and_the_fit(sensitivity, read):
+    table = sensitivity.copy()
+    table.loc[(table["team"] == "team 11") & (table["latent"] == "weibull"), "estimate"] *= 9
+    figure = bb.plot_sensitivity(table, max_groups=3)
+    assert "the 3 of 30 groups that move most" in read(figure)
+    assert figure.axes[0].get_title("left") == "team 11"
+    own = table[table["team"] == "team 11"]
+    assert [name.split()[0] for name in names(figure.axes[0])] == own["latent"].tolist()
+    assert ends(figure.axes[0]) == pytest.approx(own[["lower", "upper"]].to_numpy())
+    elpd = own["elpd"].to_numpy()[:2]
+    assert figure.axes[3].lines[0].get_xdata() == pytest.approx(elpd - elpd.max())
+
+
+def test_sensitivity_names_the_fits_that_cannot_be_trusted(sensitivity, read):
+    table = sensitivity[sensitivity["team"] == "team 1"].drop(columns="team")
+    table = table.assign(converged=table["latent"] != "weibull")
+    table.attrs["errors"] = {"dagum": "It failed."}
+    assert "Not converged: weibull. Failed to fit: dagum." in read(bb.plot_sensitivity(table))
+
+
+def test_prior_sensitivity_is_drawn_too(teams, read):
+    table = bb.prior_sensitivity(*teams)
+    figure = bb.plot_sensitivity(table)
+    assert "the prior matters" in read(figure)
+    assert figure.axes[0].lines[1].get_xdata() == pytest.approx(table["prior"].to_numpy())
+
+
+@pytest.mark.parametrize("plot", [bb.plot_sensitivity, bb.plot_sbc])
+def test_the_wrong_kind_of_result_is_refused(teams, plot):
+    for wrong in (teams[0], summary([1, 2])):
+        with pytest.raises(ValueError, match=f"{plot.__name__} takes the table"):
+            plot(wrong)
