@@ -3,7 +3,7 @@
 import logging
 import re
 import runpy
-import textwrap
+from operator import itemgetter
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -11,20 +11,14 @@ import pytest
 import yaml
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLES = sorted((ROOT / "examples").glob("*.py"))
-BLOCK = re.compile(r"^( *)```python\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
+PAGES, blocks, run = itemgetter("PAGES", "blocks", "run")(
+    runpy.run_path(str(ROOT / "docs" / "make_images.py"))
+)
 
 
 def name(path):
     return path.name
-
-
-def blocks(page):
-    """The page's code, padded so that a traceback shows its line on the page."""
-    text = page.read_text(encoding="utf-8")
-    for block in BLOCK.finditer(text):
-        yield "\n" * text.count("\n", 0, block.start(2)) + textwrap.dedent(block[2])
 
 
 @pytest.fixture(autouse=True)
@@ -36,10 +30,8 @@ def elsewhere(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if any(blocks(page))], ids=name)
 def test_the_code_of_a_page_runs(page):
-    namespace, sources = {"__name__": "__main__"}, list(blocks(page))
-    assert len(sources) == page.read_text(encoding="utf-8").count("```python")
-    for source in sources:
-        exec(compile(source, page, "exec"), namespace)
+    assert len(list(blocks(page))) == page.read_text(encoding="utf-8").count("```python")
+    run(page)
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=name)
