@@ -6,14 +6,16 @@ import pandas as pd
 import pytensor
 import pytensor.tensor as pt
 import pytest
+from pymc.model.transform.conditioning import remove_value_transforms
 from pytensor.graph import Constant
 from pytensor.graph.traversal import ancestors
 
+import bambi_binned as bb
 from bambi_binned.host.design import read_design
 from bambi_binned.host.posterior import term_draws
 from bambi_binned.likelihood.rows import take_rows
 
-from .surveys import PLAIN, REWRITTEN, lognormal_logp, made_up_fit, model_of, survey
+from .surveys import PLAIN, REWRITTEN, SCALE, lognormal_logp, made_up_fit, model_of, survey
 
 FORMULAS = [
     "bin ~ 1",
@@ -128,3 +130,33 @@ def test_each_unseen_group_gets_a_number_of_its_own():
     (term,) = (term for term in design.terms if term.kind == "group")
     known = list(term.dims["unit:team__factor_dim"]).index("south:B")
     assert term.level[design.pattern].tolist() == [known, *term.levels + np.array([0, 1, 0])]
+
+
+@pytest.mark.parametrize(
+    ("response", "family"),
+    [
+        (
+            "binned(bin, count=size, weight=x)",
+            bb.Binned([*SCALE, "Refused"], "gamma", ends="truncate"),
+        ),
+        ("interval(lower, upper)", bb.BinnedMixture(None, "weibull", ends="truncate", zero=True)),
+        ("counts(code, x, size, one, two)", bb.Binned(SCALE, "t")),
+    ],
+)
+def test_the_graph_and_the_pointwise_likelihood_agree(response, family):
+    data = survey(60).assign(one=1, two=2).replace({"upper": {np.inf: 2000}})
+    data.loc[:2, ["bin", "lower", "upper"]] = [
+        ["Refused", -np.inf, np.inf],
+        [SCALE[0], 0, 0],
+        [SCALE[1], 7, 7],
+    ]
+    model = model_of(f"{response} ~ 0 + task", data, family)
+    model.build()
+    idata, pymc_model = made_up_fit(model), remove_value_transforms(model.backend.model)
+    point = {x.name: idata["posterior"][x.name].to_numpy()[0, 0] for x in pymc_model.free_RVs}
+    model.compute_log_likelihood(idata)
+    (pointwise,) = idata["log_likelihood"].data_vars.values()
+    expected = pointwise[0, 0].reindex(__obs__=range(60), fill_value=0.0).to_numpy()
+    for output, wanted in [(False, expected), (True, expected.sum())]:
+        function = pymc_model.compile_logp(pymc_model.observed_RVs, sum=output, mode=REWRITTEN)
+        np.testing.assert_allclose(np.squeeze(function(point)), wanted)

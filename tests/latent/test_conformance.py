@@ -1,6 +1,7 @@
 """What every latent family must do."""
 
 import json
+from dataclasses import replace
 from itertools import pairwise
 
 import mpmath as mp
@@ -10,6 +11,7 @@ from scipy import stats
 from scipy.special import logit
 
 from bambi_binned.latent import LATENTS, find_latent
+from bambi_binned.latent.record import MU, SIGMA, Parameter
 from bambi_binned.likelihood.law import Law
 from bambi_binned.likelihood.probability import log_probability
 from bambi_binned.likelihood.simulation import draw_between, draw_hidden
@@ -224,3 +226,9 @@ def test_a_name_is_found_whatever_its_case_and_spacing(spelling):
 def test_a_misspelt_name_gets_the_nearest(wrong, right):
     with pytest.raises(ValueError, match=f"'{wrong}'. Did you mean '{right}'"):
         find_latent(wrong)
+
+
+@pytest.mark.parametrize("parameters", [(), (SIGMA, MU), (MU, SIGMA, Parameter("tau", "scale"))])
+def test_parameters_that_the_kernel_could_not_tell_apart_are_refused(parameters):
+    with pytest.raises(ValueError, match="must start with mu, and each needs its own"):
+        replace(LATENTS["normal"], parameters=parameters)

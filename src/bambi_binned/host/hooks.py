@@ -70,7 +70,7 @@ def _build_priors(original: Callable[..., Any], model: bmb.Model) -> None:
         _check_names(model)
         family.bind(model)
         if "/" in (name := model.response_term.name):
-            model.response_term.alias = name.replace("/", " or ")
+            model.response_term.alias = name.replace(" / ", " over ").replace("/", " or ")
     model._set_priors(**model._added_priors)
     _check_fixed_values(model)
     set_prior(model, family.default_prior)

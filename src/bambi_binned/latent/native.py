@@ -30,14 +30,14 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}
 
 def helper(function: Callable[..., Any]) -> Any:
     """Mark a function that only compiled code calls."""
-    options = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    options: Any = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return numba.njit(**options)(function)
 
 
 @cache
 def compiled(function: Callable[..., Any], signature: Any) -> Any:
     """Compile on first use. Only our own functions are sure to have a file to cache beside."""
-    ours = function.__module__.startswith("bambi_binned.")
+    ours = str(function.__module__).startswith("bambi_binned.")
     return numba.cfunc(signature, cache=ours, **_OPTIONS)(function)
 
 

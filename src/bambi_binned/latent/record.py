@@ -46,12 +46,26 @@ class Latent:
 
     The first parameter is `mu`. The second, if any, sets the dispersion, and each component of a
     mixture has its own. Components share any others.
+
+    Attributes:
+        name: What messages and tables call the family.
+        shape: The standard distribution.
+        axis: `IDENTITY`, `LOG` or `LOGIT`, from `bambi_binned.latent.axis`.
+        parameters: By default a location `mu` and a scale `sigma`.
     """
 
     name: str
     shape: Shape
     axis: Axis
     parameters: tuple[Parameter, ...] = (MU, SIGMA)
+
+    def __post_init__(self) -> None:
+        names, roles = [p.name for p in self.parameters], {p.role for p in self.parameters}
+        if names[:1] != ["mu"] or not len(names) == len(set(names)) == len(roles & set(ROLES)):
+            raise ValueError(
+                f"The parameters of {self.name} must start with mu, and each needs its own name "
+                f"and its own role among {', '.join(ROLES)}."
+            )
 
     @property
     def is_count(self) -> bool:

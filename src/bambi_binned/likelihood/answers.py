@@ -35,8 +35,12 @@ class Answers:
     @classmethod
     def of(cls, lower: np.ndarray, upper: np.ndarray, **given: Any) -> "Answers":
         """Fields left out or given as scalars take no memory."""
-        defaults: dict[str, Any] = {"frequency": 1.0, "weight": 1.0, "option": -1, "group": -1}
-        values = defaults | {"rounded": np.nan, "total": np.nan, "row": np.arange(len(lower))}
+        defaults = {"frequency": 1.0, "weight": 1.0, "option": -1, "group": -1}
+        values: dict[str, Any] = defaults | {
+            "rounded": np.nan,
+            "total": np.nan,
+            "row": np.arange(len(lower)),
+        }
         values |= given | {"lower": lower, "upper": upper}
         return cls(**{name: np.broadcast_to(value, len(lower)) for name, value in values.items()})
 
