@@ -47,6 +47,7 @@ def test_many_statistics_and_long_names_stay_legible(teams, read, by):
         ([2019, 2020], None, ["g 2019", "g 2020"]),
         ([2019, 2020], True, ["g 2020", "g 2019"]),
         (pd.Categorical(["low", "high"], ["low", "high"], ordered=True), None, ["low", "high"]),
+        (pd.to_datetime(["2020-01-01", None]), None, ["2020-01-01", "missing"]),
         (["a", "b"], None, ["b", "a"]),
         (["a", "b"], False, ["a", "b"]),
     ],

@@ -18,7 +18,6 @@ from bambi_binned.host.response import Response
 from bambi_binned.plots.figure import (
     COMPONENTS,
     GRID,
-    INK,
     MODEL,
     OBSERVED,
     Grid,
@@ -64,11 +63,12 @@ def plot_cdf(
         panel.grid(axis="y", color=GRID, linewidth=0.6)
     for panel, seen in zip(grid.panels, scene.observed(observed_cdf), strict=False):
         value, least, most = seen[["value", "least", "most"]].to_numpy(float).T
+        ink = panel.xaxis.label.get_color()
         known, size = np.isclose(least, most), 4 if len(seen) < 20 else 2.5
         if known.any():
-            legend["Observed"] = panel.plot(value[known], most[known], "o", color=INK, ms=size)[0]
+            legend["Observed"] = panel.plot(value[known], most[known], "o", color=ink, ms=size)[0]
         if (vague := least + 1e-8 < most).any():
-            lines = panel.vlines(value[vague], least[vague], most[vague], INK, linewidth=1)
+            lines = panel.vlines(value[vague], least[vague], most[vague], ink, linewidth=1)
             legend["Range that the answers allow"] = lines
     return _finish(scene, grid, "Cumulative distribution", "Share at or below", legend)
 

@@ -23,7 +23,7 @@ from bambi_binned.estimates.groups import group_names
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 MODEL, MISS = "#0072B2", "#D55E00"
 COMPONENTS = ("#E69F00", "#009E73", "#CC79A7", "#56B4E9", MISS, "#7F6A00")
-OBSERVED, INK, FAINT, GRID = "#C5CAD1", "#222222", "#5F6670", "#E9EBEE"
+OBSERVED, FAINT, GRID = "#C5CAD1", "#5F6670", "#E9EBEE"
 
 SMALL, NORMAL, LARGE = 8, 9, 12
 """Font sizes in points."""
@@ -94,20 +94,19 @@ class Grid:
         if detail:
             fits = text_width(f"{title} ({detail})", NORMAL) <= self.inner
             title += f"{' ' if fits else chr(10)}({detail})"
-        self.panels[place].set_title(title, fontsize=NORMAL, loc="left", color=INK, pad=4)
+        self.panels[place].set_title(title, fontsize=NORMAL, loc="left", pad=4)
 
     def label(self, x: str = "", y: str = "") -> None:
         """Name the axes that all the panels have in common."""
-        style: dict[str, Any] = {"fontsize": NORMAL, "color": INK}
         x = wrapped(x, self.figure.get_figwidth() - 1, 2, NORMAL)
         if len(self.panels) == 1:
-            self.panels[0].set_xlabel(x, **style)
-            self.panels[0].set_ylabel(y, **style)
+            self.panels[0].set_xlabel(x, fontsize=NORMAL)
+            self.panels[0].set_ylabel(y, fontsize=NORMAL)
             return
         if x:
-            self.figure.supxlabel(x, **style)
+            self.figure.supxlabel(x, fontsize=NORMAL)
         if y:
-            self.figure.supylabel(y, **style)
+            self.figure.supylabel(y, fontsize=NORMAL)
 
     def grow(self, inches: float) -> None:
         self.figure.set_figheight(self.figure.get_figheight() + inches)
@@ -127,7 +126,7 @@ class Grid:
         across, tall = figure.get_size_inches()
         left = _MARGIN / across
         heading = figure.suptitle(title, x=left, y=1 - _MARGIN / tall, ha="left", va="top")
-        heading.set(fontsize=LARGE, fontweight="bold", color=INK, in_layout=False)
+        heading.set(fontsize=LARGE, fontweight="bold", in_layout=False)
         figure.text(left, 1 - heights[0] / tall, note, va="top", fontsize=SMALL, color=FAINT)
         if legend:
             figure.legend(
@@ -182,10 +181,10 @@ def require_columns(table: Any, columns: Sequence[str], fix: str) -> None:
 
 def names_of(labels: pd.DataFrame) -> list[str]:
     """Each group's name. A bare number says little, so it follows the name of its column."""
-    labels = labels.copy()
+    texts = labels.astype(str)
     for column in labels.select_dtypes(["number", "bool"], exclude="timedelta"):
-        labels[column] = [f"{column} {value}" for value in labels[column]]
-    return group_names(labels)
+        texts[column] = f"{column} " + texts[column]
+    return group_names(texts.mask(labels.isna(), "missing"))
 
 
 def by_phrase(columns: Iterable[Any]) -> str:
@@ -243,6 +242,6 @@ def _legend_columns(widths: list[float], room: float) -> int:
 def _plain(panel: Axes) -> Axes:
     panel.spines[["top", "right"]].set_visible(False)
     panel.spines[["left", "bottom"]].set(color=FAINT, linewidth=0.6)
-    panel.tick_params(labelsize=SMALL, color=FAINT, labelcolor=INK, length=2.5, width=0.6)
+    panel.tick_params(labelsize=SMALL, color=FAINT, length=2.5, width=0.6)
     panel.set_axisbelow(True)
     return panel
