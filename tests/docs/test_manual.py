@@ -35,11 +35,13 @@ def test_the_code_of_a_page_runs(page):
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=name)
-def test_an_example_prints_results_and_saves_a_plot_without_noise(example, capfd, caplog, recwarn):
+def test_an_example_prints_results_and_saves_its_plots_without_noise(example, capfd, caplog, recwarn):
     runpy.run_path(str(example), run_name="__main__")
     printed = capfd.readouterr()
     assert "estimate" in printed.out
-    assert [path for path in Path("output").glob("*.png") if str(path) in printed.out]
+    for plot in re.findall(r"output/\w+\.png", example.read_text(encoding="utf-8")):
+        assert plot in printed.out
+        assert plt.imread(plot).std() > 0
     # Python shows deprecations within libraries to their developers only.
     assert [str(w.message) for w in recwarn if not issubclass(w.category, DeprecationWarning)] == []
     assert [record.message for record in caplog.records if record.levelno >= logging.WARNING] == []
