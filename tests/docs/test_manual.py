@@ -35,7 +35,7 @@ def test_the_code_of_a_page_runs(page):
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=name)
-def test_an_example_prints_results_and_saves_its_plots_without_noise(example, capfd, caplog, recwarn):
+def test_an_example_gives_its_results_without_noise(example, capfd, caplog, recwarn):
     runpy.run_path(str(example), run_name="__main__")
     printed = capfd.readouterr()
     assert "estimate" in printed.out
