@@ -45,7 +45,7 @@ def mixture():
     return bmb.Model("bin ~ 1", cases.incomes(300), family=bb.BinnedMixture(cases.INCOME.labels))
 
 
-def suppressed(latent, formula="suppressed(n) ~ a + b"):
+def cross_tab(latent, formula="suppressed(n) ~ a + b"):
     count = np.random.default_rng(0).poisson(8, 20)
     data = pd.DataFrame({"a": np.repeat(list("abcd"), 5), "b": np.tile(list("vwxyz"), 4)})
     data["n"] = np.where(count < 6, "<6", count.astype(str))
@@ -65,13 +65,13 @@ def five_bins(counts=(11, 45, 27, 8, 9)):
 
 CASES = {
     **{
-        name: partial(suppressed if latent.is_count else two_samples, name)
+        name: partial(cross_tab if latent.is_count else two_samples, name)
         for name, latent in sorted(LATENTS.items())
     },
     "five-bin": five_bins,
     "hierarchical": hierarchical,
     "mixture": mixture,
-    "totals": partial(suppressed, "poisson", "suppressed(n, total=total, within=a) ~ a + b"),
+    "totals": partial(cross_tab, "poisson", "suppressed(n, total=total, within=a) ~ a + b"),
 }
 
 

@@ -1,10 +1,10 @@
 """How often the overall test of `bb.ppc` rejects right and wrong models at the 5% level.
 
-python benchmarks/power.py [--simulations 400] [--jobs 2] [word in a title ...]
+python benchmarks/power.py [--simulations 200] [--jobs 2] [word in a title ...]
 """
 
 import argparse
-import warnings
+import logging
 from functools import partial
 
 import bambi as bmb
@@ -23,17 +23,17 @@ SCALE = bb.Bins.from_edges(EDGES)
 LOGNORMAL, GAMMA = stats.lognorm(0.9, scale=35), stats.gamma(2, scale=25)
 
 
-def binned(values):
+def answers(values):
     return pd.Categorical.from_codes(np.digitize(values, EDGES[1:-1]), SCALE.labels)
 
 
 def plain(truth, people, rng):
-    data = pd.DataFrame({"bin": binned(truth.rvs(people, random_state=rng))})
+    data = pd.DataFrame({"bin": answers(truth.rvs(people, random_state=rng))})
     return bmb.Model("bin ~ 1", data, family=bb.Binned(SCALE)), None
 
 
 def weighted(rng):
-    data = pd.DataFrame({"bin": binned(LOGNORMAL.rvs(2000, random_state=rng))})
+    data = pd.DataFrame({"bin": answers(LOGNORMAL.rvs(2000, random_state=rng))})
     data["w"] = rng.lognormal(0, 0.8, 2000)
     return bmb.Model("binned(bin, weight=w) ~ 1", data, family=bb.Binned(SCALE)), None
 
@@ -94,8 +94,8 @@ def usual_p_value(model, idata, rng):
 
 def p_values(study, seed):
     rng = np.random.default_rng(seed)
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        model, by = study(rng)
+    logging.getLogger("bambi_binned").setLevel(logging.WARNING)
+    model, by = study(rng)
     idata = sample(model, draws=500, chains=2, cores=1, random_seed=rng)
     ours = bb.ppc(model, idata, by, random_seed=rng).attrs["p_value"]
     is_plain = getattr(study, "func", None) is plain
@@ -105,20 +105,29 @@ def p_values(study, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*")
-    parser.add_argument("--simulations", type=int, default=400)
+    parser.add_argument("--simulations", type=int, default=200)
     parser.add_argument("--jobs", type=int, default=-1)
     options, rows = parser.parse_args(), []
     for number, ((kind, title), study) in enumerate(STUDIES.items()):
         if options.words and not any(word in title for word in options.words):
             continue
-        tasks = (delayed(p_values)(study, [number, i]) for i in range(options.simulations))
+        # The size of the test in the main case needs a finer measure than the rest.
+        count = options.simulations * (5 if number == 0 else 1)
+        tasks = (delayed(p_values)(study, [number, i]) for i in range(count))
         ours, usual = np.transpose(Parallel(options.jobs)(tasks))
-        rows.append({"Model": kind, "Data": title, "ppc rejects": f"{(ours < 0.05).mean():.1%}"})
+        rows.append(
+            {
+                "Model": kind,
+                "Data": title,
+                "Surveys": count,
+                "ppc rejects": f"{(ours < 0.05).mean():.1%}",
+            }
+        )
         rows[-1]["Usual test rejects"] = (
             None if np.isnan(usual[0]) else f"{(usual < 0.05).mean():.1%}"
         )
         print(*filter(None, rows[-1].values()), sep=", ", flush=True)
-    print_table(rows, f"Rejections at the 5% level, {options.simulations} simulations each")
+    print_table(rows, "Rejections at the 5% level")
 
 
 if __name__ == "__main__":

@@ -80,7 +80,7 @@ def sbc(
     if unconverged > _LEVEL * len(ranks):
         warnings.warn(
             f"{unconverged} of {len(ranks)} fits did not converge, which can distort the ranks. "
-            "Wide priors are the usual cause: they simulate surveys with everyone in one bin.",
+            "Ask for more draws, or narrow any prior that can put everyone in one bin.",
             stacklevel=2,
         )
     # The test is for continuous values, so each rank is spread over its stretch of (0, 1).

@@ -1,6 +1,8 @@
 """How far the answers move under stronger or weaker priors, without a refit."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import bambi as bmb
@@ -57,7 +59,8 @@ def prior_sensitivity(
     named = statistics.to_dataset("statistic")
     quantities = [*parameters(named).items(), *parameters(posterior).items()]
     values = np.array([draws for _, draws in quantities], dtype=float)
-    log_prior = _log_prior(model, fitted, posterior)
+    with _quietly():
+        log_prior = _log_prior(model, fitted, posterior)
 
     table = pd.DataFrame({"quantity": [name for name, _ in quantities]})
     usable = np.isfinite(values).all(axis=1) & (values != values[:, :1]).any(axis=1)
@@ -67,13 +70,22 @@ def prior_sensitivity(
         "log_likelihood": (_SAMPLES, log_likelihood(fitted).reshape(log_prior.shape)),
     }
     tree = xr.DataTree.from_dict({name: xr.Dataset({"x": x}) for name, x in groups.items()})
-    table = table.join(psense_summary(tree, round_to=6).set_axis(table.index[usable]))
+    with _quietly():
+        table = table.join(psense_summary(tree, round_to=6).set_axis(table.index[usable]))
     table["diagnosis"] = table["diagnosis"].fillna("constant or not finite")
     table["estimate"] = np.median(values, axis=1)
     for name, power in _POWERS.items():
         weights = np.exp(array_stats.power_scale_lw(log_prior, power, axis=(0, 1))).ravel()
         table[name] = np.quantile(values, 0.5, axis=1, weights=weights, method="inverted_cdf")
     return table
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Bambi and ArviZ use a name that xarray has deprecated, which a user can do nothing about."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "DataTree.ds is deprecated", FutureWarning)
+        yield
 
 
 def _log_prior(model: bmb.Model, fitted: Fitted, posterior: xr.Dataset) -> np.ndarray:
