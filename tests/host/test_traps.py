@@ -238,3 +238,17 @@ def test_the_fit_of_another_model_is_refused(formula, data, latent):
     assert "x" in posterior_of(twin, read_design(twin), idata, "posterior")
     with pytest.raises(ValueError, match="does not belong to the model"):
         posterior_of(other, read_design(other), idata, "posterior")
+
+
+def test_a_variable_that_hides_a_response_function_is_named():
+    binned = DATA
+    with pytest.raises(ValueError, match="variable 'binned' hides the function"):
+        bmb.Model("binned(bin) ~ 1", binned, family=bb.Binned(SCALE))
+
+
+def test_a_name_in_a_call_is_a_column_or_a_variable():
+    with pytest.raises(ValueError, match="no column 'bim'; the nearest is 'bin'"):
+        bmb.Model("binned(bim) ~ 1", DATA, family=bb.Binned(SCALE))
+    twice = np.full(len(DATA), 2)
+    model = bmb.Model("binned(bin, count=twice) ~ C(task, Sum)", DATA, family=bb.Binned(SCALE))
+    assert model.family.response.answers.frequency.sum() == twice.sum()

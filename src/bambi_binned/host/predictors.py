@@ -1,11 +1,16 @@
 """Damage to the formula's columns that Bambi would miss, or report without its cause."""
 
+import inspect
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections import ChainMap
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+import bambi as bmb
 import pandas as pd
+from formulae.categorical import ENCODINGS
+from formulae.transforms import TRANSFORMS
 
 from bambi_binned.host.messages import warn
 from bambi_binned.scales.text import nearest, quote, quote_all
@@ -17,16 +22,30 @@ _MANY_NUMERALS = 10
 
 def check_columns(terms: Iterable[Any], data: pd.DataFrame) -> None:
     """Look at the columns of formulae's terms, the response's among them."""
-    columns = [str(name) for name in data.columns]
+    columns, variables = [str(name) for name in data.columns], _formula_variables()
     for part, _ in _parts(terms):
+        if hasattr(part, "call") and not callable(variables.get(name := part.call.callee, len)):
+            raise ValueError(
+                f"Your variable {name!r} hides the function {name}() that the formula calls. "
+                "Give the variable another name."
+            )
         for name in sorted(set(part.var_names) - set(data.columns) - {""}):
             # Inside a call, a name may also be one of the user's variables.
-            if not hasattr(part, "call") or name in map(str.strip, columns):
+            if not hasattr(part, "call") or name not in variables:
                 raise ValueError(
                     f"The data have no column {name!r}; the nearest is "
                     f"{quote(nearest(name, columns))}, of {quote_all(columns, 8)}. Correct the "
                     "name, or check the separator and header row with which the file was read."
                 )
+
+
+def _formula_variables() -> Mapping[str, Any]:
+    """What formulae will see while this model is built: the user's variables hide Bambi's."""
+    frame: Any = inspect.currentframe()
+    while frame.f_code is not bmb.Model.__init__.__code__:
+        frame = frame.f_back
+    theirs, bambis = frame.f_back, frame.f_locals["additional_namespace"]
+    return ChainMap(TRANSFORMS, ENCODINGS, theirs.f_locals, theirs.f_globals, bambis)
 
 
 def review_predictors(terms: Iterable[Any], data: pd.DataFrame) -> None:
