@@ -51,11 +51,11 @@ def covers(misses: np.ndarray) -> np.ndarray:
     return (lower <= 0) & (upper >= 0)
 
 
-def fit_bayesian(table: CrossTab, method: str, draws: int) -> dict:
+def fit_bayesian(table: CrossTab, method: str) -> dict:
     logging.getLogger("bambi_binned").setLevel(logging.WARNING)  # Here, to reach the workers.
     formula, replacement = VARIANTS[method]
     model = bmb.Model(formula, table.published(replacement), family=bb.Suppressed())
-    idata = sample(model, draws=draws, cores=1, random_seed=table.run)
+    idata = sample(model, cores=1, random_seed=table.run)
     fitted = Fitted.of(model, idata)
     log_means = fitted.eta()[:, fitted.design.pattern, 0].reshape(-1, *table.counts.shape)
     misses = log_means - table.log_means
@@ -137,7 +137,6 @@ def main() -> None:
     parser.add_argument("--effect-sd", type=float, help="draw new tables with normal effects")
     parser.add_argument("--reverse", action="store_true", help="reverse the order of the levels")
     parser.add_argument("--variants", action="store_true", help=f"fit {', '.join(VARIANTS)}")
-    parser.add_argument("--draws", type=int, default=1000, help="for each of the 4 chains")
     parser.add_argument("--seed", type=int, default=1, help="for new tables")
     parser.add_argument("--jobs", type=int, default=-1, help="processes (default: one a core)")
     parser.add_argument("--plot", type=Path, default=Path("suppression.png"))
@@ -154,7 +153,7 @@ def main() -> None:
         tables = [table.reversed() for table in tables]
     jobs = [(t, method) for t in tables for method in (VARIANTS if options.variants else [OURS])]
     fits = Parallel(options.jobs, return_as="generator")(
-        delayed(fit_bayesian)(*job, options.draws) for job in jobs
+        delayed(fit_bayesian)(*job) for job in jobs
     )
     ours = pd.DataFrame(track(fits, "Fitting", total=len(jobs), console=Console(stderr=True)))
     parts = [ours, pd.DataFrame(row for table in tables for row in fit_classical(table))]
@@ -164,7 +163,7 @@ def main() -> None:
 
     print_table(summary(results), f"{len(tables)} {'study' if study else 'fresh'} tables")
     failed = ours[ours.problems != ""]
-    for fit in failed.itertuples():
+    for fit in failed.head(10).itertuples():
         print(f"Table {fit.run}, {fit.method}: {fit.problems}")
     plot(results).savefig(options.plot, dpi=150)
     print(
