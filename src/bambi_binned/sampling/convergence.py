@@ -12,7 +12,7 @@ from bambi_binned.host.family import ROWS
 _MOST_R_HAT = 1.01
 _MOST_DIVERGENT = 0.001
 _LEAST_EFFECTIVE_A_CHAIN = 100
-_MANY_VALUES = 500
+_USUAL_DRAWS, _MANY_VALUES = 1000, 500
 _SUSPECTS = 5
 _BATCHES = 10
 
@@ -36,8 +36,9 @@ class Diagnosis:
 
     @property
     def most_r_hat(self) -> float:
-        """Among thousands of values, a few pass the usual limit by chance."""
-        return 1 + (_MOST_R_HAT - 1) * max(1.0, np.log(self.values) / np.log(_MANY_VALUES))
+        """Short chains, or a few among thousands of values, pass the usual limit by chance."""
+        many = max(1.0, np.log(self.values) / np.log(_MANY_VALUES))
+        return 1 + (_MOST_R_HAT - 1) * many * np.clip(_USUAL_DRAWS / self.draws, 1, 5)
 
     def problems(self, is_mixture: bool) -> list[str]:
         found = []

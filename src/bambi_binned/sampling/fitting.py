@@ -154,7 +154,7 @@ def _more_careful(settings: Settings, diagnosis: Diagnosis, accept: float) -> Se
     """The settings of another run, if this one fell short for a reason other than its length."""
     total = settings.chains * settings.draws
     share = diagnosis.effective / total
-    disagree = diagnosis.r_hat > 1 + (diagnosis.most_r_hat - 1) * max(1, 1000 / settings.draws)
+    disagree = diagnosis.r_hat > diagnosis.most_r_hat
     if not (diagnosis.diverges or disagree or (share < 0.1 and settings.draws >= 100)):
         return None
     thin = settings.thin * max(0.25 / max(share, 0.01), 2 if disagree else 1)
