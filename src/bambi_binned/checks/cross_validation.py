@@ -1,7 +1,6 @@
 """Leave-one-respondent-out cross-validation, at the cost of the distinct answers."""
 
 import warnings
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,6 +15,7 @@ from scipy.special import logsumexp
 
 from bambi_binned.checks.people import response_in
 from bambi_binned.estimates.fitted import Fitted
+from bambi_binned.estimates.threads import in_threads
 from bambi_binned.host.family import ROWS
 from bambi_binned.host.response import Response
 from bambi_binned.likelihood.answers import Answers
@@ -25,7 +25,7 @@ from bambi_binned.likelihood.merging import linked_entries, merge
 MOST_POINTWISE = 10_000_000
 """Above this many respondents, `loo` does not list each one."""
 
-_BLOCK = 1_000_000
+_BLOCK = 250_000
 """How many log probabilities are held at once."""
 
 
@@ -132,7 +132,10 @@ def score(
     kind, heaviest = _kinds(answers, fitted.design.pattern)
     fit, penalty, pareto_k = np.zeros((3, len(heaviest)))
     counts = np.zeros(len(heaviest), dtype=bool)
-    for kinds, logp in _log_probabilities(fitted, answers.take(heaviest)):
+    distinct = answers.take(heaviest)
+
+    def score_block(block: np.ndarray) -> None:
+        kinds, logp = _log_probabilities(fitted, distinct, block)
         counts[kinds], fit[kinds] = True, logsumexp(logp, axis=1, b=1 / fitted.size)
         if data is None:
             # A probability that no draw changes has no tail to smooth, and nothing to lose.
@@ -142,6 +145,8 @@ def score(
                 weight = answers.weight[heaviest[kinds]]
                 smooth, pareto_k[kinds] = array_stats.psislw(weight[:, None] * logp, efficiency)
                 penalty[kinds] = (fit[kinds] - logsumexp(smooth + logp, axis=1)) / weight
+
+    in_threads(score_block, _blocks(fitted, distinct))
     entry = np.flatnonzero(answers.answered & counts[kind])
     kind, weight = kind[entry], answers.weight[entry]
     lost = weight**2 * penalty[kind]
@@ -162,22 +167,28 @@ def _kinds(answers: Answers, pattern: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return kind, heaviest
 
 
-def _log_probabilities(fitted: Fitted, answers: Answers) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Some entries at a time, with the log probability of one respondent as [entry, draw]."""
+def _blocks(fitted: Fitted, answers: Answers) -> list[np.ndarray]:
+    """The entries that count, some at a time."""
     pattern, step = fitted.design.pattern[answers.row], max(1, _BLOCK // fitted.size)
     plain, linked = np.flatnonzero(answers.answered & (answers.group < 0)), linked_entries(answers)
     plain = plain[np.argsort(pattern[plain], kind="stable")]
     # The cells of one total stay together.
     leaders = np.flatnonzero(np.diff(answers.group[linked], prepend=-1))
     cuts = leaders[np.flatnonzero(np.diff(leaders // step)) + 1]
-    for block in [*np.split(plain, range(step, len(plain), step)), *np.split(linked, cuts)]:
-        if len(block):
-            patterns, own = np.unique(pattern[block], return_inverse=True)
-            part = replace(answers.take(block), row=np.arange(len(block)))
-            merged = merge(fitted.family.law, part, own, len(patterns))
-            counted = merged.unit >= 0
-            logp = merged.pointwise(fitted.eta(patterns))
-            yield block[counted], np.ascontiguousarray(logp.T[merged.unit[counted]])
+    blocks = [*np.split(plain, range(step, len(plain), step)), *np.split(linked, cuts)]
+    return [block for block in blocks if len(block)]
+
+
+def _log_probabilities(
+    fitted: Fitted, answers: Answers, block: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The entries of a block that stand for a unit, and their log probability as [entry, draw]."""
+    patterns, own = np.unique(fitted.design.pattern[answers.row[block]], return_inverse=True)
+    part = replace(answers.take(block), row=np.arange(len(block)))
+    merged = merge(fitted.family.law, part, own, len(patterns))
+    counted = merged.unit >= 0
+    logp = merged.pointwise(fitted.eta(patterns))
+    return block[counted], np.ascontiguousarray(logp.T[merged.unit[counted]])
 
 
 def _relative_efficiency(idata: xr.DataTree) -> float:

@@ -37,7 +37,7 @@ def curves(
             For counts both are the probability of the value. Densities leave out point masses.
         by: As in `summarize`. With "component", curves are multiplied by the component's share of
             the group, so that they add up to the group's curve (less any mass at zero).
-        draws: The most draws to use. By default a quarter of what `summarize` would allow.
+        draws: The most draws to use. By default half of what `summarize` would allow.
         **options: `of`, `known_mean`, `data`, `weights` and `random_seed`, as in `summarize`.
 
     Returns:
@@ -51,7 +51,7 @@ def curves(
         raise ValueError(f'`kind` must be "cdf", "density" or "axis_density", not {kind!r}.')
     points = [Statistic(kind, partial(_height, kind, value), 2) for value in grid]
     reserved = ("value", *COLUMNS)
-    estimand = Estimand.of(model, idata, by, points, reserved, draws=draws, haste=4, **options)
+    estimand = Estimand.of(model, idata, by, points, reserved, draws=draws, haste=2, **options)
     table = summary_table(estimand, ci_prob, extrapolated=False)
     table.insert(estimand.labels.shape[1], "value", np.tile(grid, len(estimand.labels)))
     return table

@@ -20,6 +20,7 @@ from bambi_binned.estimates.known_mean import KnownMeans, warn_of_rescaling
 from bambi_binned.estimates.pieces import COUNT_ATOMS
 from bambi_binned.estimates.respondents import counted_answers
 from bambi_binned.estimates.statistics import Statistic
+from bambi_binned.estimates.threads import in_threads
 from bambi_binned.host.family import family_of
 from bambi_binned.host.response import Response
 from bambi_binned.likelihood.answers import Answers
@@ -120,8 +121,7 @@ class Estimand:
             exposure = np.bincount(cells.group, cells.share * np.exp(offset), len(self.groups))
         multipliers = np.ones(len(self.groups))
         for batch in cells.batches(pieces // 4, most_groups):
-            with np.errstate(all="ignore"):
-                results, scaled = self._measure(batch, pieces, parts, exposure[batch.groups])
+            results, scaled = self._measure(batch, pieces, parts, exposure[batch.groups])
             if self.known:
                 multipliers[batch.groups] = median_and_interval(scaled.T, CI_PROB)[0]
                 self.known.check(multipliers[batch.groups], batch.groups, self.groups)
@@ -135,7 +135,9 @@ class Estimand:
         fitted, edge = self.fitted, last_edge(self.fitted.family.response)
         results = np.empty((2, len(self.statistics), len(batch.groups), parts, fitted.size))
         multipliers = np.empty((fitted.size, len(batch.groups)))
-        for draws in fitted.chunks(batch.width, pieces):
+
+        @np.errstate(all="ignore")
+        def measure(draws: slice) -> None:
             blend = Blend(
                 fitted.family.law.latent.axis, batch.blocks(fitted, draws), edge, exposure
             )
@@ -147,6 +149,8 @@ class Estimand:
                 for number, statistic in enumerate(self.statistics):
                     for result, values in zip(results, statistic.measure(own), strict=True):
                         result[number, :, part, draws] = np.transpose(values)
+
+        in_threads(measure, fitted.chunks(batch.width, pieces))
         return results, multipliers
 
     def all_draws(self) -> np.ndarray:

@@ -18,7 +18,7 @@ from bambi_binned.host.posterior import posterior_of, term_draws
 MOST_VALUES = 500_000_000
 """The largest array that a call may ask for: 4 GB."""
 
-_BUDGET = 100_000_000
+_BUDGET = 25_000_000
 """In evaluations of a tail, not in seconds, so that results are the same on every machine."""
 
 
@@ -81,11 +81,11 @@ class Fitted:
         )
 
     def within_budget(self, work: float, draws: int | None = None, haste: int = 1) -> "Fitted":
-        """At most `draws` draws, or by default as many as a few seconds allow at this work each."""
+        """At most `draws` draws, or by default as many as about a second allows at this work each."""
         if draws is None:
             affordable = _BUDGET / max(work, 1)
             # Below 400 draws the ends of an interval get noisy, which is worth a longer wait.
-            most = max(affordable, min(400, 10 * affordable))
+            most = max(affordable, min(400, 40 * affordable))
             return self.thinned(max(100, int(most / haste)))
         whole_number(draws, "draws", 1)
         return self.thinned(draws)

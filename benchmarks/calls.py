@@ -1,0 +1,136 @@
+"""Time and peak memory of every call that users make, at a usual size and at ten times it.
+
+Times are the best of two runs. Memory is what the call allocates through Python and NumPy, which
+leaves out the sampler's own buffers.
+"""
+
+import argparse
+import io
+import logging
+import tracemalloc
+import warnings
+from collections.abc import Callable
+from functools import partial
+from time import perf_counter
+
+import bambi as bmb
+import matplotlib
+import numpy as np
+import pandas as pd
+from cases import TASK_TIME, survey
+from report import print_table
+from scipy import stats
+
+import bambi_binned as bb
+
+matplotlib.use("Agg")
+
+# Rows, teams, bins, and whether a continuous predictor keeps rows from merging.
+SIZES = {
+    "usual": (5_000, 40, 5, False),
+    "rows": (50_000, 40, 5, False),
+    "groups": (5_000, 400, 5, False),
+    "bins": (5_000, 40, 50, False),
+    "continuous": (5_000, 40, 5, True),
+}
+QUIET = {"progressbar": False, "random_seed": 1}
+EVERY_STATISTIC = ["median", "mean", "sd", "gini", "theil"]
+
+
+def drawn(plot: Callable, *arguments, **keywords) -> None:
+    """A figure costs most when it is drawn."""
+    figure = plot(*arguments, **keywords)
+    figure.savefig(io.BytesIO(), format="png")
+    matplotlib.pyplot.close(figure)
+
+
+def calls(rows: int, teams: int, bins: int, continuous: bool) -> dict[str, Callable]:
+    data = survey(rows, teams)
+    cuts = TASK_TIME.cuts if bins == 5 else np.geomspace(2, 900, bins - 1).round(2)
+    scale = bb.Bins.from_edges([0, *cuts, np.inf], unit="minute")
+    data["bin"] = pd.Categorical.from_codes(np.digitize(data["minutes"], cuts), scale.labels)
+    formula = f"bin ~ task_type + {'x + ' * continuous}(1|team)"
+    build = partial(bmb.Model, formula, data, family=bb.Binned(scale))
+    model = build()
+    fitted = model, bb.fit(model, **QUIET)
+    other = build(family=bb.Binned(scale, "weibull"))
+    rivals = {"lognormal": fitted, "weibull": (other, bb.fit(other, **QUIET))}
+    mixture = bmb.Model("bin ~ 1", data, family=bb.BinnedMixture(scale, shared_sigma=True))
+    mixed = mixture, bb.fit(mixture, **QUIET)
+    bounds = [end[data["bin"].cat.codes] for end in (scale.lower, scale.upper)]
+    by_team = {"by": "team"}
+    results = {}
+
+    def kept(function: Callable, *arguments, **keywords) -> None:
+        results[function.__name__] = function(model, *arguments, **keywords, **QUIET)
+
+    return {
+        "Bins": partial(bb.Bins, scale.labels),
+        "bambi.Model": build,
+        "fit": partial(bb.fit, model, **QUIET),
+        "log_probability": partial(bb.log_probability, "lognormal", *bounds, mu=4, sigma=1.5),
+        "summarize": partial(bb.summarize, *fitted, **by_team),
+        "summarize, 5 statistics": partial(bb.summarize, *fitted, **by_team, stats=EVERY_STATISTIC),
+        'summarize, of="sample"': partial(bb.summarize, *fitted, **by_team, of="sample"),
+        "statistic_draws": partial(bb.statistic_draws, *fitted, **by_team),
+        "contrast": partial(bb.contrast, *fitted, by="task_type"),
+        "impute": partial(bb.impute, *fitted),
+        "membership": partial(bb.membership, *mixed),
+        "ppc": partial(bb.ppc, *fitted, **by_team),
+        "loo": partial(bb.loo, *fitted),
+        "compare": partial(bb.compare, rivals),
+        "prior_sensitivity": partial(bb.prior_sensitivity, *fitted),
+        "plot_ppc": partial(drawn, bb.plot_ppc, *fitted, by="task_type"),
+        "plot_cdf": partial(drawn, bb.plot_cdf, *fitted, by="task_type"),
+        "plot_density": partial(drawn, bb.plot_density, *fitted, by="task_type"),
+        "plot_groups": partial(drawn, bb.plot_groups, *fitted, **by_team),
+        "sensitivity, 2 families": partial(kept, bb.sensitivity, ["weibull", "loglogistic"]),
+        "plot_sensitivity": lambda: drawn(bb.plot_sensitivity, results["sensitivity"]),
+        "sbc, 10 simulations": partial(kept, bb.sbc, simulations=10),
+        "plot_sbc": lambda: drawn(bb.plot_sbc, results["sbc"]),
+        "misspecification, 10": partial(
+            kept, bb.misspecification, stats.gamma(1, scale=100), simulations=10
+        ),
+        "model.predict": partial(model.predict, fitted[1], kind="response", inplace=False),
+        "model.compute_log_likelihood": partial(
+            model.compute_log_likelihood, fitted[1], inplace=False
+        ),
+        "bmb.interpret.predictions": partial(bmb.interpret.predictions, *fitted, "task_type"),
+    }
+
+
+def measure(call: Callable) -> tuple[float, float]:
+    """Seconds and megabytes. A slow call is timed once."""
+    seconds = []
+    while len(seconds) < 2 and sum(seconds) < 5:
+        start = perf_counter()
+        call()
+        seconds.append(perf_counter() - start)
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return min(seconds), peak / 1e6
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
+    parser.add_argument("--skip", nargs="+", default=[], help="leave out calls with these words")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    logging.disable(logging.INFO)
+    seconds, megabytes = {}, {}
+    for size in options.sizes:
+        figures = {
+            name: measure(call)
+            for name, call in calls(*SIZES[size]).items()
+            if not any(word in name for word in options.skip)
+        }
+        seconds[size], megabytes[size] = pd.DataFrame(figures).to_numpy()
+    for title, table in (("Seconds", seconds), ("Peak megabytes", megabytes)):
+        print_table(pd.DataFrame({"call": list(figures)} | table), title)
+
+
+if __name__ == "__main__":
+    main()
