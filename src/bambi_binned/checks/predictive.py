@@ -12,8 +12,9 @@ from bambi_binned.checks.discrepancy import Discrepancy, joint_p_value
 from bambi_binned.checks.people import People, response_in
 from bambi_binned.checks.tally import PIT_LABELS, Tally, tally_categories, tally_deciles
 from bambi_binned.estimates.arguments import CI_PROB, interval_ends, whole_number
-from bambi_binned.estimates.fitted import Fitted, require_room
+from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.estimates.groups import By, group_rows
+from bambi_binned.host.memory import require_room
 from bambi_binned.host.prior import draw_prior
 
 COLUMNS = ("bin", "observed", "expected", "lower", "upper", "p_value")

@@ -11,12 +11,12 @@ import pandas as pd
 from bambi_binned.checks.predictive import ppc
 from bambi_binned.checks.workers import run_all, seeds, unbuilt
 from bambi_binned.estimates.arguments import CI_PROB, interval_ends, whole_number
-from bambi_binned.estimates.fitted import require_room
 from bambi_binned.estimates.intervals import COLUMNS
 from bambi_binned.estimates.statistics import choose_statistics
 from bambi_binned.estimates.summary import Numbers, summarize
 from bambi_binned.host.copies import with_answers
 from bambi_binned.host.family import family_of
+from bambi_binned.host.memory import require_room
 from bambi_binned.sampling import convergence_problems, sample
 
 _LEVEL = 0.05

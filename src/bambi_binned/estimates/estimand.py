@@ -12,7 +12,7 @@ import xarray as xr
 from bambi_binned.estimates.arguments import CI_PROB
 from bambi_binned.estimates.blend import Blend
 from bambi_binned.estimates.cells import EXACT, NOTHING, Batch, Cells, hidden_counts
-from bambi_binned.estimates.fitted import Fitted, require_room
+from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.estimates.groups import By, by_columns, group_rows
 from bambi_binned.estimates.hidden import draw_values
 from bambi_binned.estimates.intervals import median_and_interval
@@ -22,6 +22,7 @@ from bambi_binned.estimates.respondents import counted_answers
 from bambi_binned.estimates.statistics import Statistic
 from bambi_binned.estimates.threads import in_threads
 from bambi_binned.host.family import family_of
+from bambi_binned.host.memory import require_room
 from bambi_binned.host.response import Response
 from bambi_binned.likelihood.answers import Answers
 

@@ -13,10 +13,8 @@ import xarray as xr
 from bambi_binned.estimates.arguments import whole_number
 from bambi_binned.host.design import Design, Term, read_design
 from bambi_binned.host.family import HiddenFamily, family_of
+from bambi_binned.host.memory import require_room
 from bambi_binned.host.posterior import posterior_of, term_draws
-
-MOST_VALUES = 500_000_000
-"""The largest array that a call may ask for: 4 GB."""
 
 _BUDGET = 25_000_000
 """In evaluations of a tail, not in seconds, so that results are the same on every machine."""
@@ -81,7 +79,7 @@ class Fitted:
         )
 
     def within_budget(self, work: float, draws: int | None = None, haste: int = 1) -> "Fitted":
-        """At most `draws` draws, or by default as many as about a second allows at this work each."""
+        """At most `draws` draws, or by default as many as a second allows at this work each."""
         if draws is None:
             affordable = _BUDGET / max(work, 1)
             # Below 400 draws the ends of an interval get noisy, which is worth a longer wait.
@@ -94,11 +92,6 @@ class Fitted:
         """Runs of draws, short enough that `width` values for each make a small array."""
         step = max(1, values // max(1, width))
         return (slice(start, start + step) for start in range(0, self.size, step))
-
-
-def require_room(values: int, what: str, fix: str) -> None:
-    if values > MOST_VALUES:
-        raise ValueError(f"{what} would take {8e-9 * values:,.0f} GB of memory. {fix}")
 
 
 def _new_effects(

@@ -8,11 +8,12 @@ import pandas as pd
 import xarray as xr
 
 from bambi_binned.estimates.arguments import whole_number
-from bambi_binned.estimates.fitted import Fitted, require_room
+from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.estimates.groups import By, by_columns, column_of
 from bambi_binned.estimates.hidden import draw_values
 from bambi_binned.estimates.respondents import answers_in
 from bambi_binned.host.family import family_of
+from bambi_binned.host.memory import require_room
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.likelihood.simulation import positions, responsibilities

@@ -58,7 +58,8 @@ class Diagnosis:
         if self.diverges:
             found.append(
                 f"{self.divergences} of {self.chains * self.draws} draws diverged, so part of the "
-                "posterior may be missing. Use tighter priors or a simpler model."
+                "posterior may be missing. Use tighter priors, a simpler model, or "
+                "target_accept=0.99."
             )
         return found
 

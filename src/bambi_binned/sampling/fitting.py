@@ -11,6 +11,7 @@ import numpy as np
 import xarray as xr
 
 from bambi_binned.host.family import family_of
+from bambi_binned.host.memory import MOST_VALUES, require_room
 from bambi_binned.host.messages import log
 from bambi_binned.host.posterior import build_fit, stamp_fit
 from bambi_binned.likelihood.totals import entry_points
@@ -26,6 +27,8 @@ _TUNE = 150
 _TARGET_ACCEPT = 0.8
 _CAREFUL_ACCEPT = (0.95, 0.99)
 _MOST_THIN = 5
+_MOST_RERUN = 10**10
+"""In evaluations of a cell: some minutes. Whether more is worth it is for the user to say."""
 
 
 class ConvergenceWarning(UserWarning):
@@ -41,27 +44,32 @@ def fit(
     cores: int | None = None,
     random_seed: Any = None,
     progressbar: bool = True,
+    target_accept: float = _TARGET_ACCEPT,
 ) -> xr.DataTree:
     """Sample the posterior that `model.fit()` would, much faster and with nothing to tune.
 
-    Chains that diverge or mix slowly are run again with more care. If that does not help, a
-    `ConvergenceWarning` says what is wrong and what to try.
+    Chains that diverge or mix slowly are run again with more care. If that does not help, or
+    would take more than some minutes, a `ConvergenceWarning` says what is wrong and what to try.
 
     Args:
         model: A `bambi.Model` with one of our families.
         draws: Draws to keep from each chain.
-        tune: Warm-up draws of each chain. By default, as many as the model turns out to need.
+        tune: Warm-up draws of each chain. By default 150, and 500 in a second run.
         chains: The number of chains.
         cores: How many chains run at once. By default, one a core.
         random_seed: The same seed gives the same draws, whatever the number of cores.
         progressbar: Whether to show progress.
+        target_accept: Nearer to 1, the sampler takes smaller steps and diverges less.
 
     Returns:
         A DataTree for ArviZ, Bambi and our other functions. `posterior.attrs["sampling_time"]` is
         the seconds spent on everything but compilation.
     """
     family_of(model)
+    if not 0 < target_accept < 1:
+        raise ValueError(f"target_accept must lie between 0 and 1, not {target_accept!r}.")
     settings = _settings(draws, tune, chains, cores, progressbar)
+    settings = replace(settings, target_accept=target_accept)
     if not model.built:
         model.build()
     idata, problems = _sample(model, settings, random_seed)
@@ -123,6 +131,9 @@ def _compile(model: bmb.Model) -> None:
 def _sample_problem(
     model: bmb.Model, problem: Problem, settings: Settings, rng: np.random.Generator
 ) -> tuple[xr.DataTree, Diagnosis]:
+    size = problem.reported.shape[0]
+    what = f"{settings.iterations:,} draws of {size:,} parameters"
+    require_room(settings.iterations * size, what, "Ask for fewer draws or chains.")
     search = Search(problem)
     modes, gradients = search.modes(rng), 0
     for careful_accept in (*_CAREFUL_ACCEPT, None):
@@ -134,6 +145,9 @@ def _sample_problem(
         if careful_accept is None or not (
             again := _more_careful(settings, diagnosis, careful_accept)
         ):
+            break
+        work = chains.gradients * again.iterations / settings.iterations * len(problem.merged.table)
+        if work > _MOST_RERUN or again.iterations * size > MOST_VALUES:
             break
         if len(modes) == 1 and diagnosis.r_hat < 1.2:
             modes = [search.centred_on(modes[0], chains.draws.reshape(-1, chains.draws.shape[-1]))]
@@ -161,7 +175,7 @@ def _more_careful(settings: Settings, diagnosis: Diagnosis, accept: float) -> Se
     return replace(
         settings,
         tune=max(settings.tune, 500),
-        target_accept=accept if diagnosis.diverges else settings.target_accept,
+        target_accept=max(settings.target_accept, accept if diagnosis.diverges else 0),
         thin=min(int(np.ceil(thin)), _MOST_THIN),
     )
 
@@ -177,6 +191,6 @@ def _sample_graph(model: bmb.Model, settings: Settings, rng: np.random.Generator
         random_seed=int(rng.integers(2**31)),
         inference_method="nutpie",
         progressbar=settings.progressbar,
-        target_accept=0.9,
+        target_accept=max(settings.target_accept, 0.9),
         compute_convergence_checks=False,
     )

@@ -34,6 +34,10 @@ class Settings:
     target_accept: float
     thin: int = 1
 
+    @property
+    def iterations(self) -> int:
+        return self.chains * (self.tune + self.draws * self.thin)
+
 
 @dataclass(frozen=True)
 class Chains:
