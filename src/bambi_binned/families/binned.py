@@ -102,7 +102,7 @@ class Binned(HiddenFamily):
         )
 
     def default_prior(self, term: Term) -> bmb.Prior:
-        return continuous_prior(term, self.design, self.response)
+        return continuous_prior(self.design.own(term), self.design, self.response)
 
     def explain_missing(self, column: str, rows: pd.Index, dropna: bool) -> str | None:
         where = some_rows(rows)

@@ -83,7 +83,7 @@ class Suppressed(HiddenFamily):
         return read_counts(call, self.law, self.markers, self.rounding, fitted)
 
     def default_prior(self, term: Term) -> bmb.Prior:
-        return count_prior(term, self.design, self.response)
+        return count_prior(self.design.own(term), self.design, self.response)
 
     def explain_missing(self, column: str, rows: pd.Index, dropna: bool) -> str | None:
         more = f" (and {len(rows) - 1:,} more)" if len(rows) > 1 else ""

@@ -28,6 +28,7 @@ class Term:
         level: For a group term, each pattern's group. Unseen groups are numbered from `levels` on.
         dims: The posterior's dimensions after chain and draw, with their labels.
         scale_name: The name of a group term's standard deviation.
+        plain_name: Its name without any alias.
     """
 
     name: str
@@ -41,6 +42,7 @@ class Term:
     level: np.ndarray | None = None
     levels: int = 1
     scale_name: str = ""
+    plain_name: str = ""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -64,6 +66,11 @@ class Design:
     @property
     def patterns(self) -> int:
         return len(self.offset)
+
+    def own(self, term: Term) -> Term:
+        """This design's record of a term that `set_alias` may since have renamed."""
+        key = term.parameter, term.plain_name
+        return next(t for t in self.terms if (t.parameter, t.plain_name) == key)
 
     def eta(self, draws: Mapping[str, np.ndarray], patterns: Any = slice(None)) -> np.ndarray:
         """eta[draw, pattern, parameter], from each term's draws as [draw, level, column]."""
@@ -197,7 +204,7 @@ def _evaluate(
     model: bmb.Model, parameter: str, source: Any, data: pd.DataFrame | None, size: int
 ) -> Term:
     column = list(model.family.law.links).index(parameter)
-    common = {"parameter": parameter, "column": column, **_naming(source)}
+    common = dict(parameter=parameter, column=column, plain_name=source.name, **_naming(source))
     ones = np.broadcast_to(1.0, (size, 1))
     if parameter in model.marginal_parameters:
         return Term(kind="scalar", x=ones, **common)

@@ -2,6 +2,8 @@
 
 import logging
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,17 @@ if log.level == logging.NOTSET:
     log.setLevel(logging.INFO)
 if not log.hasHandlers():
     log.addHandler(logging.StreamHandler())
+
+
+@contextmanager
+def without_notes() -> Iterator[None]:
+    """For reading data again that the user has already been told about. Warnings still show."""
+    level = log.level
+    log.setLevel(max(level, logging.WARNING))
+    try:
+        yield
+    finally:
+        log.setLevel(level)
 
 
 def warn(message: str) -> None:

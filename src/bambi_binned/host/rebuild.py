@@ -9,6 +9,7 @@ from bambi.model_components import ConstantComponent, DistributionalComponent
 
 from bambi_binned.host.design import _sources
 from bambi_binned.host.family import HiddenFamily, family_of
+from bambi_binned.host.messages import without_notes
 from bambi_binned.likelihood.law import Law
 
 
@@ -49,7 +50,8 @@ def with_family(model: bmb.Model, family: HiddenFamily) -> tuple[bmb.Model, list
             place.prior = copy.deepcopy(source.prior)
         else:
             lost.append(f"the prior of {term.name}")
-    new._build_priors()
+    with without_notes():
+        new._build_priors()
     return new, lost
 
 
