@@ -39,7 +39,7 @@ def counted_answers(
     if of == "population":
         own = family_of(model).response.answers
         if given is None and (len(own) > own.row[-1] + 1 or (own.mass != 1).any()):
-            answers = answers_in(model, data)
+            answers = answers_in(model, data if data is None else _completed(model, data))
             given = np.bincount(answers.row, answers.mass, len(frame))
         return unanswered(len(frame), 1.0 if given is None else given)
     answers = answers_in(model, data, required=True)
@@ -47,6 +47,18 @@ def counted_answers(
         return answers
     people = np.bincount(answers.row, answers.frequency, len(frame))
     return replace(answers, weight=(given / np.maximum(people, 1))[answers.row])
+
+
+def _completed(model: bmb.Model, data: pd.DataFrame) -> pd.DataFrame:
+    """Rows with counts or weights but no answers borrow one, so that the former can be read."""
+    family = family_of(model)
+    columns = {name: role for name, (_, role) in family.roles.items() if name in family.frame}
+    kept = [name for name, role in columns.items() if role != "value" and name in data]
+    if not kept or all(name in data for name in columns):
+        return data
+    own = family.response.answers
+    row = own.row[own.answered.argmax()]
+    return data.assign(**{x: family.frame[x].iloc[row] for x in columns if x not in kept})
 
 
 def row_values(frame: pd.DataFrame, values: Any, argument: str) -> pd.Series:
