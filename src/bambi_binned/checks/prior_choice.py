@@ -1,8 +1,8 @@
 """How far the answers move under stronger or weaker priors, without a refit."""
 
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import io
+from collections.abc import Sequence
+from contextlib import redirect_stdout
 from typing import Any
 
 import bambi as bmb
@@ -17,6 +17,7 @@ from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.estimates.groups import By
 from bambi_binned.estimates.summary import Numbers, statistic_draws
 from bambi_binned.host.family import ROWS
+from bambi_binned.host.messages import without_deprecations
 from bambi_binned.host.shared_scale import SharedScalePrior
 
 _POWERS = {"weaker_prior": 0.8, "stronger_prior": 1.25}
@@ -59,7 +60,7 @@ def prior_sensitivity(
     named = statistics.to_dataset("statistic")
     quantities = [*parameters(named).items(), *parameters(posterior).items()]
     values = np.array([draws for _, draws in quantities], dtype=float)
-    with _quietly():
+    with without_deprecations():
         log_prior = _log_prior(model, fitted, posterior)
 
     table = pd.DataFrame({"quantity": [name for name, _ in quantities]})
@@ -70,7 +71,8 @@ def prior_sensitivity(
         "log_likelihood": (_SAMPLES, log_likelihood(fitted).reshape(log_prior.shape)),
     }
     tree = xr.DataTree.from_dict({name: xr.Dataset({"x": x}) for name, x in groups.items()})
-    with _quietly():
+    # ArviZ also prints its verdict, which is in the table.
+    with without_deprecations(), redirect_stdout(io.StringIO()):
         table = table.join(psense_summary(tree, round_to=6).set_axis(table.index[usable]))
     table["diagnosis"] = table["diagnosis"].fillna("constant or not finite")
     table["estimate"] = np.median(values, axis=1)
@@ -78,14 +80,6 @@ def prior_sensitivity(
         weights = np.exp(array_stats.power_scale_lw(log_prior, power, axis=(0, 1))).ravel()
         table[name] = np.quantile(values, 0.5, axis=1, weights=weights, method="inverted_cdf")
     return table
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """Bambi and ArviZ use a name that xarray has deprecated, which a user can do nothing about."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "DataTree.ds is deprecated", FutureWarning)
-        yield
 
 
 def _log_prior(model: bmb.Model, fitted: Fitted, posterior: xr.Dataset) -> np.ndarray:

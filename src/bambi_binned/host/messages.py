@@ -32,6 +32,14 @@ def without_notes() -> Iterator[None]:
         log.setLevel(level)
 
 
+@contextmanager
+def without_deprecations() -> Iterator[None]:
+    """Bambi and ArviZ use a name that xarray has deprecated, which a user can do nothing about."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "DataTree.ds is deprecated", FutureWarning)
+        yield
+
+
 def warn(message: str) -> None:
     """Warn at the user's own line, however deep inside Bambi we are."""
     warnings.warn(message, skip_file_prefixes=_LIBRARIES)

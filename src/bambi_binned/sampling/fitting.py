@@ -12,7 +12,7 @@ import xarray as xr
 
 from bambi_binned.host.family import family_of
 from bambi_binned.host.memory import MOST_VALUES, require_room
-from bambi_binned.host.messages import log
+from bambi_binned.host.messages import log, without_deprecations
 from bambi_binned.host.posterior import build_fit, stamp_fit
 from bambi_binned.likelihood.totals import entry_points
 from bambi_binned.sampling.approximation import Search
@@ -180,6 +180,7 @@ def _more_careful(settings: Settings, diagnosis: Diagnosis, accept: float) -> Se
     )
 
 
+@without_deprecations()
 def _sample_graph(model: bmb.Model, settings: Settings, rng: np.random.Generator) -> xr.DataTree:
     """Any prior works on Bambi's own graph, which has to be compiled and is not whitened."""
     log.info("This model's priors need PyMC's graph, so it is sampled more slowly.")
