@@ -21,7 +21,8 @@ import bambi_binned as bb
 from bambi_binned.latent import LATENTS
 
 LEVEL = 0.05
-TIMED_SIMULATIONS, REBUILDS = 200, 3
+TIMED_SIMULATIONS = 200
+SECONDS = [0, 300, 3600, 21600, 43200, 50400]
 EDGES = {
     "log": [0, 2, 5, 10, 20, 50, 100, 200, np.inf],
     "identity": [-np.inf, 20, 30, 40, 50, 60, 70, 80, np.inf],
@@ -54,7 +55,7 @@ def cross_tab(latent, formula="suppressed(n) ~ a + b"):
 
 
 def five_bins(counts=(11, 45, 27, 8, 9)):
-    scale = bb.Bins.from_edges([0, 300, 3600, 21600, 43200, 50400], unit="seconds")
+    scale = bb.Bins.from_edges(SECONDS, unit="seconds")
     priors = {
         "Intercept": bmb.Prior("Normal", mu=7, sigma=1),
         "sigma": bmb.Prior("HalfCauchy", beta=5),
@@ -81,7 +82,9 @@ def ranks(names, simulations, jobs):
         if names and name not in names:
             continue
         with warnings.catch_warnings(action="ignore"):  # The table counts the fits warned about.
-            result = bb.sbc(build(), simulations, n_jobs=jobs, progressbar=False, random_seed=seed)
+            result = bb.sbc(
+                build(), simulations, chains=2, n_jobs=jobs, progressbar=False, random_seed=seed
+            )
         worst = result.loc[result.p_value.idxmin()]
         rows.append(
             {
@@ -106,29 +109,32 @@ def whole_process(step):
     return time.perf_counter() - start
 
 
-def rebuild_seconds(fit):
-    """One simulation of a loop that makes a new model, after one to warm it up."""
+def rebuild_seconds(fit, fits):
+    """One fit of a loop that makes a new model for each survey from the prior, once it is warm."""
     rng, seconds = np.random.default_rng(0), []
-    for _ in range(1 + REBUILDS):
+    for _ in range(1 + fits):
+        hidden = rng.normal(rng.normal(7, 1), 5 * abs(rng.standard_cauchy()), 100)
+        counts = np.bincount(np.digitize(hidden, np.log(SECONDS[1:-1])), minlength=5)
         start = time.perf_counter()
-        fit(five_bins(rng.multinomial(100, [0.11, 0.45, 0.27, 0.08, 0.09])))
+        with warnings.catch_warnings(action="ignore"):
+            fit(five_bins(counts))
         seconds.append(time.perf_counter() - start)
-    return np.median(seconds[1:])
+    return np.mean(seconds[1:])
 
 
 def timing():
     whole_process("one-fit")  # Fills the caches.
     one = np.median([whole_process("one-fit") for _ in range(3)])
     ours = whole_process("one-sbc")
-    settings = {"chains": 2, "progressbar": False}
+    settings = {"chains": 1, "progressbar": False}
     loops = {
-        "bb.fit": partial(bb.fit, **settings),
-        "model.fit with nutpie": lambda model: model.fit(inference_method="nutpie", **settings),
+        "bb.fit": (partial(bb.fit, **settings), 50),
+        "model.fit": (lambda model: model.fit(inference_method="nutpie", **settings), 3),
     }
     seconds = {"One fit, whole process": one, "sbc, whole process": ours}
-    for name, fit in loops.items():
-        title = f"A loop that rebuilds the model for {name} (from {REBUILDS} fits of typical data)"
-        seconds[title] = TIMED_SIMULATIONS * rebuild_seconds(fit)
+    for name, (fit, fits) in loops.items():
+        title = f"Rebuilding the model for {name}, scaled up from {fits} fits"
+        seconds[title] = TIMED_SIMULATIONS * rebuild_seconds(fit, fits)
     rows = [
         {"": title, "Seconds": value, "Times one fit": value / one, "Times sbc": value / ours}
         for title, value in seconds.items()

@@ -22,6 +22,7 @@ def test_counts_and_intervals_match_one_replicate_a_respondent(by_task, survey, 
     assert table["bin"].tolist() == eight.labels * 2
     pd.testing.assert_frame_equal(survey, before)
 
+    p_value = sum(bb.ppc(model, idata, "site", random_seed=x).p_value for x in range(8)) / 8
     rng, sigma = np.random.default_rng(0), flat(idata, "sigma")[:, None]
     for site, rows in survey.groupby("site"):
         own = table[table.site == site]
@@ -29,13 +30,14 @@ def test_counts_and_intervals_match_one_replicate_a_respondent(by_task, survey, 
         mu = flat(idata, "Intercept")[:, None] + np.outer(flat(idata, "task"), rows.task == "b")
         below = [stats.lognorm.cdf(x, sigma, scale=np.exp(mu)).sum(1).mean() for x in eight.edges]
         np.testing.assert_allclose(own.expected, np.diff(below), rtol=1e-9)
-        new = np.array([np.histogram(x, eight.edges)[0] for x in rng.lognormal(mu, sigma)])
+        hidden = rng.lognormal(mu, sigma, (8, *mu.shape)).reshape(-1, len(rows))
+        new = np.array([np.histogram(x, eight.edges)[0] for x in hidden])
         np.testing.assert_allclose(
             own[["lower", "upper"]].T, np.quantile(new, [0.1, 0.9], 0), atol=3
         )
         seen = own.observed.to_numpy()
         tail = np.minimum((new <= seen).mean(0), (new >= seen).mean(0))
-        np.testing.assert_allclose(own.p_value, np.minimum(2 * tail, 1), atol=0.12)
+        np.testing.assert_allclose(p_value[own.index], np.minimum(2 * tail, 1), atol=0.05)
 
 
 def test_a_missing_predictor_shows_and_an_idle_one_does_not(by_task):

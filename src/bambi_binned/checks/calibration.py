@@ -31,7 +31,7 @@ def sbc(
     *,
     draws: int = 1000,
     tune: int | None = None,
-    chains: int = 2,
+    chains: int = 1,
     n_jobs: int | None = None,
     progressbar: bool = True,
     random_seed: Any = None,
@@ -47,7 +47,7 @@ def sbc(
         simulations: How many surveys to simulate. An interrupt keeps those that have finished.
         draws: Draws in each chain of each fit, before thinning.
         tune: As for `fit`.
-        chains: The chains of each fit.
+        chains: The chains of each fit. With one, convergence is judged from its halves.
         n_jobs: The number of joblib workers. By default what `joblib.parallel_config` says, or
             else every core, once the job is long enough to repay starting them.
         progressbar: Whether to show progress.

@@ -21,8 +21,10 @@ from bambi_binned.host.portable import pickled
 type Outcome = tuple[int, Any, str]
 """A task's number, its result, and its error or ""."""
 
-_WORKER_START_SECONDS = 4.0
-"""About how long a new process takes to import Bambi."""
+_WORKER_START_SECONDS = 8.0
+"""About how long a new process takes to import Bambi and load the sampler."""
+
+_TRIAL_SECONDS = 2.0
 
 _unpacked: dict[str, Callable[[Any], Any]] = {}
 """In a worker, the function of the latest job."""
@@ -102,8 +104,8 @@ def _while_quick(function: Callable[[Any], Any], waiting: list[Any]) -> Iterator
     """Take tasks off the list and run them here, until it is clear that workers would pay."""
     seconds: list[float] = []
     while waiting:
-        # The first may be slow only because it loads the sampler.
-        typical = np.mean(seconds[1:]) if len(seconds) > 1 else 0.0
+        # The first also loads the sampler, and a few quick ones say little about the rest.
+        typical = np.mean(seconds[1:]) if sum(seconds[1:]) > _TRIAL_SECONDS else 0.0
         if len(waiting) > 1 and typical * len(waiting) > 2 * _WORKER_START_SECONDS:
             return
         start = time.perf_counter()
