@@ -1,6 +1,6 @@
 """Time and peak memory of every call that users make, at a usual size and at ten times it.
 
-Times are the best of two runs. Memory is what the call allocates through Python and NumPy, which
+Times are the best of two runs, or one if it is slow. Memory is what the call allocates through Python and NumPy, which
 leaves out the sampler's own buffers.
 """
 
@@ -60,6 +60,8 @@ def calls(rows: int, teams: int, bins: int, continuous: bool) -> dict[str, Calla
     bounds = [end[data["bin"].cat.codes] for end in (scale.lower, scale.upper)]
     by_team = {"by": "team"}
     results = {}
+    # Bambi holds several arrays of rows by draws, too large with all the draws of the most rows.
+    few = fitted[1].isel(draw=slice(100), missing_dims="ignore")
 
     def kept(function: Callable, *arguments, **keywords) -> None:
         results[function.__name__] = function(model, *arguments, **keywords, **QUIET)
@@ -86,14 +88,14 @@ def calls(rows: int, teams: int, bins: int, continuous: bool) -> dict[str, Calla
         "plot_groups": partial(drawn, bb.plot_groups, *fitted, **by_team),
         "sensitivity, 2 families": partial(kept, bb.sensitivity, ["weibull", "loglogistic"]),
         "plot_sensitivity": lambda: drawn(bb.plot_sensitivity, results["sensitivity"]),
-        "sbc, 10 simulations": partial(kept, bb.sbc, simulations=10),
+        "sbc, 4 simulations": partial(kept, bb.sbc, simulations=4),
         "plot_sbc": lambda: drawn(bb.plot_sbc, results["sbc"]),
-        "misspecification, 10": partial(
-            kept, bb.misspecification, stats.gamma(1, scale=100), simulations=10
+        "misspecification, 4 simulations": partial(
+            kept, bb.misspecification, stats.gamma(1, scale=100), simulations=4
         ),
-        "model.predict": partial(model.predict, fitted[1], kind="response", inplace=False),
-        "model.compute_log_likelihood": partial(
-            model.compute_log_likelihood, fitted[1], inplace=False
+        "model.predict, 400 draws": partial(model.predict, few, kind="response", inplace=False),
+        "model.compute_log_likelihood, 400 draws": partial(
+            model.compute_log_likelihood, few, inplace=False
         ),
         "bmb.interpret.predictions": partial(bmb.interpret.predictions, *fitted, "task_type"),
     }
@@ -102,7 +104,7 @@ def calls(rows: int, teams: int, bins: int, continuous: bool) -> dict[str, Calla
 def measure(call: Callable) -> tuple[float, float]:
     """Seconds and megabytes. A slow call is timed once."""
     seconds = []
-    while len(seconds) < 2 and sum(seconds) < 5:
+    while len(seconds) < 2 and sum(seconds) < 2:
         start = perf_counter()
         call()
         seconds.append(perf_counter() - start)
@@ -115,21 +117,20 @@ def measure(call: Callable) -> tuple[float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
+    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES)[:4])
     parser.add_argument("--skip", nargs="+", default=[], help="leave out calls with these words")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     logging.disable(logging.INFO)
-    seconds, megabytes = {}, {}
+    table = {}
     for size in options.sizes:
         figures = {
             name: measure(call)
             for name, call in calls(*SIZES[size]).items()
             if not any(word in name for word in options.skip)
         }
-        seconds[size], megabytes[size] = pd.DataFrame(figures).to_numpy()
-    for title, table in (("Seconds", seconds), ("Peak megabytes", megabytes)):
-        print_table(pd.DataFrame({"call": list(figures)} | table), title)
+        table[size] = [f"{seconds:.2f} / {peak:,.0f}" for seconds, peak in figures.values()]
+    print_table(pd.DataFrame({"call": list(figures)} | table), "Seconds / peak megabytes")
 
 
 if __name__ == "__main__":
