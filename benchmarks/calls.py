@@ -1,7 +1,7 @@
 """Time and peak memory of every call that users make, at a usual size and at ten times it.
 
 Times are the best of two runs, or one if it is slow. Memory is what the call allocates through Python and NumPy, which
-leaves out the sampler's own buffers.
+leaves out the sampler's own buffers. Calls that refit are timed at the usual size only.
 """
 
 import argparse
@@ -34,6 +34,7 @@ SIZES = {
     "continuous": (5_000, 40, 5, True),
 }
 QUIET = {"progressbar": False, "random_seed": 1}
+REFITTING = ("sensitivity", "plot_sensitivity", "sbc", "plot_sbc", "misspecification")
 EVERY_STATISTIC = ["median", "mean", "sd", "gini", "theil"]
 
 
@@ -118,7 +119,6 @@ def measure(call: Callable) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES)[:4])
-    parser.add_argument("--skip", nargs="+", default=[], help="leave out calls with these words")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     logging.disable(logging.INFO)
@@ -127,10 +127,10 @@ def main() -> None:
         figures = {
             name: measure(call)
             for name, call in calls(*SIZES[size]).items()
-            if not any(word in name for word in options.skip)
+            if size == "usual" or not name.startswith(REFITTING)
         }
-        table[size] = [f"{seconds:.2f} / {peak:,.0f}" for seconds, peak in figures.values()]
-    print_table(pd.DataFrame({"call": list(figures)} | table), "Seconds / peak megabytes")
+        table[size] = {name: f"{time:.2f} / {peak:,.0f}" for name, (time, peak) in figures.items()}
+    print_table(pd.DataFrame(table).reset_index(names="call"), "Seconds / peak megabytes")
 
 
 if __name__ == "__main__":

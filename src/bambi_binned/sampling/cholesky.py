@@ -8,6 +8,7 @@ normal. A factored diagonal is stored inverted.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -129,7 +130,7 @@ class Structure:
     def size(self) -> int:
         return len(self.order)
 
-    @property
+    @cached_property
     def place(self) -> np.ndarray:
         """The column of each unknown."""
         return np.argsort(self.order)
