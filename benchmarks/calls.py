@@ -1,7 +1,8 @@
 """Time and peak memory of every call that users make, at a usual size and at ten times it.
 
-Times are the best of two runs, or one if it is slow. Memory is what the call allocates through Python and NumPy, which
-leaves out the sampler's own buffers. Calls that refit are timed at the usual size only.
+Times are the best of two runs, or one if it is slow. Memory is what the call allocates through
+Python and NumPy, which leaves out the sampler's own buffers. Calls that refit are timed at the
+usual size only.
 """
 
 import argparse
