@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, replace
+from threading import Lock
 from typing import Any
 
 import bambi as bmb
@@ -11,7 +12,6 @@ import xarray as xr
 from arviz_stats import ess
 from arviz_stats.base import array_stats
 from arviz_stats.utils import ELPDDataLOO
-from scipy.special import logsumexp
 
 from bambi_binned.checks.people import response_in
 from bambi_binned.estimates.fitted import Fitted
@@ -133,24 +133,35 @@ def score(
     fit, penalty, pareto_k = np.zeros((3, len(heaviest)))
     counts = np.zeros(len(heaviest), dtype=bool)
     distinct = answers.take(heaviest)
+    # ArviZ loops in Python, so two threads in it at once only slow each other down.
+    smoothing = Lock()
 
     def score_block(block: np.ndarray) -> None:
         kinds, logp = _log_probabilities(fitted, distinct, block)
-        counts[kinds], fit[kinds] = True, logsumexp(logp, axis=1, b=1 / fitted.size)
+        counts[kinds], fit[kinds] = True, _log_sum(logp) - np.log(fitted.size)
         if data is None:
             # A probability that no draw changes has no tail to smooth, and nothing to lose.
             varies = np.ptp(logp, axis=1) > 1e-12
             kinds, logp = kinds[varies], logp[varies]
             if len(kinds):
                 weight = answers.weight[heaviest[kinds]]
-                smooth, pareto_k[kinds] = array_stats.psislw(weight[:, None] * logp, efficiency)
-                penalty[kinds] = (fit[kinds] - logsumexp(smooth + logp, axis=1)) / weight
+                ratios = weight[:, None] * logp
+                with smoothing:
+                    smooth, pareto_k[kinds] = array_stats.psislw(ratios, efficiency)
+                penalty[kinds] = (fit[kinds] - _log_sum(smooth + logp)) / weight
 
     in_threads(score_block, _blocks(fitted, distinct))
     entry = np.flatnonzero(answers.answered & counts[kind])
     kind, weight = kind[entry], answers.weight[entry]
     lost = weight**2 * penalty[kind]
     return Scores(response, entry, weight * fit[kind] - lost, lost, pareto_k[kind], fitted.size)
+
+
+def _log_sum(logs: np.ndarray) -> np.ndarray:
+    """Of each row. SciPy's `logsumexp` takes several times as long."""
+    largest = np.nan_to_num(logs.max(axis=1))
+    with np.errstate(divide="ignore"):
+        return largest + np.log(np.exp(logs - largest[:, None]).sum(axis=1))
 
 
 def _kinds(answers: Answers, pattern: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
