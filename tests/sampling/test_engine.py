@@ -15,6 +15,7 @@ from bambi_binned.sampling.approximation import Search
 from bambi_binned.sampling.cholesky import Gaussian, Structure
 from bambi_binned.sampling.prior_table import log_prior, prior_rows
 from bambi_binned.sampling.problem import read_problem
+from bambi_binned.sampling.quadratic import Assembly
 
 HEAVY = Prior("StudentT", nu=4, sigma=Prior("Exponential", lam=2))
 MODELS = {
@@ -111,13 +112,16 @@ def test_the_density_is_pymcs_with_the_jacobian(survey, name):
 def test_the_sparse_factor_agrees_with_dense_algebra():
     rng = np.random.default_rng(0)
     x = sparse.random_array((60, 40), density=0.06, rng=rng, format="csr")
-    matrix = (x.T @ x + sparse.eye_array(40)).tocsr()
-    linear, extra, theta = rng.normal(size=40), rng.random(40), rng.normal(size=40)
-    structure = Structure.of(matrix)
-    gaussian = Gaussian.of(structure, structure.values(matrix, linear), extra)
+    rows, sizes = sparse.vstack([x, sparse.eye_array(40)], format="csr"), [3] * 20 + [1] * 40
+    blocks = [root @ root.T + np.eye(n) for n in sizes for root in [rng.normal(size=(n, n))]]
+    slope, extra, theta = rng.normal(size=40), rng.random(40), rng.normal(size=40)
+    assembly = Assembly(rows, np.array(sizes))
+    values = assembly.values(np.concatenate(blocks, axis=None), theta, slope)
+    gaussian = Gaussian.of(assembly.structure, values, extra)
 
-    dense = matrix.toarray() + np.diag(extra)
-    mean = np.linalg.solve(dense, linear)
+    matrix = (rows.T @ sparse.block_diag(blocks) @ rows).toarray()
+    dense = matrix + np.diag(extra)
+    mean = np.linalg.solve(dense, matrix @ theta + slope)
     np.testing.assert_allclose(gaussian.mean, mean)
     np.testing.assert_allclose(gaussian.variance(), np.linalg.inv(dense).diagonal())
     assert gaussian.log_volume == pytest.approx(-np.linalg.slogdet(dense)[1] / 2)

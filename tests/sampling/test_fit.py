@@ -8,11 +8,14 @@ import pandas as pd
 import pytest
 import xarray as xr
 from bambi import Prior
+from scipy import signal
 
 import bambi_binned as bb
 from bambi_binned.host.copies import with_answers
 from bambi_binned.sampling import convergence_problems, sample
+from bambi_binned.sampling.approximation import Search
 from bambi_binned.sampling.convergence import diagnose
+from bambi_binned.sampling.problem import read_problem
 
 pytestmark = pytest.mark.filterwarnings("error::bambi_binned.ConvergenceWarning")
 
@@ -98,6 +101,41 @@ def test_a_refit_is_the_fit_of_a_model_built_on_those_answers(survey):
     )
     refit = sample(with_answers(model, rebuilt.family.response.answers), random_seed=1)
     np.testing.assert_array_equal(refit.posterior["1|team"], fit(rebuilt).posterior["1|team"])
+
+
+def test_answers_in_one_or_two_bins_a_task_do_not_collapse_the_spread():
+    rng = np.random.default_rng(0)
+    team, task = np.arange(1500) % 30, rng.integers(3, size=1500)
+    mu = np.array([4.65, 3.9, -2.5])[task] + rng.normal(0, 0.2, 30)[team]
+    answers = pd.cut(rng.lognormal(mu, 0.2), [0, 5, 60, 360, 720, 840])
+    data = pd.DataFrame({"bin": answers, "task": task.astype(str), "team": team.astype(str)})
+    model = bmb.Model("bin ~ task + (1|team)", data, family=bb.Binned())
+    (mode,) = Search(read_problem(model)).modes(rng)
+    assert 0.1 < np.exp(mode.theta[-1]) < 0.4
+    low, high = np.quantile(fit(model).posterior["sigma"], [0.01, 0.99])
+    assert 0.02 < low < 0.2 < high < 0.5
+
+
+def test_the_search_does_not_let_small_groups_soak_up_the_spread():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(200, 1)) + rng.normal(size=(200, 2))
+    data = pd.DataFrame({"y": values.ravel(), "person": np.arange(400) // 2})
+    model = bmb.Model("interval(y, y) ~ (1|person)", data, family=bb.Binned(latent="normal"))
+    (mode,) = Search(read_problem(model)).modes(rng)
+    # In a balanced design REML gives the mean square within groups.
+    within = values.var(axis=1, ddof=1).mean()
+    assert np.exp(2 * mode.theta[-1]) == pytest.approx(within, rel=0.1)
+
+
+@pytest.mark.parametrize("chains", [1, 2, 4])
+def test_sound_chains_seldom_fail_by_chance_however_few(chains):
+    rng = np.random.default_rng(chains)
+    # As in NUTS: successive draws lie on opposite sides, at much the same distance.
+    draws = signal.lfilter([1], [1, 0.65], rng.normal(size=(40, chains, 1000, 45)), axis=2)
+    found = [diagnose({"x": x}, np.zeros(x.shape[:2], dtype=bool)).problems(False) for x in draws]
+    assert sum(map(bool, found)) <= 1
+    draws[0, 0, :500, 7] += 2
+    assert diagnose({"x": draws[0]}, np.zeros((chains, 1000), dtype=bool)).problems(False)
 
 
 def test_a_fit_that_has_not_converged_says_so(survey):

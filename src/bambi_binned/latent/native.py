@@ -26,6 +26,7 @@ INTEGERS = types.CPointer(types.int64)
 intrinsic: Any = extending.intrinsic
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}
+_compiled: dict[Callable[..., Any], Any] = {}
 
 
 def helper(function: Callable[..., Any]) -> Any:
@@ -34,22 +35,26 @@ def helper(function: Callable[..., Any]) -> Any:
     return numba.njit(**options)(function)
 
 
-@cache
 def compiled(function: Callable[..., Any], signature: Any) -> Any:
     """Compile on first use. Only our own functions are sure to have a file to cache beside."""
-    ours = str(function.__module__).startswith("bambi_binned.")
-    return numba.cfunc(signature, cache=ours, **_OPTIONS)(function)
+    # Not `functools.cache`: hashing a signature takes longer than many of the calls.
+    if function not in _compiled:
+        ours = str(function.__module__).startswith("bambi_binned.")
+        _compiled.setdefault(function, numba.cfunc(signature, cache=ours, **_OPTIONS)(function))
+    return _compiled[function]
 
 
 def run(function: Any, *arguments: Any) -> Any:
     """Call a compiled function from Python. Arrays must be contiguous and of the declared type."""
-    native = function.ctypes
-    return native(
-        *(
-            ctypes.cast(value.ctypes.data, kind) if isinstance(value, np.ndarray) else value
-            for value, kind in zip(arguments, native.argtypes, strict=True)
-        )
-    )
+    addresses = [x.ctypes.data if isinstance(x, np.ndarray) else x for x in arguments]
+    return _taking_addresses(function)(*addresses)
+
+
+@cache
+def _taking_addresses(function: Any) -> Any:
+    native, numbers = function.ctypes, (ctypes.c_int64, ctypes.c_double)
+    kinds = [kind if kind in numbers else ctypes.c_void_p for kind in native.argtypes]
+    return ctypes.CFUNCTYPE(native.restype, *kinds)(function.address)
 
 
 def caller(signature: Any) -> Any:

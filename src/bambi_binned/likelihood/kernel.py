@@ -110,8 +110,8 @@ def _kernel(
 
     for draw in range(draws):
         for pattern in range(patterns):
-            eta = advance(all_eta, (draw * patterns + pattern) * size)
-            gradient = advance(all_gradient, pattern * size)
+            place = (draw * patterns + pattern) * size
+            eta, gradient = advance(all_eta, place), advance(all_gradient, place)
             for j in range(size):
                 gradient[j] = 0.0
             if zero_column >= 0:

@@ -138,7 +138,7 @@ class Law:
         eta = np.ascontiguousarray(eta, dtype=float)
         if eta.shape[-2:] != (len(start) - 1, len(self.links)) or start[-1] != len(table):
             raise ValueError(f"Parameters of shape {eta.shape} do not fit these cells.")
-        logp, gradient = np.empty((*eta.shape[:-2], len(table))), np.empty(eta.shape[-2:])
+        logp, gradient = np.empty((*eta.shape[:-2], len(table))), np.empty(eta.shape)
         run(
             kernel(),
             self.layout(),

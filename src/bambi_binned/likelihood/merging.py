@@ -40,13 +40,13 @@ class Merged:
     unit: np.ndarray
 
     def evaluate(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For one eta[pattern, parameter], the kernel's result and the likelihood's gradient."""
+        """For eta[..., pattern, parameter], the kernel's result and the likelihood's gradient."""
         return evaluate_units(self.law, self.start, self.table, self.links, eta, self.weight)
 
     def pointwise(self, eta: np.ndarray) -> np.ndarray:
         """The log probability of one respondent in each unit, for eta[draw, pattern, parameter]."""
         if self.links[0]:
-            logp = np.stack([self.evaluate(one)[0] for one in eta])
+            logp = self.evaluate(eta)[0]
         else:
             logp = self.law.evaluate(self.start, self.table, eta)[0]
         if self.law.support:
@@ -67,9 +67,10 @@ def evaluate_units(
     if not links[0]:
         return law.evaluate(start, table, eta, weight)
     eta, weight = np.ascontiguousarray(eta), np.ascontiguousarray(weight)
-    logp, gradient = np.empty_like(weight), np.empty_like(eta)
-    arrays = start, table, eta, weight, logp, gradient
-    run(with_totals(), kernel().address, links, law.layout(), len(start) - 1, *arrays)
+    logp, gradient = np.empty((*eta.shape[:-2], len(weight))), np.empty_like(eta)
+    head = kernel().address, links, law.layout(), len(start) - 1, start, table
+    for draw in np.ndindex(eta.shape[:-2]):
+        run(with_totals(), *head, eta[draw], weight, logp[draw], gradient[draw])
     return logp, gradient
 
 

@@ -9,9 +9,10 @@ import numpy as np
 from scipy import sparse
 
 from bambi_binned.sampling.cholesky import Gaussian, Structure
-from bambi_binned.sampling.curvature import pattern_curvature
+from bambi_binned.sampling.curvature import pattern_curvature, spread_slopes
 from bambi_binned.sampling.prior_table import log_prior, typical
 from bambi_binned.sampling.problem import Problem
+from bambi_binned.sampling.quadratic import Assembly
 
 _MOST_STEPS = 60
 _LONGEST_STEP = 2.0
@@ -53,7 +54,7 @@ class Approximation:
 
 
 class Search:
-    """Newton's method in theta, with tau set to the mode of its approximate marginal posterior."""
+    """Newton's method in theta, with tau and the dispersion at about their marginal modes."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
@@ -61,17 +62,13 @@ class Search:
         lengths = np.diff(to_priors.indptr)
         to_priors.data[np.repeat(lengths > _MOST_COUPLED, lengths) & (to_priors.data != 1)] = 0.0
         to_priors.eliminate_zeros()
-        self.rows = sparse.vstack([problem.x, to_priors], format="csr")
-        self.columns = self.rows.T.tocsr()
         self.slope_map = sparse.vstack([problem.x, problem.to_priors]).T.tocsr()
 
         patterns, size = problem.design.offset.shape
         self.is_linked = np.array([link != "identity" for link in problem.design.links.values()])
-        within = np.arange(patterns * size).reshape(patterns, 1, size).repeat(size, axis=1)
-        self.block_columns = np.append(within, patterns * size + np.arange(len(lengths)))
-        self.block_ends = np.cumsum(np.repeat([0, size, 1], [1, patterns * size, len(lengths)]))
-        links = abs(self.columns) @ self._blocks(np.ones(len(self.block_columns))) @ abs(self.rows)
-        self.structure = Structure.of(links)
+        sizes = np.repeat([size, 1], [patterns, len(lengths)])
+        self.assembly = Assembly(sparse.vstack([problem.x, to_priors], format="csr"), sizes)
+        self.pooled_squares = problem.x[::size][:, problem.pooled.index].power(2)
 
     def modes(self, rng: np.random.Generator) -> list[Approximation]:
         """The main mode, then any others with a mass that comes near it."""
@@ -95,12 +92,8 @@ class Search:
         theta, tau = np.split(draws.mean(axis=0), [self.problem.size])
         new = replace(old, theta=theta, log_tau=np.log(tau))
         _, slopes, bends = self._evaluate(theta)
-        matrix = self._curvature(theta, slopes, bends)
-        linear = matrix @ theta + new.precision() * theta
-        return replace(new, values=self.structure.values(matrix, linear))
-
-    def _blocks(self, entries: np.ndarray) -> sparse.csr_array:
-        return sparse.csr_array((entries, self.block_columns, self.block_ends))
+        blocks, _ = self._curvature(theta, slopes, bends)
+        return replace(new, values=self.assembly.values(blocks, theta, new.precision() * theta))
 
     def _evaluate(self, theta: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         """The likelihood with the fixed priors, its slope by row, and the priors' curvature."""
@@ -113,14 +106,24 @@ class Search:
 
     def _curvature(
         self, theta: np.ndarray, slopes: np.ndarray, bends: np.ndarray
-    ) -> sparse.csr_array:
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """That of every pattern and prior, as `Assembly` takes it, and of each pattern's `mu`."""
         eta = self.problem.eta(theta)
         blocks = pattern_curvature(self.problem.merged, eta, slopes[: eta.size].reshape(eta.shape))
-        matrix = self.columns @ self._blocks(np.append(blocks, bends + 1e-100)) @ self.rows
-        # Rounding must not make it indefinite, however collinear the predictors are.
-        rows = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
-        matrix.data[matrix.indices == rows] *= 1 + 1e-11
-        return matrix
+        return np.append(blocks, bends + 1e-100), blocks[:, 0, 0]
+
+    def _widening(self, theta: np.ndarray, by_mu: np.ndarray, informed: np.ndarray) -> np.ndarray:
+        """The slope in theta of the log volume that the pooled effects take up.
+
+        Left out, group effects soak up the spread within groups: the dispersion comes out too
+        small, and can slide towards zero together with tau. REML makes the same correction.
+        """
+        if not informed.any():
+            return np.zeros(len(theta))
+        problem, squares = self.problem, self.pooled_squares
+        leverage = by_mu * (squares @ (informed / (by_mu @ squares + 1e-300)))
+        slopes = leverage[:, None] * spread_slopes(problem.merged.law, problem.eta(theta))
+        return slopes.ravel() @ problem.x
 
     @np.errstate(all="ignore")
     def _climb(self, theta: np.ndarray, known: list[Approximation]) -> Approximation | None:
@@ -129,18 +132,23 @@ class Search:
         # A Student-t says as much about its location as a normal with this variance.
         stretch = pooled.factor**2 * (1 + 2 / (pooled.nu + 1))
         log_tau = typical(problem.scale_priors)[0] - 1
-        here = Approximation(problem, self.structure, theta, log_tau, theta, stretch, 0 * stretch)
+        structure = self.assembly.structure
+        here = Approximation(problem, structure, theta, log_tau, theta, stretch, 0 * stretch)
         around = [mode.gaussian() for mode in known]
         value, slopes, bends = self._evaluate(theta)
         if not np.isfinite(value):
             return None
+        informed = np.zeros(len(pooled.index))
         for _ in range(_MOST_STEPS):
             if any((mode.standardise(theta) ** 2).sum() < 1 + len(theta) / 4 for mode in around):
                 return None
-            matrix, slope = self._curvature(theta, slopes, bends), self.slope_map @ slopes
-            values = self.structure.values(matrix, matrix @ theta + slope)
+            blocks, by_mu = self._curvature(theta, slopes, bends)
+            widening = self._widening(theta, by_mu, informed)
+            slope = self.slope_map @ slopes + widening
+            values = self.assembly.values(blocks, theta, slope)
             here, gaussian = _fit_scales(replace(here, theta=theta, values=values))
             precision, step = here.precision(), gaussian.mean - theta
+            informed = np.maximum(1 - precision * gaussian.variance(), 0)[pooled.index]
             height = value - precision @ theta**2 / 2
             gain = step @ (slope - precision * theta)
             if not gain > 0.01 + 1e-3 * len(theta):
@@ -149,7 +157,7 @@ class Search:
             step *= min(1.0, _LONGEST_STEP / np.abs(moves).max(initial=1e-300))
             for trial in (theta + step * 0.5**halvings for halvings in range(30)):
                 value, slopes, bends = self._evaluate(trial)
-                if value - precision @ trial**2 / 2 > height:
+                if value - precision @ trial**2 / 2 + widening @ (trial - theta) > height:
                     theta = trial
                     break
             else:

@@ -140,17 +140,6 @@ class Structure:
         """About how many products one factorisation takes."""
         return int((np.diff(self.first) ** 2).sum() // 2)
 
-    def values(self, matrix: sparse.csr_array, linear: np.ndarray) -> np.ndarray:
-        """A symmetric matrix and a linear term, laid out for factoring."""
-        entries, place, stride = matrix.tocoo(), self.place, self.size + 1
-        row, column = place[entries.row], place[entries.col]
-        keys = np.repeat(np.arange(self.size), np.diff(self.first)) * stride + self.row
-        lower = row >= column
-        values = np.zeros(len(self.row))
-        values[np.searchsorted(keys, (column * stride + row)[lower])] = entries.data[lower]
-        values[self.first[1:] - 1] = linear[self.order]
-        return values
-
 
 @dataclass(frozen=True)
 class Gaussian:

@@ -12,7 +12,7 @@ from bambi_binned.host.family import ROWS
 _MOST_R_HAT = 1.01
 _MOST_DIVERGENT = 0.001
 _LEAST_EFFECTIVE_A_CHAIN = 100
-_USUAL_DRAWS, _MANY_VALUES = 1000, 500
+_USUAL_CHAINS, _USUAL_DRAWS, _MANY_VALUES = 4, 1000, 500
 _SUSPECTS = 5
 _BATCHES = 10
 
@@ -36,9 +36,10 @@ class Diagnosis:
 
     @property
     def most_r_hat(self) -> float:
-        """Short chains, or a few among thousands of values, pass the usual limit by chance."""
+        """Few or short chains, or some among thousands of values, pass 1.01 by chance."""
         many = max(1.0, np.log(self.values) / np.log(_MANY_VALUES))
-        return 1 + (_MOST_R_HAT - 1) * many * np.clip(_USUAL_DRAWS / self.draws, 1, 5)
+        few = max(1.0, _USUAL_CHAINS / self.chains) * _USUAL_DRAWS / self.draws
+        return 1 + (_MOST_R_HAT - 1) * many * np.clip(few, 1, 5)
 
     def problems(self, is_mixture: bool) -> list[str]:
         found = []

@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from bambi_binned.likelihood.law import Law
 from bambi_binned.likelihood.merging import Merged
 
 _STEP = 1e-5
+_POWERS = np.reshape([0.5, -0.5], (2, 1, 1))
 
 
 def pattern_curvature(merged: Merged, eta: np.ndarray, slope: np.ndarray) -> np.ndarray:
@@ -14,12 +16,20 @@ def pattern_curvature(merged: Merged, eta: np.ndarray, slope: np.ndarray) -> np.
     """
     steps = np.full(eta.shape, _STEP)
     steps[:, 0] *= merged.law.split(eta)[1].scale.min(axis=-1)
-    blocks = np.empty((*eta.shape, eta.shape[1]))
-    for column in range(eta.shape[1]):
-        moved = eta.copy()
-        moved[:, column] += steps[:, column]
-        blocks[:, column] = (slope - merged.evaluate(moved)[1]) / steps[:, [column]]
-    return _semi_definite(np.nan_to_num(blocks + blocks.mT, posinf=0.0, neginf=0.0) / 2)
+    moved = eta + np.eye(eta.shape[1])[:, None] * steps
+    blocks = (slope - merged.evaluate(moved)[1]).swapaxes(0, 1) / steps[..., None]
+    return _semi_definite(np.where(np.isfinite(blocks + blocks.mT), blocks + blocks.mT, 0.0) / 2)
+
+
+def spread_slopes(law: Law, eta: np.ndarray) -> np.ndarray:
+    """About how fast the log of a narrow distribution's spread grows with each part of eta."""
+    slopes, shares, names = np.zeros(eta.shape), law.split(eta)[0], list(law.links)
+    for share, parameters in zip(shares.T, law.component_parameters, strict=True):
+        for own in parameters:
+            # A shape that sets the dispersion is a precision, as the gamma's is.
+            rate = 1.0 if own.role == "scale" else -0.5 if own.match else 0.0
+            slopes[:, names.index(own.name)] += rate * share
+    return slopes
 
 
 def _semi_definite(blocks: np.ndarray) -> np.ndarray:
@@ -33,10 +43,7 @@ def _semi_definite(blocks: np.ndarray) -> np.ndarray:
     scaled = blocks / unit / unit[:, None]
     values, vectors = np.linalg.eigh(scaled)
     mended = (vectors * np.abs(values)[:, None]) @ vectors.mT
-    undo = unit[:, None] * _power(scaled.sum(axis=0), 0.5) @ _power(mended.sum(axis=0), -0.5)
+    values, vectors = np.linalg.eigh([scaled.sum(axis=0), mended.sum(axis=0)])
+    root, inverse_root = vectors * (np.abs(values[:, None]) + 1e-12) ** _POWERS @ vectors.mT
+    undo = unit[:, None] * root @ inverse_root
     return undo @ mended @ undo.T
-
-
-def _power(matrix: np.ndarray, exponent: float) -> np.ndarray:
-    values, vectors = np.linalg.eigh(matrix)
-    return (vectors * (np.abs(values) + 1e-12) ** exponent) @ vectors.T

@@ -22,6 +22,7 @@ from bambi_binned.sampling.engine import callbacks
 from bambi_binned.sampling.nuts import Settings, run_nuts
 from bambi_binned.sampling.prior_table import NeedsPyMC, compiled_log_prior
 from bambi_binned.sampling.problem import Problem, read_problem
+from bambi_binned.sampling.quadratic import compiled_sum
 
 _TUNE = 150
 _TARGET_ACCEPT = 0.8
@@ -124,7 +125,7 @@ def _compile(model: bmb.Model) -> None:
 
     merged = family_of(model).merged
     entry_points(merged.links)
-    for load in (merged.law.layout, compiled_log_prior, compiled_passes, callbacks):
+    for load in (merged.law.layout, compiled_log_prior, compiled_passes, compiled_sum, callbacks):
         load()
 
 
@@ -176,7 +177,8 @@ def _more_careful(settings: Settings, diagnosis: Diagnosis, accept: float) -> Se
         settings,
         tune=max(settings.tune, 500),
         target_accept=max(settings.target_accept, accept if diagnosis.diverges else 0),
-        thin=min(int(np.ceil(thin)), _MOST_THIN),
+        # Successive draws lie on opposite sides, so every second one is worth less than each.
+        thin=min(int(np.ceil(thin)) | 1, _MOST_THIN),
     )
 
 
