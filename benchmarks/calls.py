@@ -1,8 +1,7 @@
 """Time and peak memory of every call that users make, at a usual size and at ten times it.
 
 Times are the best of two runs, or one if it is slow. Memory is what the call allocates through
-Python and NumPy, which leaves out the sampler's own buffers. Calls that refit are timed at the
-usual size only.
+Python and NumPy, which leaves out the sampler's own buffers.
 """
 
 import argparse
@@ -35,7 +34,6 @@ SIZES = {
     "continuous": (5_000, 40, 5, True),
 }
 QUIET = {"progressbar": False, "random_seed": 1}
-REFITTING = ("sensitivity", "plot_sensitivity", "sbc", "plot_sbc", "misspecification")
 EVERY_STATISTIC = ["median", "mean", "sd", "gini", "theil"]
 
 
@@ -119,17 +117,13 @@ def measure(call: Callable) -> tuple[float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES)[:4])
+    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     logging.disable(logging.INFO)
     table = {}
     for size in options.sizes:
-        figures = {
-            name: measure(call)
-            for name, call in calls(*SIZES[size]).items()
-            if size == "usual" or not name.startswith(REFITTING)
-        }
+        figures = {name: measure(call) for name, call in calls(*SIZES[size]).items()}
         table[size] = {name: f"{time:.2f} / {peak:,.0f}" for name, (time, peak) in figures.items()}
     print_table(pd.DataFrame(table).reset_index(names="call"), "Seconds / peak megabytes")
 
