@@ -125,6 +125,14 @@ def test_counts_names_the_columns_in_scale_order():
     assert INCOME.counts(TABLE.assign(**{"Don't know": 0})).endswith(", `Don't know`)")
 
 
+def test_a_column_beyond_the_scale_is_not_left_out():
+    scale = Bins(["<$10k", "$10-20k"])
+    table = pd.DataFrame(1, [0], ["<$10k", "$10-20k", "Under $20k", "65+", "2020"])
+    assert scale.counts(table) == "counts(`<$10k`, `$10-20k`)"
+    with pytest.raises(ValueError, match=r"'\$20k\+' reads as an answer"):
+        scale.counts(table.assign(**{"$20k+": 5}))
+
+
 def test_melt():
     long = INCOME.melt(TABLE)
     assert list(long) == ["religion", "bin", "count"]

@@ -57,11 +57,18 @@ def test_markers_win():
     assert pairs(cells) == [(0, 0), (1, 9), (1, 7), (1, 7), (0, 4)]
 
 
-@pytest.mark.parametrize("marker", ["*", "Suppressed", "[c]", "..C", "-", "x", "12*", "5%", "3k"])
+@pytest.mark.parametrize("marker", ["*", "Suppressed", "[c]", "..C", "-", "x"])
 def test_bare_marker(marker):
     with pytest.raises(ValueError, match="0-4, 1-5, 1-7 or 1-9") as error:
         read_cells(["7", marker])
     assert f"markers={{{marker!r}: (1, 9)}}" in str(error.value)
+
+
+@pytest.mark.parametrize("cell", ["12*", "5%", "3k"])
+def test_a_number_with_a_mark_is_not_taken_for_a_hidden_cell(cell):
+    with pytest.raises(ValueError, match="footnote mark") as error:
+        read_cells(["7", cell])
+    assert f"markers={{{cell!r}: (low, high)}}" in str(error.value)
 
 
 @pytest.mark.parametrize(

@@ -81,6 +81,37 @@ PARTITIONS = [
     ("Até R$ 1.320,00|De R$ 1.320,01 a R$ 2.640,00", [-inf, 1320.01, 2640.01], "R$"),
     ("Até 1 salário mínimo|De 1 a 3 salários mínimos", [-inf, 1, 3], "salários mínimos"),
     ("Até 30 minutos|Mais de 30 minutos até 1 hora|Mais de 1 hora", [-inf, 30, 60, inf], "minute"),
+    ("unter 500 T€|500 TEUR bis unter 1 Mio. €|1 Mio. € und mehr", [-inf, 5e5, 1e6, inf], "€"),
+    ("Moins de 2 M€|2 M€ à 1 Md€", [-inf, 2e6, 1e9], "€"),
+    ("Under $1 mil|$1-5 mill|$5 mil - $1 bil", [-inf, 1e6, 5e6, 1e9], "$"),
+    ("Under 50 (000s)|50-100 ('000)", [-inf, 5e4, 1e5], None),
+    ("Menos de mil euros|De mil a 2.000 euros", [-inf, 1000, 2000], "€"),
+    ("Hasta S/ 930|De S/ 931 a S/ 1,500", [-inf, 931, 1501], "S/"),
+    ("1-9 employees|10-999 employees|1k+", [1, 10, 1000, inf], "employees"),
+    ("Under 1 calendar month|1-6 calendar months|6 months to 1 year", [-inf, 1, 6, 12], "month"),
+    ("Moins de 2 j|2 à 7 j", [-inf, 2, 7], "day"),
+    ("unter 2 J.|2 bis 7 J.", [-inf, 2, 7], "year"),
+    ("Moins de 15 mn|15 à 30 mn", [-inf, 15, 30], "minute"),
+    ("Less than a quarter of an hour|15-30 minutes", [-inf, 15, 30], "minute"),
+    ("Weniger als eine Viertelstunde|15-30 Minuten", [-inf, 15, 30], "minute"),
+    ("Weniger als ein halbes Jahr|6-12 Monate", [-inf, 6, 12], "month"),
+    ("Under an hour and a half|1 and a half to 3 hours", [-inf, 1.5, 3], "hour"),
+    ("Between 10 minutes and a half hour|30-60 minutes", [10, 30, 60], "minute"),
+    ("Bajo - 0-3|Medio - 4-6", [0, 4, 7], None),
+    ("($5,000)-$0|$0-$5,000", [-5000, 0, 5000], "$"),
+    ("(500)-(100)|(100)-0|0-100", [-500, -100, 0, 100], None),
+    ("(1) Under 5|(2) 5-9|(3) 10+", [-inf, 5, 10, inf], None),
+    ("$1 to $2,499 or loss|$2,500 to $4,999", [-inf, 2500, 5000], "$"),
+    ("None or less than 1 hour|1-3 hours", [-inf, 1, 3], "hour"),
+    ("5 or 6|7, 8, or 9|10 or more", [5, 7, 10, inf], None),
+    ("Within the past year|1-2 years ago", [-inf, 1, 2], "year"),
+    ("Pre-1950|1950s|1960-79|Since 1980", [-inf, 1950, 1960, 1980, inf], None),
+    ("Under twenty|20s|30s|Forty to forty-four", [-inf, 20, 30, 40, 45], None),
+    ("vor 1949|1949 bis 1990|1991 und später", [-inf, 1949, 1991, inf], None),
+    ("einmal|zwei- bis fünfmal|öfter als fünfmal", [1, 2, 6, inf], "mal"),
+    ("-18 ans|18-24 ans|25/34 ans|+35 ans", [-inf, 18, 25, 35, inf], "year"),
+    ("Menos del 10%|Entre el 10 y el 50%|Más del 50%", [-inf, 10, 50, inf], "%"),
+    ("Dos 18 aos 24 anos|Dos 25 aos 34 anos", [18, 25, 35], "year"),
 ]
 
 # Labels, the one at fault, and words from the reason.
@@ -90,8 +121,20 @@ REFUSED = [
     ("1.000-1.500|1.500-2.250", "1.000-1.500", "thousands or decimals"),
     ("Under 10.000|10.000-20,000", "Under 10.000", "both"),
     ("<1m|1-5m|5m+", "1-5m", "unit='minute'"),
-    ("Moins de 15 mn|15 à 30 mn", "15 à 30 mn", "unit='minute'"),
-    ("Under $1 mil|$1-5 mil", "$1-5 mil", "a thousand or a million"),
+    ("<15 mn|15-30 mn", "15-30 mn", "unit='minute'"),
+    ("<$1 mil|$1-5 mil", "$1-5 mil", "a thousand or a million"),
+    ("<1 j|1-5 j", "1-5 j", "days (jours) or years"),
+    ("bis 1 Billion €|über 1 Billion €", "bis 1 Billion €", "million million"),
+    ("1-2 business days|3-5 business days|6-8 weeks", "3-5 business days", "'business'"),
+    ("1-2 semesters|2-4 years", "1-2 semesters", "may be a unit"),
+    ("Less than a couple of hours|2-4 hours", "Less than a couple of hours", "'couple'"),
+    ("$1-5 zill|$1 billion+", "$1-5 zill", "or a multiplier"),
+    ("5 zill - 1 billion|1 billion+", "5 zill - 1 billion", "or a multiplier"),
+    ("£100-£199 pw|£200-£999 pm", "£200-£999 pm", "per week"),
+    ("1-2|3+|None / Don't know", "None / Don't know", "joins the answer 'none'"),
+    ("1-2|3-9|Too many to count, not sure", "Too many to count, not sure", "joins the answer"),
+    ("1-4|5, 7 or 9", "5, 7 or 9", "one range"),
+    ("vor 2 Jahren|3-5 Jahre", "vor 2 Jahren", "not understood"),
     ("Under $10|£10-£19", "£10-£19", "mixes currencies"),
     ("0-5 km|5-10 miles", "5-10 miles", "is in mile"),
     ("<15|15-30 min|1-2 hours", "<15", "names no unit"),
@@ -206,6 +249,18 @@ def test_value_in_neither_label_is_reported():
 def test_unit_settles_m(unit, name, top):
     bins = Bins(["<1m", "1-5m"], unit=unit)
     assert (bins.unit, bins.upper[1]) == (name, top)
+
+
+@pytest.mark.parametrize(
+    ("labels", "unit", "top"),
+    [
+        (["<$1 mil", "$1-5 mil"], "million", 5e6),
+        (["<$1 mil", "$1-5 mil"], "thousand", 5e3),
+        (["<1 j", "1-5 j"], "day", 5),
+    ],
+)
+def test_unit_settles_a_word_when_the_language_does_not(labels, unit, top):
+    assert Bins(labels, unit=unit).upper[-1] == top
 
 
 def test_unit_converts_after_the_gap_rule():

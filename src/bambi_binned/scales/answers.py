@@ -38,6 +38,22 @@ class Matcher:
         by_label = self._by_label(value)
         return self._by_code(value) if by_label is None else by_label
 
+    def lies_outside(self, text: str) -> bool:
+        """Whether the text states a range of the scale's kind that none of its bins reaches."""
+        conventions = self.reading.conventions
+        try:
+            said = read_label(without_code(text[:MAX_LABEL_LENGTH]), conventions.decimal_mark)
+            if not isinstance(said, Statement) or said.is_single or not conventions.covers(said):
+                return False
+            options = candidates(said, conventions)
+        except Unreadable:
+            return False
+        span, bins = options.shared or options.literal, filter(None, self.reading.spans)
+        return said.currencies == conventions.currencies and not any(
+            own.lower.value < span.upper.value and span.lower.value < own.upper.value
+            for own in bins
+        )
+
     def code(self, values: Any, column: str) -> NDArray[np.intp]:
         rows, distinct = distinct_values(values, column)
         counts = np.bincount(rows + 1, minlength=len(distinct) + 1)

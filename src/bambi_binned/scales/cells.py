@@ -144,6 +144,12 @@ def _read_cell(value: object) -> tuple[float, float]:
     if re.fullmatch(r"\d+,\d\d?", text):  # a decimal comma
         text = text.replace(",", ".")
     statement = _statement(text)
+    if statement is None and re.search(r"\d", text):
+        raise Unreadable(
+            "is not a plain count or range. Remove any footnote mark or remark, or give the counts "
+            "that it stands for, both ends included: "
+            f"markers={{{str(value).strip()!r}: (low, high)}}"
+        )
     if statement is None:
         raise Unreadable(
             "is not a count. As a marker of a hidden cell it means 0-4, 1-5, 1-7 or 1-9, depending "

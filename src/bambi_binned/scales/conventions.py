@@ -9,6 +9,7 @@ from fractions import Fraction
 from bambi_binned.scales import units, words
 from bambi_binned.scales.grammar import End, Statement, same_noun
 from bambi_binned.scales.labels import Meaning, read_label
+from bambi_binned.scales.language import languages
 from bambi_binned.scales.refusals import Unreadable, refusal
 from bambi_binned.scales.text import fold, quote
 
@@ -91,8 +92,7 @@ def _choose_decimal_mark(texts: Mapping[str, str], meanings: dict[str, dict[str,
 
     statements = [each for each in meanings[as_decimal].values() if isinstance(each, Statement)]
     ends = [end for statement in statements for end in statement.ends]
-    vocabulary = _vocabulary(texts)
-    continental = bool(vocabulary & words.CONTINENTAL)
+    continental = bool(languages(texts) - {"english"})
     is_usual_grouping = continental == (as_decimal == ".")
     has_hundreds = any(end.step == 1 and end.value >= 100 for end in ends)
     # Fuel is priced to three decimals, and so are millions.
@@ -105,29 +105,12 @@ def _choose_decimal_mark(texts: Mapping[str, str], meanings: dict[str, dict[str,
     raise refusal(f"{problem}, and nothing in the scale decides which.", unclear)
 
 
-def _vocabulary(texts: Mapping[str, str]) -> set[str]:
-    return {word for text in texts.values() for word in re.findall(r"[a-z]+", text)}
-
-
 def _runs_backwards(meaning: Meaning) -> bool:
     if not isinstance(meaning, Statement) or not meaning.is_range:
         return False
     lower, upper = meaning.ends
     comparable = lower.multiplier == upper.multiplier and lower.measure in (None, upper.measure)
     return comparable and lower.value > upper.value
-
-
-def check_multiplier_words(texts: Mapping[str, str]) -> None:
-    """Refuse words whose size depends on the language, when the language is the other one."""
-    vocabulary = _vocabulary(texts)
-    for word, language, sizes in [
-        ("mil", words.ENGLISH, "a thousand or a million"),
-        ("billion", words.CONTINENTAL, "a thousand million or a million million"),
-    ]:
-        if word in vocabulary and vocabulary & language:
-            labels = [label for label, text in texts.items() if re.search(rf"{word}\b", text)]
-            if labels:
-                raise refusal(f"In {quote(labels[0])}, {word!r} could be {sizes}.", labels)
 
 
 def find_conventions(
@@ -146,15 +129,13 @@ def find_conventions(
         per=_agreed_rate(statements),
     )
     conventions = replace(conventions, m_means=_meaning_of_m(statements, conventions, unit))
-    if unit and fold(unit) in words.MULTIPLIERS:
+    ends = {label: list(map(conventions.settle, each.ends)) for label, each in statements.items()}
+    _check_unknown_words(ends, currencies)
+    is_multiplied = any(end.multiplier > 1 for own in ends.values() for end in own)
+    if unit and fold(unit) in words.MULTIPLIERS and (is_multiplied or currencies):
         unit = None
 
-    measures = {
-        measure: label
-        for label, statement in statements.items()
-        for end in statement.ends
-        if (measure := conventions.settle(end).measure)
-    }
+    measures = {end.measure: label for label, own in ends.items() for end in own if end.measure}
     if not measures:
         own_unit = _currency_name(currencies) or _noun_unit(conventions, statements)
         if unit and currencies and not _same_currency(unit, currencies):
@@ -183,6 +164,28 @@ def find_conventions(
         measure=measure,
         default_measure=first if len(measures) == 1 else None,
     )
+
+
+def _check_unknown_words(ends: Mapping[str, list[End]], currencies: frozenset[str]) -> None:
+    """A word in the place of a unit or a multiplier must not give way to another end's."""
+    everywhere = [end for own in ends.values() for end in own]
+    has_measure = any(end.measure for end in everywhere)
+    # Where things are counted, "10-99 employees" may well stand beside "1k+".
+    is_money_multiplied = bool(currencies) and any(end.multiplier > 1 for end in everywhere)
+    unclear = {
+        label: end.word
+        for label, own in ends.items()
+        for end in own
+        if end.word and end.value
+        if has_measure or is_money_multiplied or own[-1].multiplier > 1
+    }
+    if unclear:
+        label, word = next(iter(unclear.items()))
+        raise refusal(
+            f"In {quote(label)}, {word!r} is not understood, and may be a unit or a multiplier "
+            "other than the scale's.",
+            unclear,
+        )
 
 
 def _agreed_currencies(statements: Mapping[str, Statement]) -> frozenset[str]:

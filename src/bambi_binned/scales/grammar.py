@@ -19,6 +19,7 @@ class End:
     multiplier: int = 1
     measure: str | None = None  # as spelled, because "m" is not settled yet
     included: bool = True
+    word: str | None = None  # an unknown one where a unit or a multiplier would stand
 
 
 @dataclass(frozen=True)
@@ -129,6 +130,8 @@ class _Reader:
             token = tokens.pop(0)
             if token.kind is Kind.NUMBER:
                 self._number(token.text, tokens)
+            elif token.kind is Kind.HALF_MORE and self.shape.endswith("N"):
+                self._half_more(tokens)
             elif token.kind in RELATIONS:
                 self.shape += token.kind
             elif token.kind is Kind.CURRENCY:
@@ -151,10 +154,10 @@ class _Reader:
             raise Unreadable("has a dash that belongs to no number")
 
     def _number(self, text: str, rest: list[Token]) -> None:
-        if text in words.HALF:
+        if text in words.FRACTIONS:
             if not rest or rest[0].kind not in (Kind.MEASURE, Kind.MULTIPLIER, Kind.WORD):
-                raise Unreadable("does not say half of what")
-            numeral = Numeral(Fraction(1, 2), Fraction(0))
+                raise Unreadable(f"does not say {text} of what")
+            numeral = Numeral(Fraction(words.FRACTIONS[text]), Fraction(0))
         elif text in words.NUMBERS:
             numeral = Numeral(Fraction(words.NUMBERS[text]), Fraction(1))
         else:
@@ -166,6 +169,15 @@ class _Reader:
         self.nouns.append([])
         self.shape += Kind.NUMBER
         self.sign = 1
+
+    def _half_more(self, rest: list[Token]) -> None:
+        """Tell "an hour and a half" from "between 10 minutes and a half hour"."""
+        end = self.ends[-1]
+        has_own_unit = rest and rest[0].kind in (Kind.MEASURE, Kind.MULTIPLIER)
+        if has_own_unit and (end.measure or end.multiplier > 1 or end.value == 0):
+            rest[:0] = Token(Kind.AND, "and"), Token(Kind.NUMBER, "half")
+        else:
+            self.ends[-1] = replace(end, value=end.value + Fraction(1, 2), step=Fraction(0))
 
     def _continue_amount(self, numeral: Numeral, measure: str) -> bool:
         """Add the "30 min" of "1 h 30 min" to the hour."""
@@ -189,6 +201,8 @@ class _Reader:
         elif is_first and (token.kind is Kind.MEASURE or token.text in words.MONEY_MULTIPLIERS):
             self.ends[-1] = replace(end, measure=token.text)
         else:
+            if is_first and end.multiplier == 1:
+                self.ends[-1] = replace(end, word=token.text)
             noun.append(units.MEASURES.get(token.text, token.text))
 
     @staticmethod

@@ -31,6 +31,12 @@ _MARKED_CODE = re.compile(
     r"|[a-z](?:[.:] |\) ?|_))"  # a.
     r"(?=\S)"
 )
+_AMOUNT = r"[$€£]?\d[\d.,]* ?[%km€]?"
+_LOSS = rf"[$€£]?\({_AMOUNT}\)"
+_WITH_LOSSES = re.compile(
+    rf"{_LOSS} ?(?:-|to) ?(?:{_LOSS}|{_AMOUNT})|{_LOSS} (?:or|and) (?:less|below|lower|under)"
+    rf"|(?:less than|below|under|<) ?{_LOSS}"
+)
 _BARE_CODE = re.compile(r"(-?\d{1,3})(?: ?- ?| )(\S.*)")
 _FLOAT = r"[-+]?(?:(?:\d{1,25}(?:\.\d{0,25})?|\.\d{1,25})(?:e[-+]?\d{1,2})?|inf(?:inity)?|∞)"
 _INTERVAL = re.compile(rf"([\[(\]]) ?({_FLOAT}) ?[,;] ?({_FLOAT}) ?([\])\[])")
@@ -49,7 +55,9 @@ def without_code(label: str) -> str:
     text = fold(label)
     if text in words.NON_ANSWERS:
         return text
-    for _ in range(2):
+    for _ in range(3):
+        if _WITH_LOSSES.fullmatch(text):  # Accountants put negative amounts in brackets.
+            return re.sub(r"([$€£]?)\((.+?)\)", r"-\1\2", text)
         if match := _MARKED_CODE.match(text):
             text = text[match.end() :]
     return text
@@ -113,8 +121,15 @@ def _is_non_answer(text: str) -> bool:
 
 
 def _read_worded(text: str) -> Worded | None:
-    if _is_non_answer(text):
-        return Worded.NON_ANSWER
+    if not _is_non_answer(text):
+        return _read_amount(text)
+    for part in re.split(r" ?[/,;] ?| (?:or|oder|ou|o) ", text):
+        if _read_amount(part) or part in words.COUNTLESS:
+            raise Unreadable(f"joins the answer {part!r} to a non-answer")
+    return Worded.NON_ANSWER
+
+
+def _read_amount(text: str) -> Worded | None:
     text = text.rstrip(".")
     if text in words.ZEROS or missing_thing(text) in words.AMOUNTS:
         return Worded.ZERO
@@ -182,7 +197,7 @@ def _without_name(text: str) -> str:
 
 def _read_with_aside(head: str, aside: str, tail: str, decimal_mark: str) -> Meaning:
     """A label in two parts, either of which may be a name, a remark or the range."""
-    main = f"{head} {tail}".strip()
+    main, aside = f"{head} {tail}".strip(), re.sub(r"(?<![\d.,])(?<!\d )'?000'?s?$", "k", aside)
     outer = _try_reading(main, decimal_mark) if main else None
     if not re.search(r"\d", aside):
         if aside in ("s", "e", "n", "es", "en"):  # hour(s)

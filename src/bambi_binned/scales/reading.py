@@ -7,14 +7,9 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from bambi_binned.scales.coherence import check_scale
-from bambi_binned.scales.conventions import (
-    Conventions,
-    check_multiplier_words,
-    find_conventions,
-    read_with_one_mark,
-)
+from bambi_binned.scales.conventions import Conventions, find_conventions, read_with_one_mark
 from bambi_binned.scales.gaps import close_gaps
-from bambi_binned.scales.grammar import Statement, same_noun
+from bambi_binned.scales.grammar import End, Statement, same_noun
 from bambi_binned.scales.labels import (
     Meaning,
     Worded,
@@ -23,6 +18,7 @@ from bambi_binned.scales.labels import (
     without_bare_codes,
     without_code,
 )
+from bambi_binned.scales.language import without_homonyms
 from bambi_binned.scales.refusals import Unreadable, refusal, unreadable_labels
 from bambi_binned.scales.spans import (
     NEGATIVE,
@@ -51,7 +47,7 @@ class Reading:
 def read_scale(labels: Sequence[str], unit: str | None, overrides: Overrides) -> Reading:
     all_texts = dict(zip(labels, without_bare_codes(list(map(without_code, labels))), strict=True))
     texts = {label: text for label, text in all_texts.items() if label not in overrides}
-    check_multiplier_words(texts)
+    texts = without_homonyms(texts, unit)
     mark, meanings, reasons = read_with_one_mark(texts)
     statements = _statements(meanings)
     overridden: list[Statement] = []
@@ -102,11 +98,25 @@ def read_scale(labels: Sequence[str], unit: str | None, overrides: Overrides) ->
 def _statements(meanings: Mapping[str, Meaning]) -> dict[str, Statement]:
     statements = {label: each for label, each in meanings.items() if isinstance(each, Statement)}
     signed = [label for label, each in statements.items() if each.plus_sign]
-    is_negative = any(end.value < 0 for each in statements.values() for end in each.ends)
+    negative = [label for label, each in statements.items() if any(e.value < 0 for e in each.ends)]
+    if len(negative) == 1 and (top := _top_after_minus(negative[0], statements)):
+        label = negative.pop()
+        statements[label] = replace(statements[label], lower=None, upper=top)
     # Where nothing else has a sign, "+65" is "65+".
-    if len(signed) == 1 and not is_negative and statements[signed[0]].is_single:
+    if len(signed) == 1 and not negative and statements[signed[0]].is_single:
         statements[signed[0]] = replace(statements[signed[0]], upper=None)
     return statements
+
+
+def _top_after_minus(label: str, statements: Mapping[str, Statement]) -> End | None:
+    """The 18 of "-18 ans" before "18-25 ans". A bare "-9" is more often a code."""
+    own, others = statements[label], [each for name, each in statements.items() if name != label]
+    end = own.ends[0]
+    if not own.is_single or not (end.measure or own.currencies or own.noun):
+        return None
+    starts = [each.ends[0].value for each in others if each.is_range and not each.plus_sign]
+    is_next = bool(starts) and min(starts) == -end.value
+    return replace(end, value=-end.value, included=False) if is_next else None
 
 
 def _lacks_the_noun(text: str, conventions: Conventions) -> bool:

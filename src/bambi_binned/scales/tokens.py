@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from bambi_binned.scales import units, words
+from bambi_binned.scales.idioms import in_plain_terms
 from bambi_binned.scales.numerals import NUMERAL
 
 
@@ -14,6 +15,7 @@ class Kind(StrEnum):
     """Each value is one character, so that the shape of a label is a short string."""
 
     NUMBER = "N"
+    HALF_MORE = "h"
     BELOW = "<"
     AT_MOST = "≤"
     ABOVE = ">"
@@ -46,10 +48,11 @@ _TABLES: dict[Kind, Iterable[str]] = {
     Kind.FILLER: words.FILLERS | set(".,*"),
     Kind.REVERSING: words.REVERSING,
     Kind.MEASURE: units.MEASURES,
-    Kind.CURRENCY: set(units.CURRENCIES) - {"a$"},  # "de $5 a $10" is not Australian
+    Kind.CURRENCY: set(units.CURRENCIES) - {"a$", "s/"},  # as in "de $5 a $10" and "s/km"
     Kind.PERIOD: units.PERIODS,
     Kind.MULTIPLIER: words.MULTIPLIERS,
-    Kind.NUMBER: words.HALF | set(words.NUMBERS),
+    Kind.NUMBER: {*words.FRACTIONS, *words.NUMBERS},
+    Kind.HALF_MORE: words.AND_A_HALF,
     Kind.BELOW: words.BELOW | words.BUT_BELOW,
     Kind.AT_MOST: words.AT_MOST,
     Kind.ABOVE: words.ABOVE,
@@ -67,34 +70,13 @@ _PHRASES = {
 }
 _LONGEST_PHRASE = max(map(len, _PHRASES))
 
-_REWRITES = [
-    (re.compile(pattern), replacement)
-    for pattern, replacement in [
-        (r"_", " "),
-        (r"(?<![a-z])(m|km|ft)2(?![\d.,])", r"\1²"),
-        (r"(?<=\d)[.,]-(?= ?[^\d ]| - |$)", ""),  # 500,- €
-        (r"(?<=[a-z])\.(?=\d)", " "),  # Rs.500 is not half a rupee
-        (r"(?<![a-z])a\$", "aud "),
-        (r"(?<=\d) ?x(?![a-z])", " times"),
-        (r"(?<![a-z])mn\b", "m"),  # minutes in French, millions in English
-        (r"(?<=\d) ?in\.?(?=$| ?[-+]| or | to )", " inch"),
-        (r"(?<=[a-z] )(?:past|last) 12 months$", "past year"),
-        (r"(\d ?h) ?([0-5]\d)(?![\d.,]| ?m)", r"\1 \2 min"),  # 1h30
-        (r"(\d ?(?:'|ft) ?\d\d?) ?in\b", r"\1 inch"),
-        (r"(?<![\d.,'])(\d ?' ?\d\d?)(?![\d.,]| ?(?:\"|''|in))", r"\1 inch"),  # 5'4
-        (r"^([^<>]+)<= ?[a-z]+ ?(?=<)", r">= \1 "),  # 5 <= x < 10
-        (r"^([^<>]+)< ?[a-z]+ ?(?=<)", r"> \1 "),
-    ]
-]
 # A hyphen that only joins words: "under-18", "65-plus", "5-year".
 _JOINS_TO = frozenset({Kind.ONWARDS, Kind.AND, Kind.MEASURE, Kind.WORD, Kind.FILLER})
 _AFTER_A_UNIT = frozenset({None, Kind.TO, Kind.ONWARDS, Kind.AND})
 
 
 def tokenize(text: str) -> list[Token]:
-    for pattern, replacement in _REWRITES:
-        text = pattern.sub(replacement, text)
-    text = re.sub(r"[a-z]+", lambda word: words.REPEATS.get(word[0], word[0]), text)
+    text = in_plain_terms(text)
     pieces = list(_PIECE.finditer(text))
     texts = [piece[0] for piece in pieces]
     tokens: list[Token] = []
@@ -160,6 +142,10 @@ def _settle_by_neighbours(tokens: list[Token]) -> list[Token]:
                 token = Token(Kind.MEASURE, "year")
             else:
                 token = Token(Kind.TO if after_amount else Kind.FILLER, "a")
+        elif token.text in words.ALSO_MEDIUM and following in (None, Kind.NUMBER):
+            token = Token(Kind.WORD, token.text)
+        elif token.text in words.NEEDS_NO_ONE and not after_amount:
+            settled.append(Token(Kind.NUMBER, "one"))
         elif token.text == "y" and after_amount and following in _AFTER_A_UNIT:
             token = Token(Kind.MEASURE, "year")
         elif token.text == "+" and not after_amount and following is not None:

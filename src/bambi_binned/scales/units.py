@@ -42,9 +42,8 @@ MEASURES = _by_spelling(
         "hour": "hours, h, hr, hrs, std, stunde, stunden, heure, heures, hora, horas",
         "day": "days, d, tag, tage, tagen, jour, jours, día, días",
         "week": "weeks, w, wk, wks, woche, wochen, semaine, semaines, semana, semanas",
-        "month": "months, mo, mos, mth, mths, monat, monate, monaten, mois, mes, meses",
-        "year": "years, yr, yrs, yo, y/o, annum, jahr, jahre, jahren, j, ans, année, années, año,"
-        "años",
+        "month": "months, mo, mos, mth, mths, mon, monat, monate, monaten, mois, mes, meses",
+        "year": "years, yr, yrs, yo, y/o, annum, jahr, jahre, jahren, ans, année, années, año,años",
         "mm": "millimetre, millimetres, millimeter, millimeters",
         "cm": "centimetre, centimetres, centimeter, centimeters",
         "m": "metre, metres, meter, meters, metern, metro, metros",
@@ -83,6 +82,7 @@ CURRENCIES = _by_spelling(
         "HK$": "hkd",
         "S$": "sgd",
         "pesos": "peso, mxn, cop, clp, ars",
+        "S/": "soles",
         "R$": "brl, reais",
         "€": "eur, euro, euros",
         "£": "gbp",
@@ -112,7 +112,7 @@ PERIODS = {
         "hour": "hourly",
         "day": "daily, täglich, diarios, diarias",
         "week": "weekly, pw, wöchentlich, semanales, semanais",
-        "month": "monthly, pcm, monatlich, mtl, mensuels, mensuales, mensais",
+        "month": "monthly, pcm, pm, monatlich, mtl, mensuels, mensuales, mensais",
         "year": "yearly, annually, pa, p.a, jährlich, annuels, anuales, anuais",
     }.items()
     for word in entries(row)

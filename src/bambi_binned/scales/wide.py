@@ -34,6 +34,11 @@ def label_columns(table: pd.DataFrame, matcher: Matcher) -> dict[int, Any]:
     ]
     if missing:
         raise ValueError(_explain_missing_columns(missing, others))
+    if beyond := [name for name in others if matcher.lies_outside(name)]:
+        raise ValueError(
+            f"The column {quote(beyond[0])} reads as an answer that the scale does not have, so "
+            "its counts would be lost. Add it to the labels, or else drop or rename the column."
+        )
     return dict(sorted(found.items()))
 
 

@@ -14,7 +14,8 @@ def entries(*rows: str) -> frozenset[str]:
 BELOW = entries(
     "<, less than, less, fewer than, fewer, under, below, lt, lower than, lower, smaller than",
     "smaller, shorter than, shorter, younger than, younger, before, earlier, lesser than",
-    "less then, not including, unter, weniger als, weniger, kleiner als, jünger als, jünger",
+    "less then, not including, lighter than, lighter",
+    "unter, weniger als, weniger, kleiner als, kleiner, jünger als, jünger, früher",
     "darunter, kürzer als, unterhalb",
     "moins de, moins d', moins que, moins, inférieur à, inférieure à, inférieurs à, avant",
     "en dessous de, au-dessous de, - de",
@@ -34,9 +35,10 @@ AT_MOST = entries(
 ABOVE = entries(
     ">, more than, more, over, above, greater than, greater, gt, higher than, higher, larger than",
     "larger, longer than, longer, older than, older, after, later, exceeding, in excess of",
+    "taller than, taller, heavier than, heavier",
     "beyond, more then, farther than, further than, farther, further",
     "über, ueber, mehr als, mehr, größer als, älter als, älter, länger als, länger, darüber, höher",
-    "öfter, häufiger, more often, more frequently",
+    "öfter, öfter als, häufiger, häufiger als, größer, später, ältere, more often, more frequently",
     "plus de, plus d', plus que, supérieur à, supérieure à, supérieurs à, au-delà de, au-delà",
     "au-dessus de, davantage, après, + de",
     "más de, más que, más, mayor de, mayores de, mayor que, mayor a, mayor, superior a",
@@ -48,13 +50,13 @@ AT_LEAST = entries(
     "greater than or equal to, more than or equal to, greater than or equal, at or above",
     "equal to or more than, equal to or greater than",
     "ab, mindestens, mind, wenigstens",
-    "au moins, à partir de, au minimum, supérieur ou égal à",
-    "desde, al menos, por lo menos, como mínimo, mayor o igual a, mayor o igual que",
+    "au moins, pas moins de, à partir de, au minimum, supérieur ou égal à",
+    "desde, no menos de, al menos, por lo menos, como mínimo, mayor o igual a, mayor o igual que",
     "más o igual a, igual o superior a, igual o mayor a",
     "pelo menos, no mínimo, maior ou igual a, igual ou superior a",
 )
 ONWARDS = entries("+, plus, up, upwards, upward, onwards, aufwärts, en adelante, em diante")
-TO = entries("-, ~, .., ..., to, through, thru, au")
+TO = entries("-, ~, .., ..., to, through, thru, au, aos")
 AND = entries("&, and, or, but, und, u, oder, aber, et, ou, y, o, pero, e")
 # "But" is "mais" in French and "mas" in Portuguese: "more" in Portuguese and in Spanish.
 BUT_BELOW = entries("mais moins de, mais moins d', mais inférieur à, mas menos de, mas inferior a")
@@ -63,9 +65,10 @@ PER = entries("/, per, each, every, pro, je, im, am, in der, par, por, al, a la,
 ARTICLES = entries("a, an")
 FILLERS = entries(
     "between, of, the, in, age, aged, ages, old, about, around, approximately, approx, roughly",
-    "just, only, all, exactly, inclusive, yes",
+    "just, only, all, exactly, inclusive, yes, full, whole, complete, completed, calendar",
     "von, zwischen, alt, etwa, ca, circa, ungefähr, genau, nur, ja",
     "entre, de, d', du, environ, inclus, oui, edad, aproximadamente, cerca de, idade, apenas",
+    "del, el",
 )
 # These negate a range or give it a sign, so ignoring them would misread it.
 REVERSING = entries(
@@ -91,43 +94,66 @@ NUMBERS = {
         10: "ten, zehn, dix, diez, dez",
         11: "eleven, elf, onze",
         12: "twelve, zwölf, douze, doce, doze",
-        13: "thirteen",
-        14: "fourteen",
-        15: "fifteen",
+        13: "thirteen, dreizehn, treize, trece, treze",
+        14: "fourteen, vierzehn, quatorze, catorce, catorze",
+        15: "fifteen, fünfzehn, quinze, quince",
         16: "sixteen",
         17: "seventeen",
         18: "eighteen",
         19: "nineteen",
-        20: "twenty",
-        30: "thirty",
+        20: "twenty, zwanzig, vingt, veinte, vinte",
+        30: "thirty, dreißig, trente, treinta, trinta",
         40: "forty",
         50: "fifty",
         60: "sixty",
+        70: "seventy",
+        80: "eighty",
+        90: "ninety",
     }.items()
     for word in entries(row)
 }
-HALF = entries(
-    "half, half a, half an, a half, one half, eine halbe, einer halben, une demi-, media, meia"
-)
+NUMBERS |= {
+    f"{tens}{joint}{ones}": NUMBERS[tens] + NUMBERS[ones]
+    for tens in entries("twenty, thirty, forty, fifty, sixty, seventy, eighty, ninety")
+    for ones in entries("one, two, three, four, five, six, seven, eight, nine")
+    for joint in "- "
+}
+# These need the thing that they are a part of.
+FRACTIONS = {
+    word: value
+    for value, row in {
+        0.25: "a quarter, a quarter of a, a quarter of an, quarter of a, quarter of an,"
+        "eine viertel, einer viertel, ein viertel, un quart, un cuarto, um quarto",
+        0.5: "half, half a, half an, a half, one half, half of a, half of an, eine halbe,"
+        "einer halben, ein halbes, einem halben, einen halben, ein halber, une demi-, un demi-,"
+        "une demi, un demi, media, medio, meia, meio",
+        0.75: "three quarters of a, three quarters of an, three-quarters of a,"
+        "three-quarters of an, eine dreiviertel, einer dreiviertel, trois quarts, tres cuartos",
+        1.5: "anderthalb, eineinhalb",
+    }.items()
+    for word in entries(row)
+}
+ALSO_MEDIUM = entries("media, medio, meia, meio")
+AND_A_HALF = entries("and a half, et demi, et demie, y media, y medio, e meia, e meio")
 # Words that hold a number and its noun.
-REPEATS = {
+COMPOUNDS = {
     "once": "1 times",
     "twice": "2 times",
-    "einmal": "1 mal",
-    "zweimal": "2 mal",
-    "dreimal": "3 mal",
-    "viermal": "4 mal",
-}
+    "viertelstunde": "viertel stunde",
+    "dreiviertelstunde": "dreiviertel stunde",
+} | {f"{word}mal": f"{value} mal" for word, value in NUMBERS.items() if word.isalpha()}
+# "Menos de mil" is less than one thousand.
+NEEDS_NO_ONE = entries("mil, mille, tausend, mil millones")
 MULTIPLIERS = {
     word: value
     for value, row in {
         10**2: "hundred",
-        10**3: "k, thousand, thousands, tsd, tausend, mille, mil",
+        10**3: "k, thousand, thousands, thou, ths, thsd, grand, tsd, tausend, mille, mil",
         10**5: "lakh, lakhs, lac, lacs, lpa",
-        10**6: "million, millions, mln, mio, millionen, millón, millones, milhão, milhões",
+        10**6: "million, millions, mill, mln, mio, millionen, millón, millones, milhão, milhões",
         10**7: "crore, crores, cr",
-        10**9: "billion, billions, bn, mrd, milliarde, milliarden, milliard, milliards, bilhão,"
-        "bilhões, mil millones",
+        10**9: "billion, billions, bn, bil, bln, mrd, md, mds, milliarde, milliarden, milliard,"
+        "milliards, bilhão, bilhões, mil millones",
         10**12: "trillion, tn",
     }.items()
     for word in entries(row)
@@ -136,11 +162,15 @@ MULTIPLIERS = {
 MONEY_MULTIPLIERS = {"l": 10**5, "m": 10**6, "mm": 10**6, "mi": 10**6, "b": 10**9, "bi": 10**9}
 IRREGULAR_PLURALS = {"people": "person", "persons": "person", "veces": "vez", "women": "woman"}
 
-# Enough to tell which separator a scale's language takes for a decimal point.
-ENGLISH = entries("to, than, under, over, or, and, above, below, between")
-CONTINENTAL = entries(
-    "bis, unter, über, mehr, weniger, moins, et, de, entre, menos, más, hasta, mais, até, acima"
-)
+# Enough to tell what a scale's language takes for a decimal point, and what it means by "mil".
+LANGUAGES = {
+    "english": entries("to, than, under, over, or, and, above, below, between, per, year, month"),
+    "german": entries("bis, unter, über, mehr, weniger, ab, und, oder, monate, wochen, älter"),
+    "romance": entries(
+        "moins, et, ou, de, entre, jusqu, mois, semaine, semaines, menos, más, hasta, mais, até",
+        "acima, millón, millones, milhão, milhões, reais",
+    ),
+}
 
 # A label without numbers that holds one of these phrases is a non-answer.
 NON_ANSWER_PHRASES = entries(
@@ -164,6 +194,8 @@ NON_ANSWER_PHRASES = entries(
     "não sabe, não sei, não respondeu, não responde, prefiro não, sem resposta, não se aplica",
     "não informado, sem declaração, recusa, recusou, ignorado, não declarado",
 )
+# An answer that may stand beside a non-answer in one label: "Too many to count / not sure".
+COUNTLESS = entries("too many, too many to count, countless")
 # These are non-answers only as the whole label.
 NON_ANSWERS = entries(
     ", -, --, ., ?, na, n.a., <na>, #n/a, nan, null, blank, (blank), declined, skip, niu, iap",
@@ -171,7 +203,7 @@ NON_ANSWERS = entries(
 )
 
 ZEROS = entries(
-    "none, none at all, nil, zero, nothing, not at all, unchanged, stayed the same",
+    "none, none at all, no time at all, nil, zero, nothing, not at all, unchanged, stayed the same",
     "keine, kein, keiner, keins, keinen, nichts, gar nicht, gar keine, überhaupt nicht",
     "aucun, aucune, rien, pas du tout, ninguno, ninguna, nada, cero, nenhum, nenhuma",
     "no tienen ingresos de ningún tipo, no tiene ingresos de ningún tipo",
@@ -181,7 +213,8 @@ NEVER = entries("never, nie, niemals, jamais, nunca")
 # "No income" is zero but "no limit" is not, so the noun must be the scale's own or listed here.
 WITHOUT = entries(
     "no, nil, zero, without, kein, keine, keinen, ohne, aucun, aucune, pas de, pas d', sans",
-    "sin, ningún, ninguna, no tiene, no tengo, sem, nenhum, nenhuma, não tem, não tenho",
+    "sin, ningún, ninguna, no tiene, no tengo, no recibe, no percibe",
+    "sem, nenhum, nenhuma, não tem, não tenho",
 )
 AMOUNTS = entries(
     "income, personal income, earnings, change, time, experience, prior experience, savings",
