@@ -58,6 +58,14 @@ def test_groups_keep_their_order_and_a_mixture_can_be_a_rival(by_task, two_group
     assert table.latent.tolist() == ["lognormal mixture of 2", "lognormal", "stacked"]
 
 
+def test_families_in_different_units_are_not_stacked():
+    labels = ["Under 30 min", "30-60 min", "1-2 hours", "Over 2 hours"]
+    data = pd.DataFrame({"bin": labels, "n": [20, 30, 30, 20]})
+    model = bmb.Model("binned(bin, count=n) ~ 1", data, family=bb.Binned(labels, unit="hour"))
+    with pytest.raises(ValueError, match="unit minute, and the model in hour"):
+        bb.sensitivity(model, [bb.Binned(labels, "gamma")], **QUIET)
+
+
 def test_counts_try_both_families(cells):
     model = bmb.Model("suppressed(n) ~ 1", cells, family=bb.Suppressed())
     table = bb.sensitivity(model, **QUIET)

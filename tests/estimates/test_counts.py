@@ -101,6 +101,12 @@ def test_random_rounding_weights_the_counts():
         assert_frequencies(row, counts, np.array([1, 2, 3, 2, 1]) * stats.poisson.pmf(counts, mean))
 
 
+def test_zeros_have_their_own_bar():
+    data = pd.DataFrame({"n": ["0"] * 6 + ["<10"] * 3 + ["12"]})
+    bars = observed_histogram(bmb.Model("suppressed(n) ~ 1", data, family=bb.Suppressed()))
+    np.testing.assert_allclose(bars, [[-0.5, 0.5, 0.6], [0.5, 9.5, 0.3], [9.5, 12.5, 0.1]])
+
+
 def test_observed_shares_of_counts():
     model = fitted()[0]
     np.testing.assert_allclose(observed_cdf(model)[["value", "least"]], [[5, 4 / 6], [12, 5 / 6]])

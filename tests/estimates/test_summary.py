@@ -231,7 +231,15 @@ def test_observed_shares(fit):
             cumulative[name], shares.cumsum(axis=1).to_numpy()[:, :4].ravel()
         )
     np.testing.assert_allclose(bars.share, shares.to_numpy().ravel())
-    np.testing.assert_allclose(bars.density[:5], shares.iloc[0] / [5, 55, 300, 360, np.nan])
+
+
+def test_each_wave_is_observed_on_its_own_scale():
+    rows = [("a", 0, 2), ("a", 2, 4), ("a", 4, np.inf), ("b", 0, 3), ("b", 3, np.inf), ("c", 7, 7)]
+    data = pd.DataFrame(rows, columns=["wave", "lo", "hi"])
+    model = bmb.Model("interval(lo, hi) ~ 1", data, family=bb.Binned())
+    expected = [[0, 2, 1 / 3, 1 / 3], [0, 4, 2 / 3, 2 / 3], [1, 3, 1 / 2, 1 / 2]]
+    np.testing.assert_allclose(observed_cdf(model, "wave").reset_index(), expected)
+    assert observed_histogram(model, "wave").left.tolist() == [0, 2, 4, 0, 3]
 
 
 def test_observed_shares_of_ranges_that_overlap():

@@ -2,6 +2,7 @@
 
 import io
 
+import bambi as bmb
 import numpy as np
 import pandas as pd
 import pytest
@@ -85,3 +86,13 @@ def test_a_row_of_totals_warns(form):
         model_of(f"{response} ~ task", data.query("task != 'All'")).family.merged.weight.sum()
         == 300
     )
+
+
+def test_a_stray_variable_does_not_replace_a_misspelt_column():
+    labels = ["0-5", "5-10", "10-20", "20+"]
+    data = pd.DataFrame({"bin": labels, "N": [50, 30, 10, 5]})
+    n, people = 2000, data["N"].to_numpy()  # noqa: F841
+    with pytest.raises(ValueError, match="no column 'n'; the nearest is 'N'"):
+        bmb.Model("binned(bin, count=n) ~ 1", data, family=bb.Binned(labels))
+    model = bmb.Model("binned(bin, count=people) ~ 1", data, family=bb.Binned(labels))
+    assert model.family.response.answers.frequency.tolist() == [50, 30, 10, 5]

@@ -141,6 +141,11 @@ def _models(model: bmb.Model, latents: Any) -> dict[str, bmb.Model]:
             models[name] = same
             continue
         models[name], lost = with_family(model, family)
+        if (unit := family_of(models[name]).response.unit) != own.response.unit:
+            raise ValueError(
+                f"The {name} family is in the unit {unit}, and the model in {own.response.unit}. "
+                "Give both families the same scale, with the same unit=."
+            )
         if lost:
             warnings.warn(f"The {name} family has no place for {', '.join(lost)}.", stacklevel=3)
     if any(other is same for other in models.values()):

@@ -74,6 +74,6 @@ def _sorted_codes(column: pd.Series) -> tuple[np.ndarray, int]:
         raise ValueError(f"Column {column.name!r} cannot define groups: {error}.") from None
     try:
         order = values.argsort()
-    except TypeError:
+    except (TypeError, NotImplementedError):
         order = values.map(str).argsort()
     return np.append(np.argsort(order), len(values))[codes], len(values) + 1

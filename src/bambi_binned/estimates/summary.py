@@ -158,6 +158,7 @@ def statistic_draws(
     dims, name = list(coords), family_of(model).response.name
     if labels.columns.empty:
         return xr.DataArray(values[..., 0], coords, dims, name)
+    labels = labels.rename(columns=str)
     dim = labels.columns[0] if labels.shape[1] == 1 else "group_" if "group" in labels else "group"
     coords[dim] = group_names(labels)
     coords |= {column: (dim, labels[column].to_numpy()) for column in labels}

@@ -136,7 +136,9 @@ class Binned(HiddenFamily):
         text = f"{self.name} {self.law.latent.name} family of {', '.join(self.law.links)}"
         if self.law.support:
             text += ", truncated to {:g} to {:g}".format(*self.law.support)
-        return text if self.bins is None else f"{text}\n{self.bins!r}"
+        if self.bins is None:
+            return text
+        return f"{text}\n{self.bins.to_frame() if self.ends == 'truncate' else self.bins!r}"
 
 
 class BinnedMixture(Binned):

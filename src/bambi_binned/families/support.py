@@ -24,6 +24,11 @@ def advice_for_support(law: Law, lower: float, upper: float) -> str:
     problem = f"lies outside the support of the {law.latent.name} family, {bottom:g} to {top:g}."
     if lower == upper == 0:
         return f"{problem} Pass zero=True for a point mass at 0, or give it a range such as 0 to 1."
+    if lower == axis.top:
+        return (
+            f"{problem} Give it a range just below the top and end the bin before it there, with "
+            "bb.Bins(labels, overrides={label: (low, high), ...})."
+        )
     if lower >= axis.top:
         fix = 'Pass unit="%" if these are percentages, or' if axis.top == 1 else "Widen it, or"
         return f"{problem} {fix} choose another latent family."

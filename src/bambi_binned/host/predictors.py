@@ -1,6 +1,7 @@
 """Damage to the formula's columns that Bambi would miss, or report without its cause."""
 
 import inspect
+import math
 import re
 import unicodedata
 from collections import ChainMap
@@ -8,10 +9,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import bambi as bmb
+import numpy as np
 import pandas as pd
 from formulae.categorical import ENCODINGS
 from formulae.transforms import TRANSFORMS
 
+from bambi_binned.host.calls import plain_columns
 from bambi_binned.host.messages import warn
 from bambi_binned.scales.text import nearest, quote, quote_all
 
@@ -31,12 +34,22 @@ def check_columns(terms: Iterable[Any], data: pd.DataFrame) -> None:
             )
         for name in sorted(set(part.var_names) - set(data.columns) - {""}):
             # Inside a call, a name may also be one of the user's variables.
-            if not hasattr(part, "call") or name not in variables:
+            is_variable = hasattr(part, "call") and name in variables
+            if is_variable and name in plain_columns(part):
+                is_variable = _stands_for_a_column(variables[name], len(data))
+            if not is_variable:
                 raise ValueError(
                     f"The data have no column {name!r}; the nearest is "
                     f"{quote(nearest(name, columns))}, of {quote_all(columns, 8)}. Correct the "
                     "name, or check the separator and header row with which the file was read."
                 )
+
+
+def _stands_for_a_column(value: Any, rows: int) -> bool:
+    """A stray `n = 2000` must not replace a misspelt column of the response. `inf` is meant."""
+    if isinstance(value, float):
+        return math.isinf(value)
+    return isinstance(value, np.ndarray | pd.Series | pd.Categorical | list) and len(value) == rows
 
 
 def _formula_variables() -> Mapping[str, Any]:

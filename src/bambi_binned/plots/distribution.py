@@ -149,7 +149,7 @@ def _draw_histogram(panel: Axes, seen: pd.DataFrame, scene: Scene) -> tuple[floa
             shapes = bars(panel, left[own], right[own], height[own])
             shapes.set(**style, linewidth=0.6, zorder=0.8)
             legend[label] = shapes
-    return height.max(), legend
+    return height.max(initial=0), legend
 
 
 def _quantity(response: Response) -> str:

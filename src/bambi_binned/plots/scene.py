@@ -88,9 +88,10 @@ class Scene:
         """Empty for new rows that have no answers."""
         rows = {name: self.options[name] for name in ("data", "weights")}
         try:
-            return self._split(table_of(self.model, self.by, **rows))
+            table = table_of(self.model, self.by, **rows)
         except MissingResponse:
             return []
+        return [table[table.index == code] for code in range(len(self.names))]
 
     def _split(self, table: pd.DataFrame) -> list[pd.DataFrame]:
         return [table.iloc[rows] for rows in np.split(np.arange(len(table)), len(self.names))]

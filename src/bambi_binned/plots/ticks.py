@@ -26,6 +26,7 @@ _ROUND_TIMES = (
 _STEPS = (1, 2, 5, 10, 20, 50, 100, 3, 4, 25, 30, 40)
 """Even steps, by preference. The later ones serve where the rest leave too few ticks."""
 
+_YEARS = 1700, 2200
 _NARROW = 4
 """A logarithmic axis that spans a smaller ratio than this has evenly stepped ticks."""
 
@@ -85,6 +86,8 @@ class Ruler:
         if self.unit in TIME_UNITS and self._is_stepped(low, high):
             name, size = self._step_unit(low, high)
             return [f"{x / size:,.10g} {format_value(1, name).split()[1]}" for x in values]
+        if self.unit is None and _YEARS[0] < low < high < _YEARS[1]:
+            return [f"{x:.10g}" for x in values]
         if self._is_stepped(low, high) and not all(map(_is_short, values)):
             return [self._in_full(x) for x in values]
         return [format_value(x, self.unit) for x in values]
@@ -173,7 +176,7 @@ def label_bins(panel: Axes, labels: Sequence[str], inches: float) -> float:
         panel.set_xticks(range(len(labels)), level)
         return line * max(text.count("\n") + 1 for text in level)
     step = math.ceil(1.45 * line / room)
-    texts = [wrapped(label, 1.6, lines=1 + (room > 3 * line)) for label in labels[::step]]
+    texts = [wrapped(label, 2.5, lines=1 + (room > 3 * line)) for label in labels[::step]]
     longest = max(map(text_width, texts))
     # Slanted text reaches to the left, where a narrow panel has no room for it.
     angle = 45 if longest < max(0.9, inches / 3) else 90
