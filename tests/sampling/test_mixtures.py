@@ -61,6 +61,27 @@ def test_the_search_prefers_the_mode_that_fits_best():
 
 
 @pytest.mark.parametrize(
+    ("centres", "shares", "shared"),
+    [
+        ([10, 20, 70, 90], [0.45, 0.45, 0.05, 0.05], False),
+        ([10, 20, 30, 90], [0.33] * 3 + [0.01], True),
+    ],
+)
+def test_the_search_finds_small_far_components_on_every_seed(centres, shares, shared):
+    rng = np.random.default_rng(0)
+    x = rng.integers(2, size=5000)
+    values = rng.normal(rng.choice(centres, 5000, p=shares) + 6 * x, 2.5)
+    data = pd.DataFrame({"bin": pd.cut(values, [-np.inf, *range(0, 110, 2), np.inf]), "x": x})
+    family = bb.BinnedMixture(None, "normal", components=4, shared_sigma=shared)
+    model = bmb.Model("bin ~ x", data, family=family)
+    search = Search(read_problem(model))
+    for seed in range(8):
+        mode = search.modes(np.random.default_rng(seed))[0]
+        locations = model.family.law.split(mode.problem.eta(mode.theta))[1].location
+        np.testing.assert_allclose(locations.min(axis=0), centres, atol=1.0)
+
+
+@pytest.mark.parametrize(
     ("name", "key", "latent", "components"),
     [
         ("crabs", "crabs_normal_2", "normal", 2),

@@ -3,6 +3,7 @@
 It only chooses the sampler's coordinates. A poor one costs time, never correctness.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from bambi_binned.sampling.curvature import pattern_curvature, spread_slopes
 from bambi_binned.sampling.prior_table import log_prior, typical
 from bambi_binned.sampling.problem import Problem
 from bambi_binned.sampling.quadratic import Assembly
+from bambi_binned.sampling.starts import suggested_starts
 
 _MOST_STEPS = 60
 _LONGEST_STEP = 2.0
@@ -73,12 +75,18 @@ class Search:
     def modes(self, rng: np.random.Generator) -> list[Approximation]:
         """The main mode, then any others with a mass that comes near it."""
         problem, components = self.problem, self.problem.merged.law.components
-        starts = [problem.start]
-        starts += [rng.normal(problem.start, problem.spread) for _ in range(3 * components - 3)]
         found: list[Approximation] = []
-        for start in starts:
-            mode = self._climb(start, found)
-            found += [mode] if mode and np.isfinite(mode.log_mass) else []
+
+        def climb_from(starts: Iterable[np.ndarray]) -> None:
+            for start in starts:
+                mode = self._climb(start, found)
+                found.extend([mode] if mode and np.isfinite(mode.log_mass) else [])
+
+        climb_from([problem.start])
+        if components > 1:
+            fitted = found[0].theta if found else problem.start
+            climb_from(suggested_starts(problem, fitted, components, rng))
+            climb_from(rng.normal(problem.start, problem.spread) for _ in range(3 * components - 4))
         if not found:
             raise ValueError(
                 "The answers have no finite probability under the default priors' central values. "

@@ -12,6 +12,7 @@ import bambi as bmb
 import numpy as np
 from scipy import sparse
 
+from bambi_binned.families.priors import level_carrier
 from bambi_binned.host.design import Design, Term, read_design
 from bambi_binned.host.family import family_of
 from bambi_binned.host.posterior import SHARED_SCALE
@@ -47,6 +48,7 @@ class Problem:
         idle: Group effects that no row uses, indexed as in `reported`. They are not in theta.
         scales: The dimensions of each named part of tau, in order.
         start: Where to look for the mode, and `spread` how far other starts may lie from there.
+        levels: For each parameter, the change in theta that raises it by 1 in every pattern.
     """
 
     design: Design
@@ -61,10 +63,17 @@ class Problem:
     scales: dict[str, dict[str, Any]]
     start: np.ndarray
     spread: np.ndarray
+    levels: np.ndarray
 
     @property
     def size(self) -> int:
         return len(self.start)
+
+    @property
+    def moves_mu(self) -> np.ndarray:
+        """Which unknowns belong to the main formula."""
+        entries = self.x.tocoo()
+        return np.bincount(entries.col, entries.row % len(self.levels) == 0, self.size) > 0
 
     def eta(self, theta: np.ndarray) -> np.ndarray:
         return self.design.offset + (self.x @ theta).reshape(self.design.offset.shape)
@@ -108,7 +117,10 @@ def read_problem(model: bmb.Model) -> Problem:
 
     # The user's own priors may be too vague to say where to start.
     start, spread = np.zeros((2, len(rows)))
+    levels = np.zeros((len(design.links), len(rows)))
+    carriers = [level_carrier(design, parameter) for parameter in design.links]
     for term, block in zip(design.terms, _blocks(design), strict=True):
+        levels[term.column, block] = term is carriers[term.column]
         if term.kind != "group" and not is_pooled[block].any():
             default, size = family.default_prior(term), block.stop - block.start
             if not isinstance(default, SharedScalePrior):
@@ -127,6 +139,7 @@ def read_problem(model: bmb.Model) -> Problem:
         scales,
         start[kept],
         spread[kept],
+        levels[:, kept],
     )
 
 
