@@ -72,6 +72,24 @@ def test_a_column_of_means_and_a_group_with_nobody_in_the_top_bin():
     np.testing.assert_allclose(pinned["b"] / free["b"], [1.1, 1.1, 1.1, 1, 1])
 
 
+@pytest.mark.parametrize("of", ["population", "sample"])
+def test_a_mean_near_zero_shifts_a_straight_axis(of):
+    bins = bb.Bins.from_edges([-np.inf, -1.5, -0.5, 0.5, 1.5, np.inf])
+    table = pd.DataFrame({"bin": bins.labels, "n": [67, 242, 382, 242, 67]})
+    model = bmb.Model("binned(bin, count=n) ~ 1", table, family=bb.Binned(bins, "normal"))
+    fit = model, fit_at(model, Intercept=0.0, sigma=1.0)
+    asked = {"stats": ["mean", "sd", "median"], "of": of}
+    np.testing.assert_allclose(
+        bb.summarize(*fit, **asked, known_mean=0).estimate, [0, 1, 0], atol=3e-3
+    )
+    # The top bin collapses onto its edge, and everything moves down by the rest.
+    capped = np.minimum(stats.norm.ppf((np.arange(100_000) + 0.5) / 100_000), 1.5)
+    with pytest.warns(UserWarning, match="shifted to meet it, by up to 0.17"):
+        result = bb.summarize(*fit, **asked, known_mean=-0.2)
+    expected = [-0.2, capped.std(), -0.2 - capped.mean()]
+    np.testing.assert_allclose(result.estimate, expected, atol=3e-3)
+
+
 def test_components_of_a_pinned_mixture_average_to_the_mean():
     model = bmb.Model("binned(bin, count=n) ~ 1", TABLE, family=bb.BinnedMixture(BINS))
     idata = fit_at(model, Intercept=1.0, sigma=0.9, gap2=2.0, sigma2=0.5, share2=0.3)

@@ -16,7 +16,7 @@ from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.estimates.groups import By, by_columns, group_rows
 from bambi_binned.estimates.hidden import draw_values
 from bambi_binned.estimates.intervals import median_and_interval
-from bambi_binned.estimates.known_mean import KnownMeans, warn_of_rescaling
+from bambi_binned.estimates.known_mean import KnownMeans
 from bambi_binned.estimates.pieces import COUNT_ATOMS
 from bambi_binned.estimates.respondents import counted_answers
 from bambi_binned.estimates.statistics import Statistic
@@ -120,22 +120,23 @@ class Estimand:
         if fitted.family.law.latent.is_count:
             offset = fitted.design.offset[cells.pattern, 0]
             exposure = np.bincount(cells.group, cells.share * np.exp(offset), len(self.groups))
-        multipliers = np.ones(len(self.groups))
+        corrections = np.zeros(len(self.groups))
         for batch in cells.batches(pieces // 4, most_groups):
-            results, scaled = self._measure(batch, pieces, parts, exposure[batch.groups])
+            results, by_draw = self._measure(batch, pieces, parts, exposure[batch.groups])
             if self.known:
-                multipliers[batch.groups] = median_and_interval(scaled.T, CI_PROB)[0]
-                self.known.check(multipliers[batch.groups], batch.groups, self.groups)
+                corrections[batch.groups] = median_and_interval(by_draw.T, CI_PROB)[0]
+                self.known.check(corrections[batch.groups], batch.groups, self.groups)
             rows = (parts * batch.groups[:, None] + np.arange(parts)).ravel()
             yield rows, results.reshape(2, len(self.statistics), len(rows), fitted.size)
-        warn_of_rescaling(multipliers, self.groups)
+        if self.known:
+            self.known.warn(corrections, self.groups)
 
     def _measure(
         self, batch: Batch, pieces: int, parts: int, exposure: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         fitted, edge = self.fitted, last_edge(self.fitted.family.response)
         results = np.empty((2, len(self.statistics), len(batch.groups), parts, fitted.size))
-        multipliers = np.empty((fitted.size, len(batch.groups)))
+        corrections = np.zeros((fitted.size, len(batch.groups)))
 
         @np.errstate(all="ignore")
         def measure(draws: slice) -> None:
@@ -143,8 +144,7 @@ class Estimand:
                 fitted.family.law.latent.axis, batch.blocks(fitted, draws), edge, exposure
             )
             if self.known:
-                blend = self.known.pin(blend, batch.groups)
-            multipliers[draws] = blend.multiplier
+                blend, corrections[draws] = self.known.pin(blend, batch.groups)
             for part in range(parts):
                 own = blend.component(part) if parts > 1 else blend
                 for number, statistic in enumerate(self.statistics):
@@ -152,7 +152,7 @@ class Estimand:
                         result[number, :, part, draws] = np.transpose(values)
 
         in_threads(measure, fitted.chunks(batch.width, pieces))
-        return results, multipliers
+        return results, corrections
 
     def all_draws(self) -> np.ndarray:
         """The values as [statistic, row, draw]."""
@@ -190,7 +190,9 @@ def _work(fitted: Fitted, cells: Cells, statistics: Sequence[Statistic], pinned:
     exact, other = sizes[EXACT], law.components * (sizes.sum() - sizes[EXACT])
     integrals = any(s.integrates for s in statistics) + any(s.name == "gini" for s in statistics)
     if law.latent.is_count:
-        return other * (5 * each + 4 * COUNT_ATOMS * integrals) + exact * each / 5
+        # The series for a tail lengthens with the root of the count.
+        terms = max(1.0, np.sqrt(fitted.family.response.answers.lower.clip(0)).mean() / 20)
+        return terms * other * (5 * each + 4 * COUNT_ATOMS * integrals) + exact * each / 5
     varies = any(t.kind not in ("scalar", "intercept") and t.column for t in fitted.design.terms)
     is_sliced = pinned or law.support or sizes[NOTHING] < sizes.sum()
     if is_sliced or varies or law.latent.axis.kind == "logit":

@@ -12,7 +12,7 @@ import pandas as pd
 from bambi_binned.estimates.blend import Blend
 from bambi_binned.estimates.groups import group_names
 from bambi_binned.estimates.moments import first_moment
-from bambi_binned.estimates.pieces import Pieces, Sliced, Whole
+from bambi_binned.estimates.pieces import Pieces, Points, Sliced, Whole
 from bambi_binned.estimates.quadrature import STEP, weighted_sum
 from bambi_binned.estimates.respondents import row_values
 from bambi_binned.estimates.roots import solve
@@ -20,15 +20,20 @@ from bambi_binned.families.columns import numbers, refuse_rows
 from bambi_binned.host.response import Response
 
 _LEAST_STRETCH, _MOST_STRETCH = 1e-4, 20.0
-_MOST_RESCALING = 2.0
+_LEAST_CORRECTION, _MOST_CORRECTION = -0.5, 1.0
 
 
 @dataclass(frozen=True)
 class KnownMeans:
-    """Each group's mean, and where the open top bin starts."""
+    """Each group's mean, and where the open top bin starts.
+
+    What the top bin cannot supply is a *correction*: a share of the mean by which all values are
+    rescaled. A straight axis has no natural zero, so there they are shifted by a share of `span`.
+    """
 
     means: np.ndarray
     start: float
+    span: float | None
 
     @classmethod
     def read(
@@ -43,10 +48,13 @@ class KnownMeans:
             )
         starts = told.lower[np.isinf(told.upper) & np.isfinite(told.lower)]
         start = starts.max() if len(starts) else response.edges[-1]
+        span = None
+        if law.latent.axis.is_linear:
+            span = float(np.ptp(response.edges)) or abs(start) or 1.0
         if isinstance(given, Real):
             if isinstance(given, bool) or not law.bounds()[0] < float(given) < np.inf:
                 raise ValueError(f"known_mean={given!r} is not a mean that this family can have.")
-            return cls(np.full(group.max() + 1, given, dtype=float), start)
+            return cls(np.full(group.max() + 1, given, dtype=float), start, span)
         column = row_values(frame, given, "known_mean")
         values, means = numbers(column), np.empty(group.max() + 1)
         impossible = (values <= law.bounds()[0]) | np.isinf(values)
@@ -58,10 +66,10 @@ class KnownMeans:
             "differs from the known mean in another row of its group. Give each group one mean, "
             "and name the columns that form the groups in `by`.",
         )
-        return cls(means, start)
+        return cls(means, start, span)
 
-    def pin(self, blend: Blend, groups: np.ndarray) -> Blend:
-        """Stretch the top bin along the axis, and multiply every value by what is still missing."""
+    def pin(self, blend: Blend, groups: np.ndarray) -> tuple[Blend, np.ndarray]:
+        """Stretch the top bin along the axis, and then apply the correction, which it returns."""
         start, means = float(blend.position(self.start)), self.means[groups]
         rest, tops = _cut_off_tops(blend.blocks, start)
         mean = first_moment([x.atoms(blend.edge) for x in rest])[0] if rest else 0.0
@@ -71,39 +79,45 @@ class KnownMeans:
             stretch = _find_stretch(tops, top_mean, means - mean - least)
             mean = mean + least + top_mean(stretch)[0]
             tops = [_stretched(top, start, stretch[..., None]) for top in tops]
-        if blend.axis.is_linear:
-            # No stretch of a straight axis gives a mean to a tail that has none.
-            mean = np.where(blend.diverges(1).any(axis=0), np.nan, mean)
-        return replace(blend, blocks=[*rest, *tops], multiplier=means / mean)
+        if self.span is None:
+            return replace(blend, blocks=[*rest, *tops], multiplier=means / mean), means / mean - 1
+        # No stretch of a straight axis gives a mean to a tail that has none.
+        shift = np.where(blend.diverges(1).any(axis=0), np.nan, means - mean)
+        blocks = [_shifted(block, np.nan_to_num(shift)[..., None]) for block in (*rest, *tops)]
+        return replace(blend, blocks=blocks, multiplier=1 + 0 * shift), shift / self.span
 
-    def check(self, multipliers: np.ndarray, groups: np.ndarray, labels: pd.DataFrame) -> None:
+    def check(self, corrections: np.ndarray, groups: np.ndarray, labels: pd.DataFrame) -> None:
         """Refuse a mean that the bins contradict."""
-        wrong = ~((multipliers > 1 / _MOST_RESCALING) & (multipliers < _MOST_RESCALING))
+        wrong = ~((corrections > _LEAST_CORRECTION) & (corrections < _MOST_CORRECTION))
         if wrong.any():
-            group, multiplier = groups[wrong.argmax()], multipliers[wrong.argmax()]
+            group, correction = groups[wrong.argmax()], corrections[wrong.argmax()]
             where = f" of {group_names(labels.iloc[[group]])[0]!r}" if labels.shape[1] else ""
-            if np.isnan(multiplier):
+            if np.isnan(correction):
                 raise ValueError(
                     f"The fitted distribution{where} has no mean to pin down. Choose a family with "
                     "lighter tails, or leave out known_mean."
                 )
+            known = self.means[group]
+            nearest = known - correction * self.span if self.span else known / (1 + correction)
             raise ValueError(
-                f"The known mean{where} is {self.means[group]:,.6g}, but the top bin brings the "
-                f"mean no nearer than {self.means[group] / multiplier:,.6g}. Check that it is in "
-                "the units of the scale, and is the mean of the same people."
+                f"The known mean{where} is {known:,.6g}, but the top bin brings the mean no nearer "
+                f"than {nearest:,.6g}. Check that it is in the units of the scale, and is the mean "
+                "of the same people."
             )
 
-
-def warn_of_rescaling(multipliers: np.ndarray, labels: pd.DataFrame) -> None:
-    change = np.abs(multipliers - 1)
-    if count := (change > 1e-4).sum():
-        name = group_names(labels.iloc[[change.argmax()]])[0]
-        where = f" in {count:,} of {len(labels):,} groups" if labels.shape[1] else ""
-        warnings.warn(
-            f"The top bin cannot account for the known mean{where}, so all values there were "
-            f"rescaled to meet it, by up to {change.max():.1%}{where and f' ({name})'}.",
-            stacklevel=5,
-        )
+    def warn(self, corrections: np.ndarray, labels: pd.DataFrame) -> None:
+        change = np.abs(corrections)
+        if count := (change > 1e-4).sum():
+            name = group_names(labels.iloc[[change.argmax()]])[0]
+            where = f" in {count:,} of {len(labels):,} groups" if labels.shape[1] else ""
+            how = f"rescaled to meet it, by up to {change.max():.1%}"
+            if self.span:
+                how = f"shifted to meet it, by up to {change.max() * self.span:,.3g}"
+            warnings.warn(
+                f"The top bin cannot account for the known mean{where}, so all values there were "
+                f"{how}{where and f' ({name})'}.",
+                stacklevel=5,
+            )
 
 
 def _cut_off_tops(blocks: list[Pieces], start: float) -> tuple[list[Pieces], list[Sliced]]:
@@ -155,6 +169,16 @@ def _find_stretch(tops: list[Sliced], top_mean: _TopMean, wanted: np.ndarray) ->
         return np.log(value / wanted), slope / value
 
     return solve(excess, np.clip(1.0, low, np.maximum(low, 0.8 * high)), low, high)
+
+
+def _shifted(block: Pieces, shift: np.ndarray) -> Pieces:
+    if isinstance(block, Points):
+        return replace(block, value=block.value + shift)
+    assert isinstance(block, Whole)
+    block = replace(block, whole=replace(block.whole, location=block.whole.location + shift))
+    if isinstance(block, Sliced):
+        return replace(block, lower=block.lower + shift, upper=block.upper + shift)
+    return block
 
 
 def _stretched(top: Sliced, start: float, stretch: np.ndarray) -> Sliced:

@@ -70,7 +70,7 @@ def theil(blend: Blend) -> Measured:
 def _gini_step(blocks: list[Pieces]) -> float:
     """The error comes from pieces that overlap. It falls with the step and with their number."""
     pieces = sum(
-        block.weight.shape[-1] * len(np.unique(np.atleast_2d(block.bounds[0])[0]))
+        block.weight.shape[-1] * len(np.unique(np.ravel(block.bounds[0])[: block.weight.shape[-1]]))
         for block in blocks
         if isinstance(block, Whole)
     )

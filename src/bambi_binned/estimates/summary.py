@@ -53,7 +53,7 @@ def summarize(
             respondents: their observed bins, with the model's shape inside each bin.
         known_mean: A published mean, or a column with the mean of each row's group. The open top
             bin is stretched until the mean is met. Where no stretch meets it, all values are
-            rescaled, with a warning.
+            rescaled, or shifted if the family allows negative ones, with a warning.
         data: Other rows to describe, such as a census table. Each group of a `(1|group)` term that
             the model has not seen gets its own draw from the population of groups.
         weights: A column, or a value for each row, saying how many people the row stands for. It
