@@ -121,3 +121,37 @@ def test_every_parameter_takes_a_formula(latent):
 def test_the_ends_of_a_scale_inform_the_priors_as_stated():
     labelled = str(model_of("bin ~ 1", DATA, bb.Binned(SCALE)))
     assert f"mu: {np.log(EDGES[1:]).mean():.4f}" in labelled
+
+
+@pytest.mark.parametrize("terms", ["g * Y", "0 + g + g:Y", "g * (Y + I(Y**2))"])
+@pytest.mark.parametrize("response", ["bin", "n"])
+def test_a_calendar_year_gives_what_a_centred_one_does(response, terms):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"t": rng.integers(-5, 6, 2000), "g": rng.choice(["a", "b"], 2000)})
+    data["year"], effect = data.t + 2015, (0.05 * data.t - 0.01 * data.t**2) * (data.g == "b")
+    data["bin"] = pd.cut(rng.lognormal(1 + effect, 0.7), [0, 1, 2, 4, 8, np.inf])
+    data["n"] = rng.poisson(np.exp(2 + effect))
+    estimates = []
+    for year in ("year", "t"):
+        family = bb.Binned() if response == "bin" else bb.Suppressed()
+        model = bmb.Model(f"{response} ~ {terms.replace('Y', year)}", data, family=family)
+        idata = bb.fit(model, progressbar=False, random_seed=0)
+        estimates.append(bb.summarize(model, idata, by=["g", "t"]).estimate)
+    np.testing.assert_allclose(*estimates, rtol=0.02)
+
+
+def test_a_first_level_that_is_all_hidden_is_not_lifted_to_the_others():
+    rng = np.random.default_rng(0)
+    band = np.repeat(np.arange(6), 12)
+    count = rng.poisson(np.array([0.1, 10, 30, 100, 300, 1000])[band])
+    data = pd.DataFrame({"band": band.astype(str), "n": np.where(count < 10, "<10", count)})
+    model = bmb.Model("n ~ band", data, family=bb.Suppressed())
+    rates = bb.summarize(model, bb.fit(model, progressbar=False, random_seed=0), by="band")
+    assert rates.lower[0] < 0.5
+
+
+def test_weights_that_overstate_a_group_are_reported():
+    data = pd.DataFrame({"g": ["many"] * 2000 + ["few"] * 100, "bin": ["0-5", "5-9", "9+"] * 700})
+    data["w"] = np.where(data.g == "few", 10.0, 1.0)
+    with pytest.warns(UserWarning, match="one group of 'g'.*1.6 times too narrow"):
+        bmb.Model("binned(bin, weight=w) ~ g", data, family=bb.Binned(["0-5", "5-9", "9+"]))

@@ -37,12 +37,12 @@ def test_priors_follow_a_change_of_unit(table):
     )
 
 
-def test_an_interaction_with_a_distant_predictor_is_not_crushed(table):
+def test_an_interaction_is_shrunk_like_its_slope_unless_the_predictor_is_distant(table):
+    found = priors("n ~ place * t", table.assign(t=table.year - table.year.mean()))
+    assert found["place:t"].factor == pytest.approx(1 / table.year.std(ddof=0))
     found = priors("n ~ place * year", table)
-    assert found["place:year"].factor == found["year"].factor
-    assert found["place"].factor == pytest.approx(
-        table.year.mean() * found["year"].factor, rel=1e-3
-    )
+    assert found["place"].name == found["place:year"].name == "Normal"
+    assert (found["place"].args["sigma"] > table.year.mean() / table.year.std()).all()
 
 
 def test_levels_without_an_intercept_do_not_shrink_to_a_rate_of_one(table):

@@ -11,7 +11,12 @@ import pandas as pd
 from bambi_binned.families.bin_response import read_bins
 from bambi_binned.families.interval_response import read_intervals
 from bambi_binned.families.priors import continuous_prior
-from bambi_binned.families.review import count_non_answers, warn_if_unidentified, warn_of_total
+from bambi_binned.families.review import (
+    count_non_answers,
+    warn_if_unidentified,
+    warn_of_heavy_groups,
+    warn_of_total,
+)
 from bambi_binned.families.support import options_of
 from bambi_binned.host.calls import Call
 from bambi_binned.host.design import Term
@@ -129,6 +134,7 @@ class Binned(HiddenFamily):
     def review(self) -> None:
         count_non_answers(self.response)
         warn_of_total(self.response, self.design.pattern, self.frame.index)
+        warn_of_heavy_groups(self.response, self.design)
         fixed = [term.parameter for term in self.design.terms if isinstance(term.prior, Real)]
         warn_if_unidentified(self.response, fixed)
 

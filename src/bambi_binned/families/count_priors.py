@@ -3,7 +3,14 @@
 import bambi as bmb
 import numpy as np
 
-from bambi_binned.families.priors import Guess, level_carrier, predictor_spread, term_prior
+from bambi_binned.families.priors import (
+    Guess,
+    is_numeric,
+    level_carrier,
+    predictor_spread,
+    term_prior,
+    unit_effect,
+)
 from bambi_binned.host.design import Design, Term
 from bambi_binned.host.response import Response
 from bambi_binned.host.shared_scale import SharedScalePrior
@@ -12,6 +19,8 @@ TAIL_DEGREES = 10.0
 """Of the Student-t priors, whose tails let a few large effects through among many small ones."""
 
 _LEAST_LEVEL_SPREAD = 1.5
+_MANY_CELLS, _UNSHRUNK_SPREAD = 10, 6.0
+_MOST_WIDENING = 5.0
 
 
 def count_prior(term: Term, design: Design, response: Response) -> bmb.Prior:
@@ -30,7 +39,26 @@ def count_prior(term: Term, design: Design, response: Response) -> bmb.Prior:
     carrier = level_carrier(design, "mu")
     if carrier is None or carrier.name == term.name:
         return term_prior(term, design, _level(design, response, cells), cells)
+    if _lacks_a_baseline(term, design, response):
+        return bmb.Prior("Normal", mu=0.0, sigma=_UNSHRUNK_SPREAD)
+    effect = unit_effect(term, design, cells)
+    if (effect * predictor_spread(term.x, cells) > _MOST_WIDENING).any():
+        # Coefficients that must be large and cancel, as in `year * sex`, would drive `tau` to 0.
+        return bmb.Prior("Normal", mu=0.0, sigma=2 * effect)
     return SharedScalePrior(TAIL_DEGREES, _factor(term, design, cells))
+
+
+def _lacks_a_baseline(term: Term, design: Design, response: Response) -> bool:
+    """Whether a factor's first level has many cells, and none that must be above zero.
+
+    Its rate could then be any amount lower. Shrinking the others towards it would lift it.
+    """
+    if len(_parts(term)) > 1 or not np.isin(term.x, (0, 1)).all():
+        return False
+    answers = response.answers.take(response.answers.answered)
+    is_first = ~term.x.any(axis=1)[design.pattern[answers.row]]
+    is_empty = answers.lower[is_first].max(initial=0) < 1 <= answers.lower.max()
+    return bool(is_empty and answers.frequency @ is_first > _MANY_CELLS)
 
 
 def _level(design: Design, response: Response, cells: np.ndarray) -> Guess:
@@ -46,19 +74,12 @@ def _level(design: Design, response: Response, cells: np.ndarray) -> Guess:
 
 def _factor(term: Term, design: Design, cells: np.ndarray) -> np.ndarray | float:
     """What a coefficient of this term is worth in `tau`s: 1, or 1 over a predictor's spread."""
-    factor, parts = 1 / predictor_spread(term.x, cells), _parts(term)
-    common = [t for t in design.terms if t.parameter == "mu" and t.kind == "common"]
-    numeric = [t for t in common if t.x.shape[1] == 1 and not np.isin(t.x, (-1, 0, 1)).all()]
-    spreads = {t.name: predictor_spread(t.x, cells)[0] for t in numeric if len(_parts(t)) == 1}
-    if inside := [spread for name, spread in spreads.items() if name in parts]:
-        # The columns of `sex:year` vary mostly because they are zero for one sex.
-        vector = any(t.name in parts and t.x.shape[1] > 1 and (t.x % 1).any() for t in common)
-        factor = factor if vector else np.full_like(factor, 1 / np.prod(inside))
-    for other in numeric:
-        if other.name in spreads.keys() - parts and parts | {other.name} in map(_parts, common):
-            # Beside `sex:year`, `sex` is the difference in year 0, which the slopes carry far away.
-            mean = np.average(other.x[:, 0], weights=cells)
-            factor = factor * np.hypot(1.0, mean / spreads[other.name])
+    factor, parts = unit_effect(term, design, cells), _parts(term)
+    common = [t for t in design.terms if t.parameter == "mu" and t.name in parts]
+    numeric = [t for t in common if is_numeric(t)]
+    if len(parts) > 1 and numeric and all(t.x.shape[1] == 1 for t in numeric):
+        # The columns of `sex:age` vary partly because they are zero for one sex.
+        factor[:] = 1 / np.prod([predictor_spread(t.x, cells) for t in numeric])
     return float(factor[0]) if (factor == factor[0]).all() else factor
 
 

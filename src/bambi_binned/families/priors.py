@@ -13,6 +13,9 @@ from bambi_binned.likelihood.law import Law
 _SHARE_CONCENTRATION = 1.5
 """Of the Dirichlet prior on a mixture's shares. Above 1, it keeps components from emptying."""
 
+_USUAL_INFLATION = 2.0
+"""Of a standard error. Centred interactions stay below it, and keep their plain priors."""
+
 
 @dataclass(frozen=True)
 class Guess:
@@ -88,6 +91,30 @@ def predictor_spread(x: np.ndarray, people: np.ndarray) -> np.ndarray:
     return np.where(np.isin(x, (-1, 0, 1)).all(axis=0) | (spread == 0), 1.0, spread)
 
 
+def is_numeric(term: Term) -> bool:
+    return not np.isin(term.x, (-1, 0, 1)).all()
+
+
+def unit_effect(term: Term, design: Design, people: np.ndarray) -> np.ndarray:
+    """The coefficient of each column that has an effect of about one.
+
+    Beside `year`, the columns of `year:sex` and `I(year**2)` vary far more than the part of them
+    that is their own, so the coefficients are large and cancel. Variance inflation measures that.
+    """
+    plain = 1 / predictor_spread(term.x, people)
+    common = [t for t in design.terms if t.parameter == term.parameter and t.kind == "common"]
+    numeric = [t.variables for t in common if t.variables & term.variables and is_numeric(t)]
+    if not numeric:
+        return plain
+    variables = frozenset().union(*numeric)
+    others = [t.x for t in common if t.name != term.name and t.variables <= variables]
+    x = np.hstack([term.x, *others])
+    x = (x - np.average(x, axis=0, weights=people)) * np.sqrt(people)[:, None]
+    x /= np.maximum(np.linalg.norm(x, axis=0), np.finfo(float).tiny)
+    inflation = np.linalg.norm(np.linalg.pinv(x, rtol=1e-9)[: len(plain)], axis=1)
+    return plain * np.maximum(1.0, inflation / _USUAL_INFLATION)
+
+
 def level_carrier(design: Design, parameter: str) -> Term | None:
     """The intercept carries the overall level, or without one a term such as `0 + region`."""
     common = [t for t in design.terms if t.parameter == parameter and t.kind != "group"]
@@ -103,7 +130,7 @@ def term_prior(term: Term, design: Design, guess: Guess, people: np.ndarray) -> 
 
     if carrier is None or term.name != carrier.name:
         effect = guess.effect if carrier else np.hypot(guess.effect, guess.center)
-        scale = _compact(effect / predictor_spread(term.x, people))
+        scale = _compact(effect * unit_effect(term, design, people))
         if term.kind == "common":
             return bmb.Prior("Normal", mu=0.0, sigma=scale)
         return bmb.Prior("Normal", mu=0.0, sigma=bmb.Prior("HalfNormal", sigma=np.max(scale) / 2))
@@ -112,7 +139,7 @@ def term_prior(term: Term, design: Design, guess: Guess, people: np.ndarray) -> 
         if other.name != term.name and other.mean is None:
             # Predictors that are not centred move the level by their slope times their mean.
             mean = np.average(other.x, axis=0, weights=people)
-            variance += ((guess.effect * mean / predictor_spread(other.x, people)) ** 2).sum()
+            variance += ((guess.effect * mean * unit_effect(other, design, people)) ** 2).sum()
     return bmb.Prior("Normal", mu=float(guess.center), sigma=float(np.sqrt(variance)))
 
 

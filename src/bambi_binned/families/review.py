@@ -3,11 +3,16 @@
 import numpy as np
 import pandas as pd
 
+from bambi_binned.families.priors import is_numeric
+from bambi_binned.host.design import Design
 from bambi_binned.host.messages import log, some_rows, warn
 from bambi_binned.host.response import Response
+from bambi_binned.likelihood.distinct import distinct_rows
 
 _LEAST_TOTAL = 30
 """Smaller counts can add up by chance."""
+
+_MOST_OVERCOUNT = 2.0
 
 
 def count_non_answers(response: Response) -> None:
@@ -63,6 +68,31 @@ def warn_if_unidentified(response: Response, fixed: list[str]) -> None:
             "chosen, so the data cannot identify how little the quantity varies: that will reflect "
             "the priors. Use finer bins, or set priors from outside knowledge."
         )
+
+
+def warn_of_heavy_groups(response: Response, design: Design) -> None:
+    """Kish's scaling suits the whole sample, and overstates what is known of a heavy part."""
+    answers = response.answers
+    if answers.weight.max() <= _MOST_OVERCOUNT:
+        return
+    for term in design.terms:
+        if term.level is None and (term.kind != "common" or is_numeric(term)):
+            continue
+        level = distinct_rows(term.x.T, len(term.x))[0] if term.level is None else term.level
+        group = level[design.pattern[answers.row]]
+        people, total, squares = (
+            np.bincount(group, answers.answered * answers.frequency * answers.weight**power)
+            for power in range(3)
+        )
+        overcount = (squares / np.maximum(total, 1e-300))[people >= _LEAST_TOTAL].max(initial=0)
+        if overcount > _MOST_OVERCOUNT:
+            warn(
+                f"The survey weights are much heavier in one group of {term.name!r}, whose "
+                f"intervals will be about {np.sqrt(overcount):.1f} times too narrow. To estimate "
+                "each group, divide the weights by their mean within it, and give the original "
+                "ones to summarize(weights=...) for figures across groups."
+            )
+            return
 
 
 def warn_of_total(response: Response, pattern: np.ndarray, rows: pd.Index) -> None:

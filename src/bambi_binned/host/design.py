@@ -29,6 +29,7 @@ class Term:
         dims: The posterior's dimensions after chain and draw, with their labels.
         scale_name: The name of a group term's standard deviation.
         plain_name: Its name without any alias.
+        variables: The names in its formula, such as "year" for `I(year**2)`.
     """
 
     name: str
@@ -43,6 +44,7 @@ class Term:
     levels: int = 1
     scale_name: str = ""
     plain_name: str = ""
+    variables: frozenset[str] = frozenset()
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -220,7 +222,8 @@ def _evaluate(
     if source.kind == "intercept":
         return Term(kind="intercept", x=x, **common)
     centred = model.center_predictors and model.parameters[parameter].intercept_term
-    return Term(kind="common", x=x, mean=x.mean(axis=0) if centred else None, **common)
+    mean, variables = x.mean(axis=0) if centred else None, frozenset(source.term.var_names) - {""}
+    return Term(kind="common", x=x, mean=mean, variables=variables, **common)
 
 
 def _keys(term: Term) -> Iterator[np.ndarray]:
