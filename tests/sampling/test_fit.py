@@ -127,6 +127,18 @@ def test_the_search_does_not_let_small_groups_soak_up_the_spread():
     assert np.exp(2 * mode.theta[-1]) == pytest.approx(within, rel=0.1)
 
 
+def test_the_search_is_not_pushed_along_the_ridge_of_a_scale_and_its_shapes():
+    rng = np.random.default_rng(0)
+    team = np.arange(5000) % 40
+    values = rng.logistic(rng.normal(0, 0.3, 40)[team], 0.5)
+    edges = [0, *np.exp(np.linspace(-1.5, 1.5, 7)), np.inf]
+    data = pd.DataFrame({"bin": pd.cut(np.exp(values), edges), "team": team.astype(str)})
+    model = bmb.Model("bin ~ (1|team)", data, family=bb.Binned(latent="gb2"))
+    (mode,) = Search(read_problem(model)).modes(rng)
+    # A log-logistic is a GB2 with both shapes at 1.
+    np.testing.assert_allclose(mode.theta[-3:], np.log([0.5, 1, 1]), atol=0.5)
+
+
 @pytest.mark.parametrize("chains", [1, 2, 4])
 def test_sound_chains_seldom_fail_by_chance_however_few(chains):
     rng = np.random.default_rng(chains)

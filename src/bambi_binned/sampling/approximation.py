@@ -130,8 +130,8 @@ class Search:
             return np.zeros(len(theta))
         problem, squares = self.problem, self.pooled_squares
         leverage = by_mu * (squares @ (informed / (by_mu @ squares + 1e-300)))
-        slopes = leverage[:, None] * spread_slopes(problem.merged.law, problem.eta(theta))
-        return slopes.ravel() @ problem.x
+        slopes = spread_slopes(problem.merged.law, problem.eta(theta).mean(axis=0))
+        return np.outer(leverage, slopes).ravel() @ problem.x
 
     @np.errstate(all="ignore")
     def _climb(self, theta: np.ndarray, known: list[Approximation]) -> Approximation | None:

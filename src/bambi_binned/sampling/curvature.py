@@ -1,5 +1,7 @@
 """How much the answers say about each pattern's parameters."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from bambi_binned.likelihood.law import Law
@@ -22,14 +24,13 @@ def pattern_curvature(merged: Merged, eta: np.ndarray, slope: np.ndarray) -> np.
 
 
 def spread_slopes(law: Law, eta: np.ndarray) -> np.ndarray:
-    """About how fast the log of a narrow distribution's spread grows with each part of eta."""
-    slopes, shares, names = np.zeros(eta.shape), law.split(eta)[0], list(law.links)
-    for share, parameters in zip(shares.T, law.component_parameters, strict=True):
-        for own in parameters:
-            # A shape that sets the dispersion is a precision, as the gamma's is.
-            rate = 1.0 if own.role == "scale" else -0.5 if own.match else 0.0
-            slopes[:, names.index(own.name)] += rate * share
-    return slopes
+    """How fast the log of the components' interquartile range grows with each part of one eta."""
+    if law.latent.is_count:
+        return np.zeros(len(eta))
+    shares, parts = law.split(eta + _STEP * np.eye(len(eta) + 1, len(eta), -1))
+    centred, quarter = replace(parts, location=np.zeros(1)), np.log([0.25])
+    spread = np.log(centred.quantile(quarter, True) - centred.quantile(quarter, False))
+    return np.nan_to_num((spread[1:] - spread[0]) @ shares[0] / _STEP, posinf=0.0, neginf=0.0)
 
 
 def _semi_definite(blocks: np.ndarray) -> np.ndarray:
