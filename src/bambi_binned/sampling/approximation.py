@@ -86,7 +86,7 @@ class Search:
         if components > 1:
             fitted = found[0].theta if found else problem.start
             climb_from(suggested_starts(problem, fitted, components, rng))
-            climb_from(rng.normal(problem.start, problem.spread) for _ in range(3 * components - 4))
+            climb_from(rng.normal(problem.start, problem.spread) for _ in range(3 * components - 5))
         if not found:
             raise ValueError(
                 "The answers have no finite probability under the default priors' central values. "
