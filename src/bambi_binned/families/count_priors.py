@@ -45,7 +45,7 @@ def count_prior(term: Term, design: Design, response: Response) -> bmb.Prior:
     if (effect * predictor_spread(term.x, cells) > _MOST_WIDENING).any():
         # Coefficients that must be large and cancel, as in `year * sex`, would drive `tau` to 0.
         return bmb.Prior("Normal", mu=0.0, sigma=2 * effect)
-    return SharedScalePrior(TAIL_DEGREES, _factor(term, design, cells))
+    return SharedScalePrior(TAIL_DEGREES, _factor(term, design, cells, effect))
 
 
 def _lacks_a_baseline(term: Term, design: Design, response: Response) -> bool:
@@ -72,14 +72,16 @@ def _level(design: Design, response: Response, cells: np.ndarray) -> Guess:
     return Guess(float(center), float(np.sqrt(_LEAST_LEVEL_SPREAD**2 + variance)))
 
 
-def _factor(term: Term, design: Design, cells: np.ndarray) -> np.ndarray | float:
-    """What a coefficient of this term is worth in `tau`s: 1, or 1 over a predictor's spread."""
-    factor, parts = unit_effect(term, design, cells), _parts(term)
+def _factor(
+    term: Term, design: Design, cells: np.ndarray, factor: np.ndarray
+) -> np.ndarray | float:
+    """What a coefficient of this term is worth in `tau`s, given its `unit_effect`."""
+    parts = _parts(term)
     common = [t for t in design.terms if t.parameter == "mu" and t.name in parts]
     numeric = [t for t in common if is_numeric(t)]
     if len(parts) > 1 and numeric and all(t.x.shape[1] == 1 for t in numeric):
         # The columns of `sex:age` vary partly because they are zero for one sex.
-        factor[:] = 1 / np.prod([predictor_spread(t.x, cells) for t in numeric])
+        return float(1 / np.prod([predictor_spread(t.x, cells) for t in numeric]))
     return float(factor[0]) if (factor == factor[0]).all() else factor
 
 

@@ -14,7 +14,7 @@ _SHARE_CONCENTRATION = 1.5
 """Of the Dirichlet prior on a mixture's shares. Above 1, it keeps components from emptying."""
 
 _USUAL_INFLATION = 2.0
-"""Of a standard error. Centred interactions stay below it, and keep their plain priors."""
+"""Of a standard error. Up to this, as for a centred predictor by sex, priors are not widened."""
 
 
 @dataclass(frozen=True)

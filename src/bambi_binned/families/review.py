@@ -13,6 +13,8 @@ _LEAST_TOTAL = 30
 """Smaller counts can add up by chance."""
 
 _MOST_OVERCOUNT = 2.0
+_LEAST_PEOPLE = 30
+"""A smaller group can be heavy by chance."""
 
 
 def count_non_answers(response: Response) -> None:
@@ -84,7 +86,7 @@ def warn_of_heavy_groups(response: Response, design: Design) -> None:
             np.bincount(group, answers.answered * answers.frequency * answers.weight**power)
             for power in range(3)
         )
-        overcount = (squares / np.maximum(total, 1e-300))[people >= _LEAST_TOTAL].max(initial=0)
+        overcount = (squares / np.maximum(total, 1e-300))[people >= _LEAST_PEOPLE].max(initial=0)
         if overcount > _MOST_OVERCOUNT:
             warn(
                 f"The survey weights are much heavier in one group of {term.name!r}, whose "

@@ -20,7 +20,8 @@ def pattern_curvature(merged: Merged, eta: np.ndarray, slope: np.ndarray) -> np.
     steps[:, 0] *= merged.law.split(eta)[1].scale.min(axis=-1)
     moved = eta + np.eye(eta.shape[1])[:, None] * steps
     blocks = (slope - merged.evaluate(moved)[1]).swapaxes(0, 1) / steps[..., None]
-    return _semi_definite(np.where(np.isfinite(blocks + blocks.mT), blocks + blocks.mT, 0.0) / 2)
+    symmetric = (blocks + blocks.mT) / 2
+    return _semi_definite(np.where(np.isfinite(symmetric), symmetric, 0.0))
 
 
 def spread_slopes(law: Law, eta: np.ndarray) -> np.ndarray:

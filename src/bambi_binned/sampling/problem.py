@@ -120,12 +120,13 @@ def read_problem(model: bmb.Model) -> Problem:
     levels = np.zeros((len(design.links), len(rows)))
     carriers = [level_carrier(design, parameter) for parameter in design.links]
     for term, block in zip(design.terms, _blocks(design), strict=True):
-        levels[term.column, block] = term is carriers[term.column]
-        if term.kind != "group" and not is_pooled[block].any():
+        if term is not carriers[term.column]:
+            continue  # Effects start at 0.
+        levels[term.column, block] = 1.0
+        if not is_pooled[block].any():
             default, size = family.default_prior(term), block.stop - block.start
-            if not isinstance(default, SharedScalePrior):
-                start[block], own = typical(prior_rows(default, _link(design, term), size))
-                spread[block] = 0.0 if term.kind == "common" else own
+            start[block], own = typical(prior_rows(default, _link(design, term), size))
+            spread[block] = 0.0 if term.kind == "common" else own
     return Problem(
         design,
         family.merged,
