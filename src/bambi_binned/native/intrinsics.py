@@ -1,0 +1,39 @@
+"""The few operations that Numba does not offer."""
+
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import extending, types
+
+from bambi_binned.native.records import Address, Reals
+
+# Numba's own annotation shows the typing context as an argument of the call.
+_intrinsic: Any = extending.intrinsic
+
+
+@_intrinsic
+def bits_of(typing_context: Any, value: Any) -> Any:
+    """The bits of a float, as an integer."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.bitcast(values[0], ir.IntType(64))
+
+    return types.int64(types.float64), emit
+
+
+@_intrinsic
+def float_of(typing_context: Any, bits: Any) -> Any:
+    """The float that has these bits."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.bitcast(values[0], ir.DoubleType())
+
+    return types.float64(types.int64), emit
+
+
+@numba.njit(inline="always")
+def reals_at(address: Address, size: int) -> Reals:
+    """The array that foreign code has handed to a callback."""
+    return numba.carray(address, size, np.float64)
