@@ -2,12 +2,10 @@
 
 from typing import Any
 
-import numba
-import numpy as np
 from llvmlite import ir
 from numba import extending, types
 
-from bambi_binned.native.records import Address, Reals
+from bambi_binned.native.records import array_view
 
 # Numba's own annotation shows the typing context as an argument of the call.
 _intrinsic: Any = extending.intrinsic
@@ -33,7 +31,13 @@ def float_of(typing_context: Any, bits: Any) -> Any:
     return types.float64(types.int64), emit
 
 
-@numba.njit(inline="always")
-def reals_at(address: Address, size: int) -> Reals:
-    """The array that foreign code has handed to a callback."""
-    return numba.carray(address, size, np.float64)
+@_intrinsic
+def reals_at(typing_context: Any, address: Any, size: Any) -> Any:
+    """The array of this size that foreign code has handed to a callback."""
+    kind = types.float64[::1]
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        data = builder.bitcast(values[0], ir.DoubleType().as_pointer())
+        return array_view(context, builder, kind, data, [values[1]])
+
+    return kind(types.voidptr, types.int64), emit

@@ -176,14 +176,18 @@ def _read_field(context: Any, builder: Any, record: _RecordType, pointer: Any, n
         return builder.bitcast(_word_at(builder, pointer, place), cgutils.voidptr_t)
     if not isinstance(kind, types.Array):
         return _load(builder, pointer, place, context.get_value_type(kind))
-    element = context.get_data_type(kind.dtype)
-    size = _WORD(context.get_abi_sizeof(element))
+    data = _load(builder, pointer, place, context.get_data_type(kind.dtype).as_pointer())
     shape = [_load(builder, pointer, place + 1 + axis) for axis in range(kind.ndim)]
+    return array_view(context, builder, kind, data, shape)
+
+
+def array_view(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any]) -> Any:
+    """Emit a contiguous array over memory that something else owns."""
+    size = _WORD(context.get_abi_sizeof(context.get_data_type(kind.dtype)))
     strides = [size]
     for length in shape[:0:-1]:
         strides.insert(0, builder.mul(strides[0], length))
     array = context.make_array(kind)(context, builder)
-    data = _load(builder, pointer, place, element.as_pointer())
     context.populate_array(
         array, data=data, shape=shape, strides=strides, itemsize=size, meminfo=None
     )
