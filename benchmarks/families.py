@@ -15,8 +15,8 @@ from report import print_table
 from truths import CONTINUOUS, COUNTS, TEXTBOOK, binned_survey
 
 import bambi_binned as bb
-from bambi_binned.host.design import read_design
-from bambi_binned.host.posterior import term_draws
+from bambi_binned.host.reading import read_spec
+from bambi_binned.spec.posterior import term_draws
 
 OPEN_FORM = ("gamma", "t", "gb2", "beta", *COUNTS)
 """Those whose distribution function is a series or a continued fraction."""
@@ -54,7 +54,7 @@ def timers(latent: str):
     """A function that times the likelihood at posterior draws, and the sampler's own figure."""
     model = model_for(latent)
     idata = bb.fit(model, draws=500, cores=1, random_seed=1, progressbar=False)
-    design, merged = read_design(model), model.family.merged
+    design, merged = read_spec(model).design, model.family.spec.merged
     eta = design.eta(term_draws(design, idata["posterior"].to_dataset()))[::8].copy()
 
     def seconds() -> float:

@@ -16,6 +16,7 @@ from report import print_table
 from scipy import stats
 
 import bambi_binned as bb
+from bambi_binned.host.reading import read_spec
 from bambi_binned.sampling import sample
 
 EDGES = np.array([0, 5, 10, 20, 35, 60, 100, 160, np.inf])
@@ -96,7 +97,7 @@ def p_values(study, seed):
     rng = np.random.default_rng(seed)
     logging.getLogger("bambi_binned").setLevel(logging.WARNING)
     model, by = study(rng)
-    idata = sample(model, draws=500, chains=2, cores=1, random_seed=rng)
+    idata = sample(read_spec(model), draws=500, chains=2, cores=1, random_seed=rng)
     ours = bb.ppc(model, idata, by, random_seed=rng).attrs["p_value"]
     is_plain = getattr(study, "func", None) is plain
     return ours, usual_p_value(model, idata, rng) if is_plain else np.nan

@@ -12,6 +12,7 @@ from scipy.special import expit
 from truths import CONTINUOUS, TEXTBOOK, binned_survey
 
 import bambi_binned as bb
+from bambi_binned.host.reading import read_spec
 from bambi_binned.sampling import convergence_problems, sample
 
 TEAMS = 12
@@ -25,7 +26,7 @@ def recovery(latent: str, size: float, seed: int) -> dict:
     shift = unit * (0.6 * data["x"] + rng.normal(0, 0.3, TEAMS)[data["team"]]).to_numpy()
     edges, data["bin"] = binned_survey(latent, truth, shift, rng)
     model = bmb.Model("bin ~ x + (1|team)", data, family=bb.Binned(edges, latent))
-    idata = sample(model, cores=1, random_seed=seed)
+    idata = sample(read_spec(model), cores=1, random_seed=seed)
     truth |= {"Intercept": truth.pop("mu"), "x": 0.6 * unit, "1|team_sigma": 0.3 * unit}
     draws = {name: idata["posterior"][name].to_numpy() for name in truth}
     return {
@@ -101,7 +102,7 @@ def coverage_table(simulations: int) -> None:
         for seed in range(simulations):
             with warnings.catch_warnings(action="ignore"):  # The top bin is sometimes empty.
                 model = make(np.random.default_rng(seed), respondents, sigma, *more)
-            idata = sample(model, cores=1, random_seed=seed)
+            idata = sample(read_spec(model), cores=1, random_seed=seed)
             posterior = idata["posterior"]
             median = covers(np.exp(posterior["Intercept"]), MEDIAN)
             results.append(

@@ -22,6 +22,7 @@ from rich.progress import track
 
 import bambi_binned as bb
 from bambi_binned.estimates.fitted import Fitted
+from bambi_binned.host.reading import read_spec
 from bambi_binned.sampling import convergence_problems, sample
 
 SATURATED = "suppressed(count) ~ animals * region"
@@ -55,8 +56,8 @@ def fit_bayesian(table: CrossTab, method: str) -> dict:
     logging.getLogger("bambi_binned").setLevel(logging.WARNING)  # Here, to reach the workers.
     formula, replacement = VARIANTS[method]
     model = bmb.Model(formula, table.published(replacement), family=bb.Suppressed())
-    idata = sample(model, cores=1, random_seed=table.run)
-    fitted = Fitted.of(model, idata)
+    idata = sample(read_spec(model), cores=1, random_seed=table.run)
+    fitted = Fitted.of(read_spec(model), idata)
     log_means = fitted.eta()[:, fitted.design.pattern, 0].reshape(-1, *table.counts.shape)
     misses = log_means - table.log_means
     return errors(table, log_means.mean(axis=0)) | {

@@ -11,10 +11,9 @@ from scipy import stats
 
 import bambi_binned as bb
 from bambi_binned.checks import calibration
-from bambi_binned.checks.workers import run_all, unbuilt
+from bambi_binned.checks.workers import run_all
 from bambi_binned.families.bin_response import BinResponse
-from bambi_binned.host.design import read_design
-from bambi_binned.host.portable import pickled
+from bambi_binned.host.reading import read_spec
 
 QUIET = {"progressbar": False, "n_jobs": 1, "random_seed": 0}
 pytestmark = pytest.mark.filterwarnings("ignore:.*fits did not converge")
@@ -108,7 +107,7 @@ def test_an_interrupt_keeps_the_finished_simulations(small, monkeypatch):
 
 def test_nothing_but_failures_is_an_error(small):
     with pytest.raises(RuntimeError, match="2 of 2 fits failed, the first with ZeroDivisionError"):
-        run_all(lambda x: 1 / x, [0, 0], small, "", 1, False)
+        run_all(lambda x: 1 / x, [0, 0], "", 1, False)
 
 
 def test_processes_and_dask_give_the_same_ranks_as_the_default(small):
@@ -133,8 +132,10 @@ def test_workers_get_what_the_formula_names_and_nothing_else(survey, eight):
     model.build()
     with pytest.raises(TypeError, match="cannot pickle"):
         cloudpickle.dumps(model)
-    copy, rows = pickle.loads(pickled(unbuilt(model), model)), survey.iloc[:5]
-    for ours, theirs in zip(*(read_design(x, rows).terms for x in (copy, model)), strict=True):
+    copy, rows = pickle.loads(cloudpickle.dumps(read_spec(model))), survey.iloc[:5]
+    for ours, theirs in zip(
+        *(x.design_for(rows).terms for x in (copy, read_spec(model))), strict=True
+    ):
         np.testing.assert_array_equal(ours.x, theirs.x)
 
 

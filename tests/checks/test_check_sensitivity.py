@@ -7,7 +7,9 @@ import xarray as xr
 from scipy import stats
 
 import bambi_binned as bb
-from bambi_binned.host.rebuild import with_family
+from bambi_binned.host.reading import read_spec
+from bambi_binned.sampling import sample
+from bambi_binned.spec.transfer import left_behind
 
 QUIET = {"draws": 500, "chains": 2, "progressbar": False, "n_jobs": 1, "random_seed": 0}
 
@@ -83,15 +85,16 @@ def test_a_rebuilt_model_keeps_formulas_functions_and_priors(survey, eight):
     slope = {"twice(site)": bmb.Prior("Normal", mu=1, sigma=0.01)}
     model = build("lognormal", "sigma", slope | {"sigma": {"coin": bmb.Prior("Normal", sigma=0.1)}})
     before = str(model)
-    gamma, lost = with_family(model, bb.Binned(eight.labels, "gamma"))
-    assert lost == ["the prior of sigma_coin"]
+    spec = read_spec(model)
+    gamma = spec.with_latent("gamma")
+    assert left_behind(spec.design, gamma.design) == ["the prior of sigma_coin"]
     assert str(model) == before
     ours, theirs = (
-        bb.fit(x, draws=100, chains=1, random_seed=0, progressbar=False).posterior.to_dataset()
-        for x in (gamma, build("gamma", "alpha", slope))
+        sample(x, draws=100, chains=1, random_seed=0).posterior.to_dataset()
+        for x in (gamma, read_spec(build("gamma", "alpha", slope)))
     )
     xr.testing.assert_allclose(ours, theirs)
-    assert "the prior of twice(site)" in with_family(model, bb.Binned(eight.labels, "normal"))[1]
+    assert "the prior of twice(site)" in left_behind(spec.design, spec.with_latent("normal").design)
     with pytest.warns(
         UserWarning, match="exponential family has no place for the formula of sigma"
     ):

@@ -7,7 +7,7 @@ import xarray as xr
 from scipy.optimize import brentq
 from scipy.special import xlogy
 
-from bambi_binned.host.design import read_design
+from bambi_binned.host.reading import read_spec
 
 STATS = ("median", "mean", "sd", "gini", "theil")
 
@@ -16,7 +16,7 @@ def fit_at(model, draws=2, noise=0.0, **values):
     """Two chains in which each variable sits at its value, with this much relative noise."""
     rng, shapes = (
         np.random.default_rng(0),
-        {term.name: term.dims for term in read_design(model).terms},
+        {term.name: term.dims for term in read_spec(model).design.terms},
     )
     variables = {}
     for name, value in values.items():

@@ -12,6 +12,7 @@ from scipy.special import xlogy
 import bambi_binned as bb
 from bambi_binned.estimates.curves import curves
 from bambi_binned.estimates.observed import observed_cdf, observed_histogram
+from bambi_binned.host.reading import read_spec
 
 from .reference import STATS, column, fit_at
 
@@ -66,7 +67,7 @@ def test_the_distribution_of_counts(rate, alpha):
     fit = fitted(rate=rate, **options)
     table = bb.summarize(*fit, stats=STATS, quantiles=0.95, above=5, draws=2)
     assert column(table) == pytest.approx(expected, rel=2e-3)
-    masses = curves(*fit, [0, 1, 4], kind="density", draws=2).estimate
+    masses = curves(read_spec(fit[0]), fit[1], [0, 1, 4], kind="density", draws=2).estimate
     np.testing.assert_allclose(masses, p[[0, 1, 4]], atol=1e-12)
 
 
@@ -103,14 +104,18 @@ def test_random_rounding_weights_the_counts():
 
 def test_zeros_have_their_own_bar():
     data = pd.DataFrame({"n": ["0"] * 6 + ["<10"] * 3 + ["12"]})
-    bars = observed_histogram(bmb.Model("suppressed(n) ~ 1", data, family=bb.Suppressed()))
+    bars = observed_histogram(
+        read_spec(bmb.Model("suppressed(n) ~ 1", data, family=bb.Suppressed()))
+    )
     np.testing.assert_allclose(bars, [[-0.5, 0.5, 0.6], [0.5, 9.5, 0.3], [9.5, 12.5, 0.1]])
 
 
 def test_observed_shares_of_counts():
     model = fitted()[0]
-    np.testing.assert_allclose(observed_cdf(model)[["value", "least"]], [[5, 4 / 6], [12, 5 / 6]])
-    bars = observed_histogram(model)
+    np.testing.assert_allclose(
+        observed_cdf(read_spec(model))[["value", "least"]], [[5, 4 / 6], [12, 5 / 6]]
+    )
+    bars = observed_histogram(read_spec(model))
     np.testing.assert_allclose(
         bars[["right", "share"]], [[5.5, 4 / 6], [12.5, 1 / 6], [30.5, 1 / 6]]
     )

@@ -8,6 +8,7 @@ from scipy import stats
 
 import bambi_binned as bb
 from bambi_binned.estimates.curves import curves
+from bambi_binned.host.reading import read_spec
 from bambi_binned.latent import Latent
 from bambi_binned.latent.axis import LOGIT
 from bambi_binned.latent.shapes.normal import SHAPE as NORMAL
@@ -256,7 +257,7 @@ def test_curves_and_their_components(of):
         "density": slope,
         "axis_density": slope * grid,
     }.items():
-        whole = curves(model, idata, grid, kind=kind, of=of)
-        parts = curves(model, idata, grid, "component", kind=kind, of=of)
+        whole = curves(read_spec(model), idata, grid, kind=kind, of=of)
+        parts = curves(read_spec(model), idata, grid, "component", kind=kind, of=of)
         np.testing.assert_allclose(whole.estimate, expected, atol=1e-7)
         np.testing.assert_allclose(parts.groupby("value").estimate.sum(), expected, atol=1e-7)

@@ -13,6 +13,7 @@ from scipy import stats
 import bambi_binned as bb
 from bambi_binned.estimates.intervals import median_and_interval
 from bambi_binned.estimates.observed import observed_cdf, observed_histogram
+from bambi_binned.host.reading import read_spec
 
 from .reference import STATS, fit_at
 
@@ -224,7 +225,10 @@ def test_observed_shares(fit):
     data = survey()
     shares = pd.crosstab(data.team, data.bin)[SCALE]
     shares = shares.div(shares.sum(axis=1), axis=0)
-    cumulative, bars = observed_cdf(fit[0], "team"), observed_histogram(fit[0], "team")
+    cumulative, bars = (
+        observed_cdf(read_spec(fit[0]), "team"),
+        observed_histogram(read_spec(fit[0]), "team"),
+    )
     assert list(cumulative.value[:4]) == [5, 60, 360, 720]
     for name in ("least", "most"):
         np.testing.assert_allclose(
@@ -238,15 +242,15 @@ def test_each_wave_is_observed_on_its_own_scale():
     data = pd.DataFrame(rows, columns=["wave", "lo", "hi"])
     model = bmb.Model("interval(lo, hi) ~ 1", data, family=bb.Binned())
     expected = [[0, 2, 1 / 3, 1 / 3], [0, 4, 2 / 3, 2 / 3], [1, 3, 1 / 2, 1 / 2]]
-    np.testing.assert_allclose(observed_cdf(model, "wave").reset_index(), expected)
-    assert observed_histogram(model, "wave").left.tolist() == [0, 2, 4, 0, 3]
+    np.testing.assert_allclose(observed_cdf(read_spec(model), "wave").reset_index(), expected)
+    assert observed_histogram(read_spec(model), "wave").left.tolist() == [0, 2, 4, 0, 3]
 
 
 def test_observed_shares_of_ranges_that_overlap():
     data = pd.DataFrame({"lo": [0, 0, 2, 4], "hi": [2, 4, 4, np.inf]})
     model = bmb.Model("interval(lo, hi) ~ 1", data, family=bb.Binned())
-    np.testing.assert_allclose(observed_cdf(model), [[2, 0.25, 0.5], [4, 0.75, 0.75]])
-    np.testing.assert_allclose(observed_histogram(model).share, [0.375, 0.375, 0.25])
+    np.testing.assert_allclose(observed_cdf(read_spec(model)), [[2, 0.25, 0.5], [4, 0.75, 0.75]])
+    np.testing.assert_allclose(observed_histogram(read_spec(model)).share, [0.375, 0.375, 0.25])
 
 
 REOPEN = f"""

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import bambi_binned as bb
-from bambi_binned.host.design import read_design
+from bambi_binned.host.reading import read_spec
 
 from ..host.surveys import SCALE, model_of, survey
 from ..latent.textbook import CONTINUOUS, TEXTBOOK
@@ -20,7 +20,7 @@ def priors(formula, edges=EDGES, latent="lognormal", data=DATA, **options):
     data = data.assign(bin=data["code"] % len(labels))
     model = model_of(formula, data, bb.Binned(bb.Bins.from_edges(edges, labels), latent), **options)
     result = {}
-    for term in read_design(model).terms:
+    for term in read_spec(model).design.terms:
         prior = term.prior.args["sigma"] if term.kind == "group" else term.prior
         result[term.name] = {name: float(value) for name, value in prior.args.items()}
     return result

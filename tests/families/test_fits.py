@@ -56,7 +56,7 @@ def test_fits_agree_with_survreg(read, dist, reference, reference_data):
     assert len(fits) == 2
     for fit in fits:
         model = model_of(f"{response} ~ {fit['formula']}", data, family, dropna=True)
-        assert model.family.merged.weight.sum() == fit["n"]
+        assert model.family.spec.merged.weight.sum() == fit["n"]
         means = coefficients(posterior(model))
         errors = [(means[name] - value) / fit["se"][name] for name, value in fit["coef"].items()]
         errors.append(np.log(means["sigma"] / fit["scale"]) / fit["se_log_scale"])

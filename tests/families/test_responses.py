@@ -7,8 +7,8 @@ from scipy import stats
 from scipy.special import gammaln
 
 import bambi_binned as bb
-from bambi_binned.host.design import read_design
-from bambi_binned.host.posterior import term_draws
+from bambi_binned.host.reading import read_spec
+from bambi_binned.spec.posterior import term_draws
 
 from ..host.surveys import EDGES, SCALE, log_likelihood, made_up_fit, model_of, survey
 
@@ -25,8 +25,8 @@ def total(model):
     """The log likelihood at ETA, which has a row for each task, with no multinomial coefficient."""
     family = model.family
     eta = np.empty_like(ETA)
-    eta[family.design.pattern] = ETA[pd.factorize(family.frame["task"], sort=True)[0]]
-    return family.merged.weight @ family.merged.evaluate(eta)[0]
+    eta[family.spec.design.pattern] = ETA[pd.factorize(family.frame["task"], sort=True)[0]]
+    return family.spec.merged.weight @ family.spec.merged.evaluate(eta)[0]
 
 
 def by_scipy(data=DATA, lower=None, upper=None):
@@ -140,7 +140,7 @@ def test_survey_weights_are_scaled_to_the_effective_sample_size():
 
 
 def at_a_made_up_fit(model):
-    idata, design = made_up_fit(model), read_design(model)
+    idata, design = made_up_fit(model), read_spec(model).design
     eta = design.eta(term_draws(design, idata["posterior"].to_dataset()))[0, design.pattern]
     return log_likelihood(model)[0], eta.T
 
@@ -209,7 +209,7 @@ def test_a_scale_in_percent_runs_to_100(response, family):
 )
 def test_a_simulated_survey_has_the_same_respondents_and_follows_the_model(response, data):
     family = model_of(f"{response} ~ task", data).family
-    old, pattern = family.response.answers, family.design.pattern
+    old, pattern = family.response.answers, family.spec.design.pattern
     new = family.response.simulate(np.random.default_rng(0), ETA, pattern)
     np.testing.assert_array_equal(*(np.bincount(x.row, x.frequency) for x in (new, old)))
     counts = np.zeros((3, 5))
@@ -339,7 +339,7 @@ def test_a_model_that_the_data_cannot_identify_warns_at_the_users_line(counts, f
     ],
 )
 def test_a_model_that_is_just_identified_does_not_warn(counts, family, priors):
-    assert len(read_design(table(counts, family, priors=priors)).terms) == len(counts) - 1
+    assert len(read_spec(table(counts, family, priors=priors)).design.terms) == len(counts) - 1
 
 
 def test_a_family_prints_its_parameters_and_its_scale():

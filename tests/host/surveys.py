@@ -8,8 +8,8 @@ import xarray as xr
 from scipy import stats
 
 import bambi_binned as bb
-from bambi_binned.host.design import read_design
-from bambi_binned.host.posterior import build_fit
+from bambi_binned.host.reading import read_spec
+from bambi_binned.spec.posterior import build_fit
 
 SCALE = ["0-5 minutes", "5-60 minutes", "1-6 hours", "6-12 hours", "12-14 hours"]
 EDGES = np.array([0, 5, 60, 360, 720, np.inf])
@@ -50,7 +50,7 @@ def model_of(formula, data=None, family=None, **options):
 def made_up_fit(model, draws=5, seed=0):
     """A fit in form only: random coefficients near a sensible value."""
     rng, variables = np.random.default_rng(seed), {}
-    for term in read_design(model).terms:
+    for term in read_spec(model).design.terms:
         values = rng.normal(0, 0.1, (2, draws, *term.shape))
         if term.kind == "scalar":
             values += 1.5 if model.family.law.links[term.parameter] == "log" else 0.4
@@ -62,7 +62,7 @@ def made_up_fit(model, draws=5, seed=0):
             shape = (2, draws, *map(len, dims.values()))
             variables[term.scale_name] = dims, rng.uniform(0.3, 0.6, shape)
     samples = xr.Dataset(coords={"chain": [0, 1], "draw": np.arange(draws)})
-    return build_fit(model, variables, samples)
+    return build_fit(read_spec(model), variables, samples)
 
 
 def log_likelihood(model, seed=0):

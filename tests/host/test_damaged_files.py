@@ -69,7 +69,7 @@ def test_numbered_groups_and_the_users_own_variables_are_left_alone():
     data = DATA.assign(team=DATA["people"].mod(20).astype(str).replace("0", "other"))
     namespace = {"X": np.arange(300.0)}
     model = model_of("bin ~ scale(X) + C(team) + (1|team)", data, extra_namespace=namespace)
-    assert model.family.design.patterns == 300
+    assert model.family.spec.design.patterns == 300
 
 
 @pytest.mark.parametrize("form", ["wide", "long"])
@@ -83,7 +83,7 @@ def test_a_row_of_totals_warns(form):
     ):
         model_of(f"{response} ~ task", data)
     assert (
-        model_of(f"{response} ~ task", data.query("task != 'All'")).family.merged.weight.sum()
+        model_of(f"{response} ~ task", data.query("task != 'All'")).family.spec.merged.weight.sum()
         == 300
     )
 

@@ -11,9 +11,9 @@ from pytensor.graph import Constant
 from pytensor.graph.traversal import ancestors
 
 import bambi_binned as bb
-from bambi_binned.host.design import read_design
-from bambi_binned.host.posterior import term_draws
+from bambi_binned.host.reading import read_spec
 from bambi_binned.likelihood.rows import take_rows
+from bambi_binned.spec.posterior import term_draws
 
 from .surveys import PLAIN, REWRITTEN, SCALE, lognormal_logp, made_up_fit, model_of, survey
 
@@ -101,7 +101,7 @@ def test_the_design_and_the_log_likelihood_agree_with_bambis_predictions(formula
     model = model_of(formula, data)
     # New data in another order, with another index and only some of the levels.
     for new in (None, data[data["task"] != "analysis"].iloc[:40:-7], data.iloc[[5]]):
-        idata, design = made_up_fit(model), read_design(model, new)
+        idata, design = made_up_fit(model), read_spec(model).design_for(new)
         eta = design.eta(term_draws(design, idata["posterior"].to_dataset()))[:, design.pattern]
         model.compute_log_likelihood(idata, data=new)
         mu, sigma = (
@@ -118,15 +118,15 @@ def test_the_design_and_the_log_likelihood_agree_with_bambis_predictions(formula
 def test_the_work_depends_on_the_distinct_rows_only():
     small = model_of("bin ~ task + (1|team)").family
     large = model_of("bin ~ task + (1|team)", pd.concat([survey()] * 20)).family
-    assert large.design.patterns == 18
-    np.testing.assert_array_equal(large.merged.table, small.merged.table)
-    np.testing.assert_array_equal(large.merged.weight, 20 * small.merged.weight)
+    assert large.spec.design.patterns == 18
+    np.testing.assert_array_equal(large.spec.merged.table, small.spec.merged.table)
+    np.testing.assert_array_equal(large.spec.merged.weight, 20 * small.spec.merged.weight)
 
 
 def test_each_unseen_group_gets_a_number_of_its_own():
     model = model_of("bin ~ (1|unit:team)")
     new = pd.DataFrame({"unit": ["south", "north", "west", "north"], "team": ["B", "Y", "B", "Y"]})
-    design = read_design(model, new)
+    design = read_spec(model).design_for(new)
     (term,) = (term for term in design.terms if term.kind == "group")
     known = list(term.dims["unit:team__factor_dim"]).index("south:B")
     assert term.level[design.pattern].tolist() == [known, *term.levels + np.array([0, 1, 0])]

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import bambi_binned as bb
-from bambi_binned.host.rebuild import with_family
+from bambi_binned.host.reading import read_spec
 
 SCALE = ["0-2", "2-4", "4-8", "8-15", "15-25", "Don't know"]
 RNG = np.random.default_rng(1)
@@ -33,7 +33,7 @@ def test_an_alias_for_the_overall_level_changes_no_draw(formula, family, term):
 
 def test_another_family_does_not_repeat_the_notes_on_the_data(caplog):
     model = bmb.Model("bin ~ g", DATA, family=bb.Binned(SCALE))
-    with_family(model, bb.Binned(SCALE, "weibull"))
+    read_spec(model).with_latent("weibull")
     assert caplog.text.count("non-answer") == 1
     bmb.Model("bin ~ g", DATA, family=bb.Binned(SCALE))
     assert caplog.text.count("non-answer") == 2

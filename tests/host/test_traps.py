@@ -14,9 +14,9 @@ from bambi.transformations import transformations_namespace
 from scipy import stats
 
 import bambi_binned as bb
-from bambi_binned.host.design import read_design
-from bambi_binned.host.posterior import posterior_of, stamp_fit
+from bambi_binned.host.reading import read_spec
 from bambi_binned.latent import LATENTS
+from bambi_binned.spec.posterior import posterior_of, stamp_fit
 
 from .surveys import PLAIN, SCALE, log_likelihood, lognormal_logp, made_up_fit, model_of, survey
 
@@ -233,11 +233,11 @@ def test_a_latent_family_survives_pickle(latent):
 def test_the_fit_of_another_model_is_refused(formula, data, latent):
     fitted, other = model_of("bin ~ x"), model_of(formula, data, bb.Binned(SCALE, latent))
     fitted.build()
-    stamp_fit(fitted, idata := made_up_fit(fitted), 0.0)
+    stamp_fit(read_spec(fitted), idata := made_up_fit(fitted), 0.0)
     twin = model_of("bin ~ x")
-    assert "x" in posterior_of(twin, read_design(twin), idata, "posterior")
+    assert "x" in posterior_of(read_spec(twin), idata)
     with pytest.raises(ValueError, match="does not belong to the model"):
-        posterior_of(other, read_design(other), idata, "posterior")
+        posterior_of(read_spec(other), idata)
 
 
 def test_a_variable_that_hides_a_response_function_is_named():

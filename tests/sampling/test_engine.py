@@ -8,7 +8,8 @@ from bambi import Prior
 from scipy import sparse, stats
 
 import bambi_binned as bb
-from bambi_binned.host.design import read_design
+from bambi_binned.host.priors import from_bambi
+from bambi_binned.host.reading import read_spec
 from bambi_binned.latent.native import pack, run
 from bambi_binned.sampling import engine
 from bambi_binned.sampling.approximation import Search
@@ -45,7 +46,7 @@ MODELS = {
 
 class Density:
     def __init__(self, model, frozen):
-        self.problem = read_problem(model)
+        self.problem = read_problem(read_spec(model))
         self.mode = Search(self.problem).modes(np.random.default_rng(0))[0]
         with pytest.MonkeyPatch.context() as patch:
             if frozen:
@@ -73,7 +74,7 @@ def slopes(function, point, step=1e-5):
 def pymc_density(model, density):
     """The density of theta and tau, from Bambi's graph."""
     graph = pm.model.transform.conditioning.remove_value_transforms(model.backend.model)
-    logp, design = graph.compile_logp(mode="FAST_COMPILE"), read_design(model)
+    logp, design = graph.compile_logp(mode="FAST_COMPILE"), read_spec(model).design
 
     def at(values):
         variables = density.problem.variables(values[None, None], np.random.default_rng(0))
@@ -156,7 +157,7 @@ def test_each_prior_is_scipys_on_the_link_scale(prior, link, reference):
         }[link]
         return reference.logpdf(value) + np.log(slope)
 
-    rows, points = prior_rows(prior, link, 1), np.array([[-2.0], [0.3], [1.7]])
+    rows, points = prior_rows(from_bambi(prior), link, 1), np.array([[-2.0], [0.3], [1.7]])
     values, gradients, _ = zip(*(log_prior(rows, v) for v in points), strict=True)
     assert np.ptp(values - expected(points[:, 0])) < 1e-12
     np.testing.assert_allclose(gradients, [slopes(expected, v)[0] for v in points], atol=1e-8)

@@ -11,7 +11,7 @@ from bambi import Prior
 from scipy import signal
 
 import bambi_binned as bb
-from bambi_binned.host.copies import with_answers
+from bambi_binned.host.reading import read_spec
 from bambi_binned.sampling import convergence_problems, sample
 from bambi_binned.sampling.approximation import Search
 from bambi_binned.sampling.convergence import diagnose
@@ -99,7 +99,7 @@ def test_a_refit_is_the_fit_of_a_model_built_on_those_answers(survey):
     model, rebuilt = (
         bmb.Model("bin ~ task + (1|team)", x, family=bb.Binned()) for x in (data, other)
     )
-    refit = sample(with_answers(model, rebuilt.family.response.answers), random_seed=1)
+    refit = sample(read_spec(model).with_answers(rebuilt.family.response.answers), random_seed=1)
     np.testing.assert_array_equal(refit.posterior["1|team"], fit(rebuilt).posterior["1|team"])
 
 
@@ -110,7 +110,7 @@ def test_answers_in_one_or_two_bins_a_task_do_not_collapse_the_spread():
     answers = pd.cut(rng.lognormal(mu, 0.2), [0, 5, 60, 360, 720, 840])
     data = pd.DataFrame({"bin": answers, "task": task.astype(str), "team": team.astype(str)})
     model = bmb.Model("bin ~ task + (1|team)", data, family=bb.Binned())
-    (mode,) = Search(read_problem(model)).modes(rng)
+    (mode,) = Search(read_problem(read_spec(model))).modes(rng)
     assert 0.1 < np.exp(mode.theta[-1]) < 0.4
     low, high = np.quantile(fit(model).posterior["sigma"], [0.01, 0.99])
     assert 0.02 < low < 0.2 < high < 0.5
@@ -121,7 +121,7 @@ def test_the_search_does_not_let_small_groups_soak_up_the_spread():
     values = rng.normal(size=(200, 1)) + rng.normal(size=(200, 2))
     data = pd.DataFrame({"y": values.ravel(), "person": np.arange(400) // 2})
     model = bmb.Model("interval(y, y) ~ (1|person)", data, family=bb.Binned(latent="normal"))
-    (mode,) = Search(read_problem(model)).modes(rng)
+    (mode,) = Search(read_problem(read_spec(model))).modes(rng)
     # In a balanced design REML gives the mean square within groups.
     within = values.var(axis=1, ddof=1).mean()
     assert np.exp(2 * mode.theta[-1]) == pytest.approx(within, rel=0.1)
@@ -134,7 +134,7 @@ def test_the_search_is_not_pushed_along_the_ridge_of_a_scale_and_its_shapes():
     edges = [0, *np.exp(np.linspace(-1.5, 1.5, 7)), np.inf]
     data = pd.DataFrame({"bin": pd.cut(np.exp(values), edges), "team": team.astype(str)})
     model = bmb.Model("bin ~ (1|team)", data, family=bb.Binned(latent="gb2"))
-    (mode,) = Search(read_problem(model)).modes(rng)
+    (mode,) = Search(read_problem(read_spec(model))).modes(rng)
     # A log-logistic is a GB2 with both shapes at 1.
     np.testing.assert_allclose(mode.theta[-3:], np.log([0.5, 1, 1]), atol=0.5)
 

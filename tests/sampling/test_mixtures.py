@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 import bambi_binned as bb
+from bambi_binned.host.reading import read_spec
 from bambi_binned.sampling.approximation import Search
 from bambi_binned.sampling.problem import read_problem
 
@@ -55,7 +56,7 @@ def test_the_search_prefers_the_mode_that_fits_best():
         model = model_of(
             rng.lognormal(centres, 0.25), edges=[0, *np.exp(np.arange(-6, 6, 0.5)), np.inf]
         )
-        mode = Search(read_problem(model)).modes(rng)[0]
+        mode = Search(read_problem(read_spec(model))).modes(rng)[0]
         locations = model.family.law.split(mode.problem.eta(mode.theta))[1].location
         assert np.abs(locations - far).min() < 0.05
 
@@ -74,7 +75,7 @@ def test_the_search_finds_small_far_components_on_every_seed(centres, shares, sh
     data = pd.DataFrame({"bin": pd.cut(values, [-np.inf, *range(0, 110, 2), np.inf]), "x": x})
     family = bb.BinnedMixture(None, "normal", components=4, shared_sigma=shared)
     model = bmb.Model("bin ~ x", data, family=family)
-    search = Search(read_problem(model))
+    search = Search(read_problem(read_spec(model)))
     for seed in range(8):
         mode = search.modes(np.random.default_rng(seed))[0]
         locations = model.family.law.split(mode.problem.eta(mode.theta))[1].location
@@ -94,7 +95,7 @@ def test_the_main_mode_of_real_mixtures_is_mixdists(reference_data, name, key, l
     table = table.fillna({"lower": -np.inf, "upper": np.inf})
     family = bb.BinnedMixture(None, latent, components, shared_sigma=name == "pike")
     model = bmb.Model("interval(lower, upper, count=count) ~ 1", table, family=family)
-    mode = Search(read_problem(model)).modes(np.random.default_rng(0))[0]
+    mode = Search(read_problem(read_spec(model))).modes(np.random.default_rng(0))[0]
     shares, parts = model.family.law.split(mode.problem.eta(mode.theta)[0])
     means = parts.location if latent == "normal" else np.exp(parts.location + parts.scale**2 / 2)
     for ours, column in ((shares, "pi"), (means, "mu")):

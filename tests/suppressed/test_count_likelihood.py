@@ -44,7 +44,9 @@ def enumerated(counts, eta, weights=1.0):
 
 
 def ours(formula, data, family, eta):
-    merged = bmb.Model(formula, data.assign(x=np.arange(len(data))), family=family).family.merged
+    merged = bmb.Model(
+        formula, data.assign(x=np.arange(len(data))), family=family
+    ).family.spec.merged
     logp, gradient = merged.evaluate(eta)
     return merged.weight @ logp, gradient
 

@@ -1,23 +1,22 @@
 """Simulation-based calibration: whether the sampler and the likelihood give the right posterior."""
 
-import warnings
 from functools import partial
 from typing import Any
 
-import bambi as bmb
 import numpy as np
 import pandas as pd
 import xarray as xr
 from arviz_stats.base import array_stats
 
 from bambi_binned.checks.quantities import log_likelihood, parameters
-from bambi_binned.checks.workers import run_all, seeds, unbuilt
+from bambi_binned.checks.workers import run_all, seeds
 from bambi_binned.estimates.arguments import whole_number
 from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.estimates.summary import statistic_draws
-from bambi_binned.host.copies import with_answers
-from bambi_binned.host.prior import draw_prior
 from bambi_binned.sampling import convergence_problems, sample
+from bambi_binned.sampling.graph import draw_prior
+from bambi_binned.spec import Spec
+from bambi_binned.spec.messages import warn
 
 RANKED_DRAWS = 99
 """Each fit is thinned to this many, so that they are nearly independent."""
@@ -26,7 +25,7 @@ _LEVEL = 0.05
 
 
 def sbc(
-    model: bmb.Model,
+    spec: Spec,
     simulations: int = 200,
     *,
     draws: int = 1000,
@@ -36,52 +35,26 @@ def sbc(
     progressbar: bool = True,
     random_seed: Any = None,
 ) -> pd.DataFrame:
-    """Test by simulation that fits of this model, on this design, are computed correctly.
-
-    Each simulation draws parameters from the priors, makes up answers for the model's own rows,
-    fits them, and ranks the true values among the posterior draws. A correct computation gives
-    uniform ranks. This says nothing of whether the model suits the real answers: use `ppc`.
-
-    Args:
-        model: A model with one of this package's families, and proper priors.
-        simulations: How many surveys to simulate. An interrupt keeps those that have finished.
-        draws: Draws in each chain of each fit, before thinning.
-        tune: As for `fit`.
-        chains: The chains of each fit. With one, convergence is judged from its halves.
-        n_jobs: The number of joblib workers. By default what `joblib.parallel_config` says, or
-            else every core, once the job is long enough to repay starting them.
-        progressbar: Whether to show progress.
-        random_seed: Fixes the result, whatever the workers.
-
-    Returns:
-        One row for each `quantity`: the parameters (three groups of each group term), the
-        population's "median" and the "log_likelihood". `p_value` tests its ranks for uniformity,
-        and `passed` says whether that holds at 5%, allowing for the number of rows. `mean_rank` is
-        about 0.5; above that, the posterior lies too low. `ranks` is a tuple with a whole number
-        from 0 to `draws` for each simulation, so `result.explode("ranks")` is the long form.
-
-        Every row also gives the number of `simulations` ranked, how many of those were
-        `unconverged`, and how many more `failed`. `attrs["errors"]` has each failure's message.
-    """
+    """The table of `bb.sbc`, which describes the arguments."""
     whole_number(simulations, "simulations", least=2)
     whole_number(chains, "chains", least=1)
     whole_number(draws, "draws", least=-(-RANKED_DRAWS // chains))
     if tune is not None:
         whole_number(tune, "tune", least=1)
     rng = np.random.default_rng(random_seed)
-    prior = draw_prior(model, simulations, rng)["posterior"].to_dataset()
+    spec.require_no_edits("sbc")
+    prior = draw_prior(spec, simulations, rng)["posterior"].to_dataset()
     tasks = [(prior.isel(draw=[i]), seed) for i, seed in enumerate(seeds(rng, simulations))]
     settings = {"draws": draws, "tune": tune, "chains": chains}
-    simulate = partial(_simulate, unbuilt(model), settings)
-    results, errors = run_all(simulate, tasks, model, "Calibrating", n_jobs, progressbar)
+    simulate = partial(_simulate, spec, settings)
+    results, errors = run_all(simulate, tasks, "Calibrating", n_jobs, progressbar)
 
     ranks = pd.DataFrame([own for own, _ in results.values()])
     unconverged = sum(not converged for _, converged in results.values())
     if unconverged > _LEVEL * len(ranks):
-        warnings.warn(
+        warn(
             f"{unconverged} of {len(ranks)} fits did not converge, which can distort the ranks. "
-            "Ask for more draws, or narrow any prior that can put everyone in one bin.",
-            stacklevel=2,
+            "Ask for more draws, or narrow any prior that can put everyone in one bin."
         )
     # The test is for continuous values, so each rank is spread over its stretch of (0, 1).
     uniform = (ranks.to_numpy().T + rng.random(ranks.shape[::-1])) / (RANKED_DRAWS + 1)
@@ -105,20 +78,20 @@ def sbc(
 
 
 def _simulate(
-    model: bmb.Model, settings: dict[str, Any], task: tuple[xr.Dataset, int]
+    spec: Spec, settings: dict[str, Any], task: tuple[xr.Dataset, int]
 ) -> tuple[dict[str, int], bool]:
     """The rank of each true value in one simulated survey, and whether its fit converged."""
     truth, rng = task[0], np.random.default_rng(task[1])
-    world = Fitted.of(model, xr.DataTree.from_dict({"posterior": truth}))
-    answers = world.family.response.simulate(rng, world.eta()[0], world.design.pattern)
-    model = with_answers(model, answers)
-    idata = sample(model, **settings, cores=1, random_seed=rng)
+    world = Fitted.of(spec, xr.DataTree.from_dict({"posterior": truth}))
+    answers = spec.response.simulate(rng, world.eta()[0], world.design.pattern)
+    spec = spec.with_answers(answers)
+    idata = sample(spec, **settings, cores=1, random_seed=rng)
 
     both = _truth_then_draws(truth, idata["posterior"].to_dataset())
     tree = xr.DataTree.from_dict({"posterior": both})
     values = parameters(both)
-    values["median"] = statistic_draws(model, tree, stats="median", draws=RANKED_DRAWS + 1).values
-    values["log_likelihood"] = log_likelihood(Fitted.of(model, tree))
+    values["median"] = statistic_draws(spec, tree, stats="median", draws=RANKED_DRAWS + 1).values
+    values["log_likelihood"] = log_likelihood(Fitted.of(spec, tree))
     ranks = {name: _rank(name, x.ravel(), rng) for name, x in values.items()}
     return ranks, not convergence_problems(idata)
 

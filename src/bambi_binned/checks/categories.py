@@ -7,9 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from bambi_binned.checks.people import People
-from bambi_binned.families.count_response import CountResponse
-from bambi_binned.host.response import Response
 from bambi_binned.scales.display import edge_labels
+from bambi_binned.spec.response import Response
 
 MOST_BINS = 50
 """Bounds that cut the line more finely than this are rounded values, and not a scale."""
@@ -38,7 +37,7 @@ class Categories:
 
 def categories_of(response: Response, people: People) -> Iterator[tuple[People, Categories | None]]:
     """Whole groups of people, each time with the categories that they share, if they have any."""
-    if isinstance(response, CountResponse):
+    if response.law.latent.is_count:
         yield people, _count_classes(response, people)
     elif (options := response.options) and options.disjoint:
         lower, upper = options.lower[options.order], options.upper[options.order]
@@ -77,14 +76,14 @@ def _scale(response: Response, people: People) -> Categories | None:
     return Categories(tuple(labels), *zip(*bounds, strict=True))
 
 
-def _count_classes(response: CountResponse, people: People) -> Categories | None:
+def _count_classes(response: Response, people: People) -> Categories | None:
     """Classes with about equally many cells, and one for each range that the publisher hides."""
     classes = int(np.clip(people.total.sum() // _CELLS_PER_CLASS, 2, _MOST_CLASSES))
     shares = np.arange(1, classes) / classes
     cuts = np.quantile(people.lower, shares, weights=people.total, method="inverted_cdf")
     # Where many cells share the lowest value, they are a class.
     cuts = np.where(cuts > people.lower.min(), cuts, people.upper.min() + 1)
-    hidden = [(low, high) for low, high in response.rule.ranges if low < high][:MOST_BINS]
+    hidden = [(low, high) for low, high in response.hidden_ranges if low < high][:MOST_BINS]
     for low, high in hidden:
         cuts = np.append(cuts[(cuts < low) | (cuts > high)], [low, high + 1])
     cuts = np.unique(cuts[(cuts > 0) & np.isfinite(cuts)])

@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Mapping
 from typing import Any
 
-import bambi as bmb
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -11,43 +10,24 @@ from scipy.optimize import minimize
 from scipy.special import ndtr, softmax
 
 from bambi_binned.checks.cross_validation import Scores, score, standard_error
-from bambi_binned.host.family import family_of
-from bambi_binned.host.response import Response
 from bambi_binned.likelihood.distinct import distinct_rows
+from bambi_binned.spec import Spec
+from bambi_binned.spec.response import Response
 
 
 def compare(
-    fits: Mapping[Any, tuple[bmb.Model, xr.DataTree]],
+    fits: Mapping[Any, tuple[Spec, xr.DataTree]],
     *,
     data: pd.DataFrame | None = None,
     random_seed: Any = None,
 ) -> pd.DataFrame:
-    """Rank models of the same answers by leave-one-respondent-out cross-validation.
-
-    Args:
-        fits: `{name: (model, idata)}`. The models must have the same rows in the same order.
-        data: Held-out rows to score in place of cross-validation.
-        random_seed: For the effects of groups that are new in `data`.
-
-    Returns:
-        The table of `az.compare`, unrounded: one row for each name, best first. A model is clearly
-        worse than the best if its `elpd_diff` is below -4 and beyond twice its standard error
-        `dse`. `weight` is its share in the best-predicting blend (stacking). `diag_diff` and
-        `diag_elpd` are empty unless there is a reason to doubt the row.
-    """
-    is_pairs = isinstance(fits, Mapping) and all(
-        isinstance(pair, tuple | list) and len(pair) == 2 for pair in fits.values()
-    )
-    if not is_pairs or not fits:
-        raise ValueError(
-            'Pass each model with its fit, as in bb.compare({"lognormal": (model, idata), ...}).'
-        )
-    require_same_answers({name: model for name, (model, _) in fits.items()})
+    """The table of `bb.compare`, which describes the arguments."""
+    require_same_answers({name: spec for name, (spec, _) in fits.items()})
     return ranking({name: score(*pair, data, random_seed) for name, pair in fits.items()})
 
 
-def require_same_answers(models: Mapping[Any, bmb.Model]) -> None:
-    (first, response), *others = ((name, family_of(x).response) for name, x in models.items())
+def require_same_answers(specs: Mapping[Any, Spec]) -> None:
+    (first, response), *others = ((name, x.response) for name, x in specs.items())
     for name, other in others:
         if difference := _difference(response, other):
             raise ValueError(

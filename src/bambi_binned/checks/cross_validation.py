@@ -1,11 +1,9 @@
 """Leave-one-respondent-out cross-validation, at the cost of the distinct answers."""
 
-import warnings
 from dataclasses import dataclass, replace
 from threading import Lock
 from typing import Any
 
-import bambi as bmb
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -16,11 +14,13 @@ from arviz_stats.utils import ELPDDataLOO
 from bambi_binned.checks.people import response_in
 from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.estimates.threads import in_threads
-from bambi_binned.host.family import ROWS
-from bambi_binned.host.response import Response
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.likelihood.merging import linked_entries, merge
+from bambi_binned.spec import Spec
+from bambi_binned.spec.design import ROWS
+from bambi_binned.spec.messages import warn
+from bambi_binned.spec.response import Response
 
 MOST_POINTWISE = 10_000_000
 """Above this many respondents, `loo` does not list each one."""
@@ -61,43 +61,25 @@ class Scores:
 
 
 def loo(
-    model: bmb.Model,
+    spec: Spec,
     idata: xr.DataTree,
     *,
     data: pd.DataFrame | None = None,
     pointwise: bool = True,
     random_seed: Any = None,
 ) -> ELPDDataLOO:
-    """Estimate how well the model predicts a respondent that it has not seen (PSIS-LOO).
-
-    One person is left out at a time, also from a table of counts, where `az.loo` would leave out a
-    whole row. Non-answers do not count. For `Suppressed` the unit is a cell, or all the hidden
-    cells that one published total ties together. Survey weights scale each person's score.
-
-    Args:
-        model: A model with one of this package's families.
-        idata: Its fit.
-        data: Held-out rows, with their answers. They are scored directly, so `p` is 0.
-        pointwise: Whether to list `elpd_i` and `pareto_k` for each respondent, in the order of the
-            data. They are never listed for more than 10 million.
-        random_seed: For the effects of groups that are new in `data`.
-
-    Returns:
-        ArviZ's result. A higher `elpd` is better, `se` is its standard error, and `p` is the
-        effective number of parameters. Use `compare` for the error of a difference.
-    """
-    scores = score(model, idata, data, random_seed)
+    """The result of `bb.loo`, which describes the arguments."""
+    scores = score(spec, idata, data, random_seed)
     frequency = scores.frequency.astype(np.int64)
     listed: dict[str, Any] = {}
     if pointwise and frequency.sum() <= MOST_POINTWISE:
         for name, values in {"elpd_i": scores.elpd, "pareto_k": scores.pareto_k}.items():
             listed[name] = xr.DataArray(values.repeat(frequency), dims="respondent", name=name)
     if scores.unreliable:
-        warnings.warn(
+        warn(
             f"The Pareto k of {scores.unreliable:,} of {frequency.sum():,} observations is above "
             f"{scores.good_k:.2f}: each sways the fit so much that the estimate is optimistic. "
-            "Score held-out rows with data= instead, or pool more.",
-            stacklevel=2,
+            "Score held-out rows with data= instead, or pool more."
         )
     return ELPDDataLOO(
         elpd=float(frequency @ scores.elpd),
@@ -120,14 +102,14 @@ def standard_error(values: np.ndarray, frequency: np.ndarray, ddof: int = 1) -> 
 
 
 def score(
-    model: bmb.Model, idata: xr.DataTree, data: pd.DataFrame | None = None, random_seed: Any = None
+    spec: Spec, idata: xr.DataTree, data: pd.DataFrame | None = None, random_seed: Any = None
 ) -> Scores:
-    fitted = Fitted.of(model, idata, data, random_seed=random_seed)
+    fitted = Fitted.of(spec, idata, data, random_seed=random_seed)
     if fitted.size < 25:
         raise ValueError(
             f"Cross-validation needs at least 25 draws, but the fit has {fitted.size}."
         )
-    response = response_in(model, data)
+    response = response_in(spec, data)
     answers, efficiency = response.answers, _relative_efficiency(idata)
     kind, heaviest = _kinds(answers, fitted.design.pattern)
     fit, penalty, pareto_k = np.zeros((3, len(heaviest)))
@@ -196,7 +178,7 @@ def _log_probabilities(
     """The entries of a block that stand for a unit, and their log probability as [entry, draw]."""
     patterns, own = np.unique(fitted.design.pattern[answers.row[block]], return_inverse=True)
     part = replace(answers.take(block), row=np.arange(len(block)))
-    merged = merge(fitted.family.law, part, own, len(patterns))
+    merged = merge(fitted.spec.law, part, own, len(patterns))
     counted = merged.unit >= 0
     logp = merged.pointwise(fitted.eta(patterns))
     return block[counted], np.ascontiguousarray(logp.T[merged.unit[counted]])

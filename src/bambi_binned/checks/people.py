@@ -4,21 +4,20 @@ from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-import bambi as bmb
 import numpy as np
 import pandas as pd
 
-from bambi_binned.host.calls import read_call
-from bambi_binned.host.response import Response
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.distinct import distinct_rows
+from bambi_binned.spec import Spec
+from bambi_binned.spec.response import Response
 
 
-def response_in(model: bmb.Model, data: pd.DataFrame | None) -> Response:
+def response_in(spec: Spec, data: pd.DataFrame | None) -> Response:
     """The answers in held-out rows, or else the model's own."""
     if data is None:
-        return model.family.response
-    response = model.family.read(read_call(model, data))
+        return spec.response
+    response = spec.response_for(data)
     if not response.answers.answered.any():
         raise ValueError("`data` holds no answer to check: every row is a non-answer or is empty.")
     return response

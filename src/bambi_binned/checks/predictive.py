@@ -2,7 +2,6 @@
 
 from typing import Any, Literal
 
-import bambi as bmb
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -14,8 +13,9 @@ from bambi_binned.checks.tally import PIT_LABELS, Tally, tally_categories, tally
 from bambi_binned.estimates.arguments import CI_PROB, interval_ends, whole_number
 from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.estimates.groups import By, group_rows
-from bambi_binned.host.memory import require_room
-from bambi_binned.host.prior import draw_prior
+from bambi_binned.sampling.graph import draw_prior
+from bambi_binned.spec import Spec
+from bambi_binned.spec.budgets import require_room
 
 COLUMNS = ("bin", "observed", "expected", "lower", "upper", "p_value")
 _FEWEST_DRAWS, _MOST_DRAWS = 200, 2000
@@ -24,7 +24,7 @@ _BUDGET = 4_000_000
 
 
 def ppc(
-    model: bmb.Model,
+    spec: Spec,
     idata: xr.DataTree | None = None,
     by: By = None,
     *,
@@ -36,48 +36,20 @@ def ppc(
     ci_prob: float = CI_PROB,
     random_seed: Any = None,
 ) -> pd.DataFrame:
-    """Compare the number of answers in each bin with the number that the model predicts.
-
-    Non-answers are left out. With `interval()`, a group whose rows share one scale is counted in
-    its bins, and any other in deciles of the randomised probability integral transform (PIT),
-    which are equally full under a right model. For `Suppressed`, the bins are ranges of counts,
-    the hidden ones among them, and what is counted is cells.
-
-    Args:
-        model: A model with one of this package's families.
-        idata: Its fit. The prior check needs none.
-        by: Columns that split the check. One that is not in the formula shows whether it should be.
-        data: Held-out rows, with their answers, to check in place of the model's own.
-        group: "prior" checks what the priors predict, from new draws of them.
-        cumulative: Count the answers in each bin or a lower one.
-        pit: Use the PIT's deciles even where there are bins.
-        draws: How many draws to use. By default 2,000, falling to 200 for very many patterns.
-        ci_prob: The probability of the predictive intervals.
-        random_seed: Makes the result repeatable.
-
-    Returns:
-        One row for each group and bin, from low to high: the `by` columns, `bin`, the `observed`
-        count, the `expected` one, the interval `lower` to `upper` of a new survey's count, and a
-        two-sided `p_value`. With survey weights the counts are weighted, with mean weight one.
-
-        `attrs["p_value"]` is the overall test: below 0.05, the model misses something. It is the
-        Bonferroni combination of `attrs["tests"]`: "pooled" (all groups as one), "groups" (with
-        `by`) and "pit" (for counts). `attrs["group_p_values"]` tests each group by itself, in the
-        table's order. `attrs` also holds `draws`, `ci_prob`, `group` and `cumulative`.
-    """
+    """The table of `bb.ppc`, which describes the arguments."""
     ends, rng = interval_ends(ci_prob), np.random.default_rng(random_seed)
     if draws is not None:
         whole_number(draws, "draws", least=20)
     if group not in ("posterior", "prior"):
         raise ValueError(f'group must be "posterior" or "prior", not {group!r}.')
     if group == "prior":
-        idata = draw_prior(model, draws or _MOST_DRAWS, rng)
+        idata = draw_prior(spec, draws or _MOST_DRAWS, rng)
     elif idata is None or (isinstance(idata, xr.DataTree) and "posterior" not in idata.children):
         raise ValueError('Pass the fit, as in bb.ppc(model, bb.fit(model)), or group="prior".')
-    fitted = Fitted.of(model, idata, data, random_seed=rng)
+    fitted = Fitted.of(spec, idata, data, random_seed=rng)
     if fitted.size < 2:
         raise ValueError("A predictive check needs a fit with more than one draw.")
-    response = response_in(model, data)
+    response = response_in(spec, data)
     codes, labels = group_rows(fitted.frame, by, COLUMNS)
     people = People.of(response.answers, codes, fitted.design.pattern)
 

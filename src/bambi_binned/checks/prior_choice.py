@@ -1,11 +1,10 @@
 """How far the answers move under stronger or weaker priors, without a refit."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from typing import Any
 
-import bambi as bmb
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -16,16 +15,16 @@ from bambi_binned.checks.quantities import log_likelihood, parameters
 from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.estimates.groups import By
 from bambi_binned.estimates.summary import Numbers, statistic_draws
-from bambi_binned.host.family import ROWS
-from bambi_binned.host.messages import without_deprecations
-from bambi_binned.host.shared_scale import SharedScalePrior
+from bambi_binned.spec import Spec
+from bambi_binned.spec.design import ROWS
+from bambi_binned.spec.messages import without_deprecations
 
 _POWERS = {"weaker_prior": 0.8, "stronger_prior": 1.25}
 _SAMPLES = ("chain", "draw")
 
 
 def prior_sensitivity(
-    model: bmb.Model,
+    spec: Spec,
     idata: xr.DataTree,
     by: By = None,
     stats: str | Sequence[str] | None = None,
@@ -34,34 +33,22 @@ def prior_sensitivity(
     above: Numbers = None,
     data: pd.DataFrame | None = None,
     random_seed: Any = None,
+    add_log_prior: Callable[[xr.DataTree], object],
 ) -> pd.DataFrame:
-    """Measure how much each estimate responds to the priors and to the data (power scaling).
-
-    Only priors that are not themselves learned are scaled: that of a group term's standard
-    deviation, say, but not the groups' own. The arguments are those of `summarize`.
-
-    Returns:
-        One row for each `quantity`: the statistics, such as "median[coding]", and then the
-        parameters, with three groups of each group term. `prior` and `likelihood` are ArviZ's
-        sensitivities. A `prior` above 0.05 means that the prior matters, and `diagnosis` then says
-        whether it conflicts with the data or stands in for them; otherwise it is "✓". `estimate`
-        is the posterior median, and `weaker_prior` and `stronger_prior` are the same with the
-        priors to the power 0.8 and 1.25. A quantity that is constant or not finite has no
-        sensitivity (NaN).
-    """
-    fitted = Fitted.of(model, idata)
+    """The table of `bb.prior_sensitivity`, which describes the arguments."""
+    fitted = Fitted.of(spec, idata)
     if fitted.size < 100:
         raise ValueError(f"Power scaling needs at least 100 draws, but the fit has {fitted.size}.")
     posterior = idata["posterior"].to_dataset().drop_dims(ROWS, errors="ignore")
     asked: dict[str, Any] = {"quantiles": quantiles, "above": above, "data": data}
     statistics = statistic_draws(
-        model, idata, by, stats, **asked, draws=fitted.size, random_seed=random_seed
+        spec, idata, by, stats, **asked, draws=fitted.size, random_seed=random_seed
     )
     named = statistics.to_dataset("statistic")
     quantities = [*parameters(named).items(), *parameters(posterior).items()]
     values = np.array([draws for _, draws in quantities], dtype=float)
     with without_deprecations():
-        log_prior = _log_prior(model, fitted, posterior)
+        log_prior = _log_prior(add_log_prior, fitted, posterior)
 
     table = pd.DataFrame({"quantity": [name for name, _ in quantities]})
     usable = np.isfinite(values).all(axis=1) & (values != values[:, :1]).any(axis=1)
@@ -82,15 +69,15 @@ def prior_sensitivity(
     return table
 
 
-def _log_prior(model: bmb.Model, fitted: Fitted, posterior: xr.Dataset) -> np.ndarray:
+def _log_prior(
+    add_log_prior: Callable[[xr.DataTree], object], fitted: Fitted, posterior: xr.Dataset
+) -> np.ndarray:
     """The sum over the priors at the top of the hierarchy, as [chain, draw]."""
     learned = [
-        term.name
-        for term in fitted.design.terms
-        if term.kind == "group" or isinstance(term.prior, SharedScalePrior)
+        term.name for term in fitted.design.terms if term.kind == "group" or term.prior.shares_scale
     ]
     scored = xr.DataTree.from_dict({"posterior": posterior})
-    model.compute_log_prior(scored)
+    add_log_prior(scored)
     parts = scored["log_prior"].to_dataset().drop_vars(learned, errors="ignore")
     total = np.zeros([posterior.sizes[name] for name in _SAMPLES])
     for part in parts.values():

@@ -4,14 +4,14 @@ import numpy as np
 import xarray as xr
 
 from bambi_binned.estimates.fitted import Fitted
-from bambi_binned.host.family import ROWS
+from bambi_binned.spec.design import ROWS
 
 _GROUPS_A_TERM = 3
 
 
 def log_likelihood(fitted: Fitted) -> np.ndarray:
     """Of all the model's own answers, for each draw, up to a constant."""
-    merged, answers = fitted.family.merged, fitted.family.response.answers
+    merged, answers = fitted.spec.merged, fitted.spec.response.answers
     counted = merged.unit >= 0
     units, place = np.unique(merged.unit[counted], return_inverse=True)
     mass, chunks = np.bincount(place, answers.mass[counted]), fitted.chunks(len(merged.weight))

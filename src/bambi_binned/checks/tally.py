@@ -50,7 +50,7 @@ class Tally:
 def tally_categories(
     fitted: Fitted, people: People, categories: Categories, rng: np.random.Generator
 ) -> Tally:
-    law, alike = fitted.family.law, people.by_pattern()
+    law, alike = fitted.spec.law, people.by_pattern()
     lower, upper = np.array(categories.lower), np.array(categories.upper)
     mean, replicated = np.empty((2, fitted.size, len(alike.starts()), len(lower)))
     patterns, own = np.unique(alike.pattern, return_inverse=True)
@@ -80,7 +80,7 @@ def tally_deciles(fitted: Fitted, people: People, rng: np.random.Generator) -> T
     groups = replace(people, pattern=people.group).by_pattern()
     even = np.broadcast_to(np.diff(DECILES), (fitted.size, len(groups), len(PIT_LABELS)))
     tally = _unobserved(people, PIT_LABELS, even * groups.total[:, None], groups.draw(even, rng))
-    return _share_out(tally, fitted, people, partial(decile_shares, fitted.family.law), rng)
+    return _share_out(tally, fitted, people, partial(decile_shares, fitted.spec.law), rng)
 
 
 def _unobserved(
@@ -103,7 +103,7 @@ def _share_out(
     groups = np.searchsorted(tally.groups, people.group[people.starts()])
     shift, (observed, scatter) = np.zeros_like(tally.mean), np.zeros((2, *tally.observed.shape))
     average, square = np.zeros((2, len(people), len(tally.labels)))
-    for chunk in fitted.chunks(average.size * max(1, fitted.family.law.base)):
+    for chunk in fitted.chunks(average.size * max(1, fitted.spec.law.base)):
         shares = shares_of(people, fitted.eta(people.pattern, chunk))
         shift[chunk, groups] = people.sum(shares * people.total[:, None], axis=1)
         average += shares.sum(axis=0) / fitted.size

@@ -3,20 +3,17 @@
 import pickle
 import time
 import uuid
-import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from functools import cache
 from numbers import Integral
 from typing import Any
 
-import bambi as bmb
+import cloudpickle
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from bambi_binned.host.copies import with_answers
-from bambi_binned.host.family import family_of
-from bambi_binned.host.portable import pickled
+from bambi_binned.spec.messages import warn
 
 type Outcome = tuple[int, Any, str]
 """A task's number, its result, and its error or ""."""
@@ -34,23 +31,16 @@ def seeds(random_seed: Any, count: int) -> list[int]:
     return np.random.default_rng(random_seed).integers(2**63, size=count).tolist()
 
 
-def unbuilt(model: bmb.Model) -> bmb.Model:
-    """A copy that needs no PyMC graph to go with it."""
-    return with_answers(model, family_of(model).response.answers)
-
-
 def run_all[Result](
     function: Callable[[Any], Result],
     tasks: Sequence[Any],
-    model: bmb.Model,
     description: str,
     n_jobs: int | None,
     progressbar: bool,
 ) -> tuple[dict[int, Result], dict[int, str]]:
     """The results, and the errors of the tasks that failed, by task number and in that order.
 
-    `function` may hold `unbuilt` copies of `model`. An interrupt keeps what has finished. Failures
-    warn, and raise if nothing succeeded.
+    An interrupt keeps what has finished. Failures warn, and raise if nothing succeeded.
     """
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
@@ -61,7 +51,7 @@ def run_all[Result](
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     bar = Progress(*columns, console=Console(stderr=True), disable=not progressbar)
     try:
-        with bar, closing(_outcomes(function, list(enumerate(tasks)), model, n_jobs)) as outcomes:
+        with bar, closing(_outcomes(function, list(enumerate(tasks)), n_jobs)) as outcomes:
             for number, result, error in bar.track(outcomes, len(tasks), description=description):
                 if error:
                     errors[number] = error
@@ -71,17 +61,17 @@ def run_all[Result](
         if not results:
             raise
         done = len(results) + len(errors)
-        warnings.warn(f"Interrupted: keeping {done} of {len(tasks)} fits.", stacklevel=3)
+        warn(f"Interrupted: keeping {done} of {len(tasks)} fits.")
     if errors:
         message = f"{len(errors)} of {len(tasks)} fits failed, the first with {errors[min(errors)]}"
         if not results:
             raise RuntimeError(message)
-        warnings.warn(message, stacklevel=3)
+        warn(message)
     return dict(sorted(results.items())), dict(sorted(errors.items()))
 
 
 def _outcomes(
-    function: Callable[[Any], Any], waiting: list[Any], model: bmb.Model, n_jobs: int | None
+    function: Callable[[Any], Any], waiting: list[Any], n_jobs: int | None
 ) -> Generator[Outcome, None, None]:
     import joblib
 
@@ -94,7 +84,7 @@ def _outcomes(
         yield from (_attempt(function, *task) for task in waiting)
     elif waiting:
         # As an array it goes to each worker once: joblib maps it into memory, or Dask scatters it.
-        job = uuid.uuid4().hex, np.frombuffer(pickled(function, model), dtype=np.uint8)
+        job = uuid.uuid4().hex, np.frombuffer(cloudpickle.dumps(function), dtype=np.uint8)
         form = "generator_unordered" if backend.supports_return_generator else "list"
         calls = (joblib.delayed(_attempt_packed)(*job, *task) for task in waiting)
         yield from joblib.Parallel(n_jobs or -1, return_as=form)(calls)

@@ -1,30 +1,28 @@
 """What it would cost if the world did not follow the model's latent family."""
 
-import warnings
 from functools import partial
 from typing import Any
 
-import bambi as bmb
 import numpy as np
 import pandas as pd
 
 from bambi_binned.checks.predictive import ppc
-from bambi_binned.checks.workers import run_all, seeds, unbuilt
+from bambi_binned.checks.workers import run_all, seeds
 from bambi_binned.estimates.arguments import CI_PROB, interval_ends, whole_number
 from bambi_binned.estimates.intervals import COLUMNS
 from bambi_binned.estimates.statistics import choose_statistics
 from bambi_binned.estimates.summary import Numbers, summarize
-from bambi_binned.host.copies import with_answers
-from bambi_binned.host.family import family_of
-from bambi_binned.host.memory import require_room
 from bambi_binned.sampling import convergence_problems, sample
+from bambi_binned.spec import Spec
+from bambi_binned.spec.budgets import require_room
+from bambi_binned.spec.messages import warn
 
 _LEVEL = 0.05
 _VALUES_A_PERSON = 25
 
 
 def misspecification(
-    model: bmb.Model,
+    spec: Spec,
     truth: Any,
     simulations: int = 100,
     *,
@@ -37,43 +35,25 @@ def misspecification(
     progressbar: bool = True,
     random_seed: Any = None,
 ) -> pd.DataFrame:
-    """Find the bias and coverage that this model would have if the world followed `truth`.
-
-    Each simulation gives every respondent a value from `truth`, whatever their predictors, records
-    it as this survey would, and fits the model. Arguments from `draws` on are those of `sbc`.
-
-    Args:
-        model: A model with one of this package's families.
-        truth: A SciPy distribution in the scale's units, such as `scipy.stats.gamma(2, scale=30)`.
-        simulations: How many surveys to simulate.
-        quantiles: Probabilities of quantiles to study beside the median and the mean.
-        ci_prob: The probability of the intervals whose coverage is measured.
-
-    Returns:
-        One row for each `statistic`: its `truth`, the average `estimate`, its `bias`,
-        `relative_bias` and `rmse`, and the `coverage` of its interval. `noticed` is the share of
-        simulations in which the overall test of `ppc` rejected the model at 5%: a bias that is
-        seldom noticed is the dangerous kind. `estimates` is a tuple with each simulation's.
-        `simulations`, `unconverged`, `failed` and `attrs["errors"]` are as in `sbc`.
-    """
-    family = family_of(model)
+    """The table of `bb.misspecification`, which describes the arguments."""
+    spec.require_no_edits("misspecification")
     interval_ends(ci_prob)
     whole_number(simulations, "simulations", least=1)
-    names = [s.name for s in choose_statistics(family.law, ("median", "mean"), quantiles)]
-    true = _true_values(truth, names, family.law.latent.is_count)
-    people = int(family.response.answers.frequency.sum())
+    names = [s.name for s in choose_statistics(spec.law, ("median", "mean"), quantiles)]
+    true = _true_values(truth, names, spec.law.latent.is_count)
+    people = int(spec.response.answers.frequency.sum())
     what = f"Simulating {people:,} respondents"
     require_room(_VALUES_A_PERSON * people, what, "Scale the counts down.")
 
     settings = {"draws": draws, "tune": tune, "chains": chains}
-    simulate = partial(_simulate, unbuilt(model), truth, names, ci_prob, settings)
+    simulate = partial(_simulate, spec, truth, names, ci_prob, settings)
     results, errors = run_all(
-        simulate, seeds(random_seed, simulations), model, "Simulating", n_jobs, progressbar
+        simulate, seeds(random_seed, simulations), "Simulating", n_jobs, progressbar
     )
     intervals, p_values, converged = map(np.array, zip(*results.values(), strict=True))
     estimate, lower, upper = intervals.transpose(2, 0, 1)
     if (unconverged := int((~converged).sum())) > _LEVEL * len(results):
-        warnings.warn(f"{unconverged} of {len(results)} fits did not converge.", stacklevel=2)
+        warn(f"{unconverged} of {len(results)} fits did not converge.")
     with np.errstate(invalid="ignore", divide="ignore"):
         error = estimate - true
         table = pd.DataFrame(
@@ -126,17 +106,17 @@ def _draw(truth: Any, size: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def _simulate(
-    model: bmb.Model,
+    spec: Spec,
     truth: Any,
     names: list[str],
     ci_prob: float,
     settings: dict[str, Any],
     seed: int,
 ) -> tuple[np.ndarray, float, bool]:
-    rng, response = np.random.default_rng(seed), family_of(model).response
+    rng, response = np.random.default_rng(seed), spec.response
     people = response.answers.one_each()
-    model = with_answers(model, response.record(rng, _draw(truth, len(people), rng), people))
-    idata = sample(model, **settings, cores=1, random_seed=rng)
-    summary = summarize(model, idata, stats=names, ci_prob=ci_prob, random_seed=rng)
-    p_value = ppc(model, idata, random_seed=rng).attrs["p_value"]
+    spec = spec.with_answers(response.record(rng, _draw(truth, len(people), rng), people))
+    idata = sample(spec, **settings, cores=1, random_seed=rng)
+    summary = summarize(spec, idata, stats=names, ci_prob=ci_prob, random_seed=rng)
+    p_value = ppc(spec, idata, random_seed=rng).attrs["p_value"]
     return summary[list(COLUMNS)].to_numpy(), p_value, not convergence_problems(idata)

@@ -91,7 +91,7 @@ class Batch:
         return sum(place.size for place in self.places.values())
 
     def blocks(self, fitted: Fitted, draws: slice) -> list[Pieces]:
-        cells, law, blocks = self.cells, fitted.family.law, list[Pieces]()
+        cells, law, blocks = self.cells, fitted.spec.law, list[Pieces]()
         count = len(range(fitted.size)[draws])
         for kind, place in self.places.items():
             share = np.broadcast_to(cells.share[place], (count, *place.shape))

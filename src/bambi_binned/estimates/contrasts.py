@@ -1,9 +1,7 @@
 """Ratios and differences between groups."""
 
-import warnings
 from typing import Any, Literal
 
-import bambi as bmb
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -14,14 +12,15 @@ from bambi_binned.estimates.groups import By, by_columns, group_names
 from bambi_binned.estimates.intervals import COLUMNS, median_and_interval
 from bambi_binned.estimates.statistics import choose_statistics
 from bambi_binned.estimates.summary import Of
-from bambi_binned.host.family import family_of
+from bambi_binned.spec import Spec
+from bambi_binned.spec.messages import warn
 
 MOST_PAIRS = 500_000
 _AT_ONCE = 200_000
 
 
 def contrast(
-    model: bmb.Model,
+    spec: Spec,
     idata: xr.DataTree,
     by: By,
     stat: str | float | None = None,
@@ -36,34 +35,16 @@ def contrast(
     draws: int | None = None,
     random_seed: Any = None,
 ) -> pd.DataFrame:
-    """Compare a statistic between groups, draw by draw.
-
-    Groups are compared as they are, with their own mix of the other predictors. To hold those
-    equal, pass `data` in which every group has the same mix. Arguments not listed here are those
-    of `summarize`.
-
-    Args:
-        by: Columns that form the groups.
-        stat: One statistic by its name in `summarize`, such as "mean", "q90" or "above 60". The
-            default is "median", or "rate" for counts.
-        kind: "ratio" or "difference".
-        reference: One group to compare every other with: a value of the `by` column, or a tuple
-            for several columns. By default each group is compared with every later one.
-
-    Returns:
-        One row for each pair. The `by` columns name the first group, and the same with the suffix
-        `_versus` the second. `estimate`, `lower` and `upper` describe the first over (or minus)
-        the second, and `prob_greater` is the probability that the first is greater.
-    """
+    """The table of `bb.contrast`, which describes the arguments."""
     interval_ends(ci_prob)
     if kind not in ("ratio", "difference"):
         raise ValueError(f'`kind` must be "ratio" or "difference", not {kind!r}.')
     if pd.api.types.is_list_like(stat):
         raise ValueError(f"`stat` takes one statistic, not {stat!r}. Call contrast once for each.")
-    law, splits = family_of(model).law, splits_components(model, by)
+    law, splits = spec.law, splits_components(spec, by)
     statistics = choose_statistics(law, stat, by_component=splits)[:1]
     estimand = Estimand.of(
-        model,
+        spec,
         idata,
         by,
         statistics,
@@ -79,10 +60,9 @@ def contrast(
     first, second = _pairs(labels, reference)
     values = estimand.all_draws()[0]
     if kind == "ratio" and (values < 0).any():
-        warnings.warn(
+        warn(
             f"The {statistics[0].name} is negative in some draws, so its ratios are hard to read. "
-            'Consider kind="difference".',
-            stacklevel=2,
+            'Consider kind="difference".'
         )
     step = max(1, _AT_ONCE // values.shape[1])
     runs = (slice(start, start + step) for start in range(0, len(first), step))

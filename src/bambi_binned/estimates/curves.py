@@ -3,7 +3,6 @@
 from functools import partial
 from typing import Any, Literal
 
-import bambi as bmb
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -16,10 +15,11 @@ from bambi_binned.estimates.intervals import COLUMNS
 from bambi_binned.estimates.moments import Measured
 from bambi_binned.estimates.statistics import Statistic
 from bambi_binned.estimates.summary import summary_table
+from bambi_binned.spec import Spec
 
 
 def curves(
-    model: bmb.Model,
+    spec: Spec,
     idata: xr.DataTree,
     grid: Any,
     by: By = None,
@@ -51,7 +51,7 @@ def curves(
         raise ValueError(f'`kind` must be "cdf", "density" or "axis_density", not {kind!r}.')
     points = [Statistic(kind, partial(_height, kind, value), 2) for value in grid]
     reserved = ("value", *COLUMNS)
-    estimand = Estimand.of(model, idata, by, points, reserved, draws=draws, haste=2, **options)
+    estimand = Estimand.of(spec, idata, by, points, reserved, draws=draws, haste=2, **options)
     table = summary_table(estimand, ci_prob, extrapolated=False)
     table.insert(estimand.labels.shape[1], "value", np.tile(grid, len(estimand.labels)))
     return table

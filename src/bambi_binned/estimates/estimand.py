@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import bambi as bmb
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -21,10 +20,10 @@ from bambi_binned.estimates.pieces import COUNT_ATOMS
 from bambi_binned.estimates.respondents import counted_answers
 from bambi_binned.estimates.statistics import Statistic
 from bambi_binned.estimates.threads import in_threads
-from bambi_binned.host.family import family_of
-from bambi_binned.host.memory import require_room
-from bambi_binned.host.response import Response
 from bambi_binned.likelihood.answers import Answers
+from bambi_binned.spec import Spec
+from bambi_binned.spec.budgets import require_room
+from bambi_binned.spec.response import Response
 
 COMPONENT = "component"
 
@@ -32,9 +31,9 @@ _PIECES_AT_ONCE, _ATOMS_PER_PIECE = 60_000, 40
 _RESULTS_AT_ONCE = 2_000_000
 
 
-def splits_components(model: bmb.Model, by: By) -> bool:
+def splits_components(spec: Spec, by: By) -> bool:
     """In a mixture "component" means its components, even if the data have such a column."""
-    return family_of(model).law.components > 1 and COMPONENT in by_columns(by)
+    return spec.law.components > 1 and COMPONENT in by_columns(by)
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ class Estimand:
     @classmethod
     def of(
         cls,
-        model: bmb.Model,
+        spec: Spec,
         idata: xr.DataTree,
         by: By,
         statistics: Sequence[Statistic],
@@ -71,8 +70,8 @@ class Estimand:
         haste: int = 1,
     ) -> "Estimand":
         rng = np.random.default_rng(random_seed)
-        fitted = Fitted.of(model, idata, data, random_seed=rng)
-        law, names, splits = fitted.family.law, by_columns(by), splits_components(model, by)
+        fitted = Fitted.of(spec, idata, data, random_seed=rng)
+        law, names, splits = fitted.spec.law, by_columns(by), splits_components(spec, by)
         if COMPONENT in names and not splits and COMPONENT not in fitted.frame:
             raise ValueError('by="component" needs a model with the family bb.BinnedMixture.')
         columns = [name for name in names if not (splits and name == COMPONENT)]
@@ -84,9 +83,9 @@ class Estimand:
             labels.insert(names.index(COMPONENT), COMPONENT, numbers)
         known = None
         if known_mean is not None:
-            known = KnownMeans.read(known_mean, fitted.family.response, fitted.frame, group)
+            known = KnownMeans.read(known_mean, fitted.spec.response, fitted.frame, group)
 
-        answers = counted_answers(model, fitted.frame, data, of, weights)
+        answers = counted_answers(spec, fitted.frame, data, of, weights)
         if of == "population":
             # A group in which nobody was counted still has a fitted distribution.
             is_empty = np.bincount(group, answers.weight) == 0
@@ -108,16 +107,14 @@ class Estimand:
         Groups with nobody in them are left out.
         """
         fitted, cells, parts = self.fitted, self.cells, len(self.labels) // len(self.groups)
-        pieces = _PIECES_AT_ONCE // fitted.family.law.components
+        pieces = _PIECES_AT_ONCE // fitted.spec.law.components
         if self.known or any(statistic.integrates for statistic in self.statistics):
             pieces = (
-                5
-                * pieces
-                // (COUNT_ATOMS if fitted.family.law.latent.is_count else _ATOMS_PER_PIECE)
+                5 * pieces // (COUNT_ATOMS if fitted.spec.law.latent.is_count else _ATOMS_PER_PIECE)
             )
         most_groups = _RESULTS_AT_ONCE // (fitted.size * parts * len(self.statistics))
         exposure = np.ones(len(self.groups))
-        if fitted.family.law.latent.is_count:
+        if fitted.spec.law.latent.is_count:
             offset = fitted.design.offset[cells.pattern, 0]
             exposure = np.bincount(cells.group, cells.share * np.exp(offset), len(self.groups))
         corrections = np.zeros(len(self.groups))
@@ -134,15 +131,13 @@ class Estimand:
     def _measure(
         self, batch: Batch, pieces: int, parts: int, exposure: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        fitted, edge = self.fitted, last_edge(self.fitted.family.response)
+        fitted, edge = self.fitted, last_edge(self.fitted.spec.response)
         results = np.empty((2, len(self.statistics), len(batch.groups), parts, fitted.size))
         corrections = np.zeros((fitted.size, len(batch.groups)))
 
         @np.errstate(all="ignore")
         def measure(draws: slice) -> None:
-            blend = Blend(
-                fitted.family.law.latent.axis, batch.blocks(fitted, draws), edge, exposure
-            )
+            blend = Blend(fitted.spec.law.latent.axis, batch.blocks(fitted, draws), edge, exposure)
             if self.known:
                 blend, corrections[draws] = self.known.pin(blend, batch.groups)
             for part in range(parts):
@@ -175,7 +170,7 @@ def last_edge(response: Response) -> float:
 
 def _with_drawn(cells: Cells, fitted: Fitted, answers: Answers, rng: np.random.Generator) -> Cells:
     """Hidden counts are drawn all together, since a total can tie the cells of several groups."""
-    if not (hidden := hidden_counts(fitted.family.law, answers)).any():
+    if not (hidden := hidden_counts(fitted.spec.law, answers)).any():
         return cells
     require_room(fitted.size * int(hidden.sum()), "These hidden counts", "Ask for fewer `draws`.")
     return replace(
@@ -185,13 +180,13 @@ def _with_drawn(cells: Cells, fitted: Fitted, answers: Answers, rng: np.random.G
 
 def _work(fitted: Fitted, cells: Cells, statistics: Sequence[Statistic], pinned: bool) -> float:
     """Roughly what one draw costs, in evaluations of a tail."""
-    law, sizes = fitted.family.law, cells.sizes.sum(axis=0)
+    law, sizes = fitted.spec.law, cells.sizes.sum(axis=0)
     each = float(sum(statistic.work for statistic in statistics))
     exact, other = sizes[EXACT], law.components * (sizes.sum() - sizes[EXACT])
     integrals = any(s.integrates for s in statistics) + any(s.name == "gini" for s in statistics)
     if law.latent.is_count:
         # The series for a tail lengthens with the root of the count.
-        terms = max(1.0, np.sqrt(fitted.family.response.answers.lower.clip(0)).mean() / 20)
+        terms = max(1.0, np.sqrt(fitted.spec.response.answers.lower.clip(0)).mean() / 20)
         return terms * other * (5 * each + 4 * COUNT_ATOMS * integrals) + exact * each / 5
     varies = any(t.kind not in ("scalar", "intercept") and t.column for t in fitted.design.terms)
     is_sliced = pinned or law.support or sizes[NOTHING] < sizes.sum()

@@ -4,17 +4,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-import bambi as bmb
 import numpy as np
 import pandas as pd
 import pymc as pm
 import xarray as xr
 
 from bambi_binned.estimates.arguments import whole_number
-from bambi_binned.host.design import Design, Term, read_design
-from bambi_binned.host.family import HiddenFamily, family_of
-from bambi_binned.host.memory import require_room
-from bambi_binned.host.posterior import posterior_of, term_draws
+from bambi_binned.sampling.graph import distribution_of
+from bambi_binned.spec import Spec
+from bambi_binned.spec.budgets import require_room
+from bambi_binned.spec.design import Design, Term
+from bambi_binned.spec.posterior import posterior_of, term_draws
+from bambi_binned.spec.priors import Prior
 
 _BUDGET = 25_000_000
 """In evaluations of a tail, not in seconds, so that results are the same on every machine."""
@@ -30,7 +31,7 @@ class Fitted:
         samples: The labels of the chains and draws.
     """
 
-    family: HiddenFamily
+    spec: Spec
     frame: pd.DataFrame
     design: Design
     draws: dict[str, np.ndarray]
@@ -39,7 +40,7 @@ class Fitted:
     @classmethod
     def of(
         cls,
-        model: bmb.Model,
+        spec: Spec,
         idata: xr.DataTree,
         data: pd.DataFrame | None = None,
         *,
@@ -47,15 +48,15 @@ class Fitted:
         random_seed: Any = None,
     ) -> "Fitted":
         """Check that the fit is the model's. Each unseen group in `data` gets its own draws."""
-        family, design = family_of(model), read_design(model, data)
-        posterior = posterior_of(model, design, idata, group)
+        design = spec.design_for(data)
+        posterior = posterior_of(spec, idata, group)
         draws, rng = term_draws(design, posterior), np.random.default_rng(random_seed)
         for term in design.terms:
             if term.level is not None and (unseen := term.level.max() + 1 - term.levels) > 0:
                 effects = _new_effects(term, posterior, unseen, rng)
                 draws[term.name] = np.concatenate([draws[term.name], effects], axis=1)
         samples = {name: posterior[name].to_numpy() for name in ("chain", "draw")}
-        return cls(family, family.frame if data is None else data, design, draws, samples)
+        return cls(spec, spec.frame if data is None else data, design, draws, samples)
 
     @property
     def size(self) -> int:
@@ -103,12 +104,12 @@ def _new_effects(
     require_room(int(np.prod(shape)), what, "Pass `data` in parts.")
     arguments = {}
     for key, value in term.prior.args.items():
-        if isinstance(value, bmb.Prior):
-            name = term.scale_name if key == "sigma" else f"{term.name}_{key}"
+        if isinstance(value, Prior):
+            name = term.hyperparameter_name(key)
             value = posterior[name].transpose("chain", "draw", ...).to_numpy()
             value = value.reshape(shape[0], 1, -1)
         arguments[key] = value
     if term.prior.name == "Normal" and arguments.keys() <= {"mu", "sigma"}:
         return rng.normal(arguments.get("mu", 0.0), arguments.get("sigma", 1.0), shape)
-    distribution = bmb.backend.utils.get_distribution_from_prior(term.prior)
+    distribution = distribution_of(term.prior)
     return pm.draw(distribution.dist(**arguments, size=shape), random_seed=rng)

@@ -16,7 +16,7 @@ def draw_values(
     fitted: Fitted, people: Answers, draws: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """A value for each entry, given its answer, under each of these draws: [draw, entry]."""
-    law, pattern = fitted.family.law, fitted.design.pattern[people.row]
+    law, pattern = fitted.spec.law, fitted.design.pattern[people.row]
     values = np.tile(people.lower, (len(draws), 1))
     free = (people.lower < people.upper) & (people.group < 0)
     is_rounded = ~np.isnan(people.rounded)
@@ -61,7 +61,7 @@ def _steps_to_totals(
     fitted: Fitted, members: Answers, draws: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """How far each count lies above its lower bound, such that every published total is met."""
-    law, design = fitted.family.law, fitted.design
+    law, design = fitted.spec.law, fitted.design
     merged = merge(law, members, design.pattern, design.patterns)
     steps = np.empty((len(draws), len(members)))
     for run in _runs(len(draws), 1 + (len(merged.table) + design.patterns) // 40):

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import bambi as bmb
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -12,17 +11,17 @@ from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.estimates.groups import By, by_columns, column_of
 from bambi_binned.estimates.hidden import draw_values
 from bambi_binned.estimates.respondents import answers_in
-from bambi_binned.host.family import family_of
-from bambi_binned.host.memory import require_room
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.likelihood.simulation import positions, responsibilities
+from bambi_binned.spec import Spec
+from bambi_binned.spec.budgets import require_room
 
 _WORK_PER_COMPONENT = 6
 
 
 def impute(
-    model: bmb.Model,
+    spec: Spec,
     idata: xr.DataTree,
     draws: int = 20,
     *,
@@ -30,27 +29,10 @@ def impute(
     data: pd.DataFrame | None = None,
     random_seed: Any = None,
 ) -> pd.DataFrame:
-    """Draw plausible values of the hidden quantity, given each answer and its predictors.
-
-    Every value lies in its respondent's bin, and an open end bin takes in the tail. A non-answer
-    gets a value from the predictors alone. Counts keep to their ranges, to the probabilities of
-    random rounding, and to published totals. Some publishers forbid releasing such counts.
-
-    Args:
-        model: A model with one of this package's families.
-        idata: Its fit.
-        draws: How many completed columns to make, each from a posterior draw of its own.
-        by: Columns of the data to copy in front of the values.
-        data: Other rows. Without the columns of the response they count as non-answers.
-        random_seed: Makes the result repeatable.
-
-    Returns:
-        The columns `draw_1`, `draw_2`, ..., with the index of the data. Run your analysis on each
-        column and pool the results. A row that counts several people is repeated for each.
-    """
+    """The table of `bb.impute`, which describes the arguments."""
     whole_number(draws, "draws", 1)
     rng = np.random.default_rng(random_seed)
-    fitted, answers = Fitted.of(model, idata, data, random_seed=rng), answers_in(model, data)
+    fitted, answers = Fitted.of(spec, idata, data, random_seed=rng), answers_in(spec, data)
     size = int(answers.frequency.sum())
     what, fix = f"{draws:,} values for each of {size:,} people", "Ask for fewer `draws` or rows."
     require_room(size * (int(draws) + 10), what, fix)
@@ -60,13 +42,13 @@ def impute(
     values = draw_values(
         fitted, people, (2 * np.arange(draws) + 1) * fitted.size // (2 * draws), rng
     )
-    if fitted.family.law.latent.is_count:
+    if fitted.spec.law.latent.is_count:
         values = values.astype(np.int64)
     return _after(front, values.T, names)
 
 
 def membership(
-    model: bmb.Model,
+    spec: Spec,
     idata: xr.DataTree,
     *,
     by: By = None,
@@ -74,28 +56,12 @@ def membership(
     draws: int | None = None,
     random_seed: Any = None,
 ) -> pd.DataFrame:
-    """Each respondent's probability of each component, given their answer and predictors.
-
-    A non-answer, or an answer of exactly zero, has the shares that its predictors imply.
-
-    Args:
-        model: A model with the family `BinnedMixture`.
-        idata: Its fit.
-        by: Columns of the data to copy in front of the probabilities.
-        data: Other rows. Without the columns of the response they count as non-answers.
-        draws: The most posterior draws to average over, as in `summarize`.
-        random_seed: Makes the draws for new groups repeatable.
-
-    Returns:
-        The columns `component_1` (the lowest), `component_2`, ..., which add up to 1, with the
-        index of the data. A wide table gets a row for each of its cells, and the index a last
-        level, `bin`.
-    """
-    law = family_of(model).law
+    """The table of `bb.membership`, which describes the arguments."""
+    law = spec.law
     if law.components == 1:
         raise ValueError("membership needs a model with the family bb.BinnedMixture.")
-    fitted = Fitted.of(model, idata, data, random_seed=random_seed)
-    answers = answers_in(model, data)
+    fitted = Fitted.of(spec, idata, data, random_seed=random_seed)
+    answers = answers_in(spec, data)
     names = [f"component_{number}" for number in range(1, law.components + 1)]
     front = _copied_columns(fitted.frame, by, answers.row, names)
     if len(answers) > len(fitted.frame):
@@ -113,7 +79,7 @@ def membership(
 
 
 def _bin_labels(fitted: Fitted, answers: Answers) -> pd.Index:
-    options = fitted.family.response.options
+    options = fitted.spec.response.options
     assert options is not None
     return pd.Index(options.labels, name="bin")[answers.option]
 

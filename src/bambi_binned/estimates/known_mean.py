@@ -1,6 +1,5 @@
 """Pinning down the open top bin with a published mean."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -16,8 +15,9 @@ from bambi_binned.estimates.pieces import Pieces, Points, Sliced, Whole
 from bambi_binned.estimates.quadrature import STEP, weighted_sum
 from bambi_binned.estimates.respondents import row_values
 from bambi_binned.estimates.roots import solve
-from bambi_binned.families.columns import numbers, refuse_rows
-from bambi_binned.host.response import Response
+from bambi_binned.spec.columns import numbers, refuse_rows
+from bambi_binned.spec.messages import warn
+from bambi_binned.spec.response import Response
 
 _LEAST_STRETCH, _MOST_STRETCH = 1e-4, 20.0
 _LEAST_CORRECTION, _MOST_CORRECTION = -0.5, 1.0
@@ -113,10 +113,9 @@ class KnownMeans:
             how = f"rescaled to meet it, by up to {change.max():.1%}"
             if self.span:
                 how = f"shifted to meet it, by up to {change.max() * self.span:,.3g}"
-            warnings.warn(
+            warn(
                 f"The top bin cannot account for the known mean{where}, so all values there were "
-                f"{how}{where and f' ({name})'}.",
-                stacklevel=5,
+                f"{how}{where and f' ({name})'}."
             )
 
 

@@ -4,22 +4,21 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import bambi as bmb
 import numpy as np
 import pandas as pd
 
 from bambi_binned.estimates.groups import By, group_rows
 from bambi_binned.estimates.respondents import counted_answers
-from bambi_binned.host.family import family_of
-from bambi_binned.host.response import Response
 from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.likelihood.law import Law
+from bambi_binned.spec import Spec
+from bambi_binned.spec.response import Response
 
 MOST_EDGES = 40
 
 
 def observed_cdf(
-    model: bmb.Model, by: By = None, *, data: pd.DataFrame | None = None, weights: Any = None
+    spec: Spec, by: By = None, *, data: pd.DataFrame | None = None, weights: Any = None
 ) -> pd.DataFrame:
     """The weighted share of those who answered that lies up to each edge.
 
@@ -27,11 +26,11 @@ def observed_cdf(
         The edge as `value`, and the `least` and `most` that the share can be, indexed by the
         number of the group. They are equal unless some answer straddles the edge.
     """
-    return _by_group(_Seen.cumulative, model, by, data, weights)
+    return _by_group(_Seen.cumulative, spec, by, data, weights)
 
 
 def observed_histogram(
-    model: bmb.Model, by: By = None, *, data: pd.DataFrame | None = None, weights: Any = None
+    spec: Spec, by: By = None, *, data: pd.DataFrame | None = None, weights: Any = None
 ) -> pd.DataFrame:
     """The weighted share of those who answered between each two neighbouring edges.
 
@@ -41,7 +40,7 @@ def observed_histogram(
     Returns:
         `left`, `right` and `share`, indexed by the number of the group.
     """
-    return _by_group(_Seen.histogram, model, by, data, weights)
+    return _by_group(_Seen.histogram, spec, by, data, weights)
 
 
 @dataclass(frozen=True)
@@ -86,24 +85,23 @@ class _Seen:
 
 
 def _by_group(
-    columns: Callable[[_Seen], dict[str, Any]], model: bmb.Model, by: By, data: Any, weights: Any
+    columns: Callable[[_Seen], dict[str, Any]], spec: Spec, by: By, data: Any, weights: Any
 ) -> pd.DataFrame:
     """A group in which nobody answered has no rows."""
-    family = family_of(model)
-    frame = family.frame if data is None else data
-    answers = counted_answers(model, frame, data, "sample", weights)
+    frame = spec.frame if data is None else data
+    answers = counted_answers(spec, frame, data, "sample", weights)
     answers = answers.take(answers.answered)
     if not len(answers):
         raise ValueError("`data` holds no answer: every row is a non-answer or has no weight.")
-    bottom = family.law.latent.axis.bottom
+    bottom = spec.law.latent.axis.bottom
     keys = group_rows(frame, by)[0][answers.row], np.maximum(answers.lower, bottom), answers.upper
     number, first = distinct_rows(keys, len(answers))
     mass, (group, lower, upper) = np.bincount(number, answers.mass), (x[first] for x in keys)
     tables = []
     for code in np.unique(group):
         own = group == code
-        edges = _edges(family.response, lower[own], upper[own])
-        seen = _Seen(family.law, lower[own], upper[own], mass[own] / mass[own].sum(), edges)
+        edges = _edges(spec.response, lower[own], upper[own])
+        seen = _Seen(spec.law, lower[own], upper[own], mass[own] / mass[own].sum(), edges)
         table = pd.DataFrame(columns(seen), dtype=float)
         tables.append(table.set_axis(np.full(len(table), code)))
     return pd.concat(tables)

@@ -4,24 +4,22 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-import bambi as bmb
 import numpy as np
 import pandas as pd
 
 from bambi_binned.estimates.groups import column_of
-from bambi_binned.families.columns import numbers, refuse_rows
-from bambi_binned.host.calls import MissingResponse, read_call
-from bambi_binned.host.family import family_of
 from bambi_binned.likelihood.answers import Answers
+from bambi_binned.spec import Spec
+from bambi_binned.spec.columns import numbers, refuse_rows
+from bambi_binned.spec.response import MissingResponse
 
 
-def answers_in(model: bmb.Model, data: pd.DataFrame | None, required: bool = False) -> Answers:
+def answers_in(spec: Spec, data: pd.DataFrame | None, required: bool = False) -> Answers:
     """The model's own answers, or those in `data`. Rows without the response are non-answers."""
-    family = family_of(model)
     if data is None:
-        return family.response.answers
+        return spec.response.answers
     with suppress(*(() if required else (MissingResponse,))):
-        return family.read(read_call(model, data)).answers
+        return spec.response_for(data).answers
     return unanswered(len(data))
 
 
@@ -30,35 +28,34 @@ def unanswered(rows: int, mass: Any = 1.0) -> Answers:
 
 
 def counted_answers(
-    model: bmb.Model, frame: pd.DataFrame, data: pd.DataFrame | None, of: str, weights: Any
+    spec: Spec, frame: pd.DataFrame, data: pd.DataFrame | None, of: str, weights: Any
 ) -> Answers:
     """What is known of each respondent under this estimand, with the mass that they stand for."""
     if of not in ("population", "sample"):
         raise ValueError(f'`of` must be "population" or "sample", not {of!r}.')
     given = None if weights is None else _weights(frame, weights)
     if of == "population":
-        own = family_of(model).response.answers
+        own = spec.response.answers
         if given is None and (len(own) > own.row[-1] + 1 or (own.mass != 1).any()):
-            answers = answers_in(model, data if data is None else _completed(model, data))
+            answers = answers_in(spec, data if data is None else _completed(spec, data))
             given = np.bincount(answers.row, answers.mass, len(frame))
         return unanswered(len(frame), 1.0 if given is None else given)
-    answers = answers_in(model, data, required=True)
+    answers = answers_in(spec, data, required=True)
     if given is None:
         return answers
     people = np.bincount(answers.row, answers.frequency, len(frame))
     return replace(answers, weight=(given / np.maximum(people, 1))[answers.row])
 
 
-def _completed(model: bmb.Model, data: pd.DataFrame) -> pd.DataFrame:
+def _completed(spec: Spec, data: pd.DataFrame) -> pd.DataFrame:
     """Rows with counts or weights but no answers borrow one, so that the former can be read."""
-    family = family_of(model)
-    columns = {name: role for name, (_, role) in family.roles.items() if name in family.frame}
+    columns = {name: role for name, (_, role) in spec.formulas.roles.items() if name in spec.frame}
     kept = [name for name, role in columns.items() if role != "value" and name in data]
     if not kept or all(name in data for name in columns):
         return data
-    own = family.response.answers
+    own = spec.response.answers
     row = own.row[own.answered.argmax()]
-    return data.assign(**{x: family.frame[x].iloc[row] for x in columns if x not in kept})
+    return data.assign(**{x: spec.frame[x].iloc[row] for x in columns if x not in kept})
 
 
 def row_values(frame: pd.DataFrame, values: Any, argument: str) -> pd.Series:

@@ -6,13 +6,12 @@ from functools import cached_property
 import numpy as np
 from scipy.special import gammaln
 
-from bambi_binned.families.columns import frequencies, weighted_answers
-from bambi_binned.host.calls import Call
-from bambi_binned.host.response import Options, Response
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.law import Law
 from bambi_binned.likelihood.simulation import choose
 from bambi_binned.scales import Bins
+from bambi_binned.spec.columns import frequencies, weighted_answers
+from bambi_binned.spec.response import Call, Options, Response
 
 
 @dataclass(frozen=True, eq=False)

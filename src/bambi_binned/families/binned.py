@@ -4,7 +4,6 @@ from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, Literal
 
-import bambi as bmb
 import numpy as np
 import pandas as pd
 
@@ -18,16 +17,17 @@ from bambi_binned.families.review import (
     warn_of_total,
 )
 from bambi_binned.families.support import options_of
-from bambi_binned.host.calls import Call
-from bambi_binned.host.design import Term
 from bambi_binned.host.family import HiddenFamily
-from bambi_binned.host.messages import some_rows
-from bambi_binned.host.response import Response
 from bambi_binned.latent import LATENTS, Latent, find_latent
 from bambi_binned.likelihood.kernel import MOST_COMPONENTS
 from bambi_binned.likelihood.law import Law
 from bambi_binned.scales import Bins
 from bambi_binned.scales.units import canonical_unit
+from bambi_binned.spec import Spec
+from bambi_binned.spec.design import Design, Term
+from bambi_binned.spec.messages import some_rows
+from bambi_binned.spec.priors import Prior
+from bambi_binned.spec.response import Call, Response
 
 
 class Binned(HiddenFamily):
@@ -82,7 +82,7 @@ class Binned(HiddenFamily):
         support = max(lower[wide].min(), axis.bottom), min(upper[wide].max(), axis.top)
         return replace(law, support=support) if self.ends == "truncate" else law
 
-    def read(self, call: Call) -> Response:
+    def read(self, call: Call, fitted: Response | None = None) -> Response:
         if call.function == "suppressed" or call.options.keys() & {"total", "within"}:
             raise ValueError("suppressed() and published totals need family=bb.Suppressed().")
         if call.function == "interval":
@@ -106,8 +106,19 @@ class Binned(HiddenFamily):
             f"as bb.{self.name}(labels), or write interval(lower, upper) for bounds on each row."
         )
 
-    def default_prior(self, term: Term) -> bmb.Prior:
-        return continuous_prior(self.design.own(term), self.design, self.response)
+    def default_prior(self, term: Term, design: Design, response: Response) -> Prior:
+        return continuous_prior(term, design, response)
+
+    def with_latent(self, latent: str | Latent) -> "Binned":
+        return type(self)(self.bins, latent, **self._options())
+
+    def _options(self) -> dict[str, Any]:
+        unit = self.unit if self.bins is None else None
+        return {"ends": self.ends, "unit": unit, "zero": self.law.has_zero}
+
+    @property
+    def settings(self) -> tuple[object, ...]:
+        return self.bins, self.ends, self.law.shared_dispersion
 
     def explain_missing(self, column: str, rows: pd.Index, dropna: bool) -> str | None:
         where = some_rows(rows)
@@ -131,12 +142,11 @@ class Binned(HiddenFamily):
         is_answer = role == "value" and function not in ("interval", "counts")
         return is_answer and self.bins is not None and self.bins.position("nan") is not None
 
-    def review(self) -> None:
-        count_non_answers(self.response)
-        warn_of_total(self.response, self.design.pattern, self.frame.index)
-        warn_of_heavy_groups(self.response, self.design)
-        fixed = [term.parameter for term in self.design.terms if isinstance(term.prior, Real)]
-        warn_if_unidentified(self.response, fixed)
+    def review(self, spec: Spec) -> None:
+        count_non_answers(spec.response)
+        warn_of_total(spec.response, spec.design.pattern, spec.frame.index)
+        warn_of_heavy_groups(spec.response, spec.design)
+        warn_if_unidentified(spec.response, list(spec.design.fixed))
 
     def __str__(self) -> str:
         text = f"{self.name} {self.law.latent.name} family of {', '.join(self.law.links)}"
@@ -183,6 +193,10 @@ class BinnedMixture(Binned):
 
     def _plain_law(self, latent: Latent) -> Law:
         return Law(latent, self.components, self.shared_sigma)
+
+    def _options(self) -> dict[str, Any]:
+        mixture = {"components": self.components, "shared_sigma": self.shared_sigma}
+        return super()._options() | mixture
 
 
 def _as_bins(bins: Any, unit: str | None) -> Bins | None:

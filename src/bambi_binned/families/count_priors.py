@@ -1,19 +1,17 @@
 """Default priors for a table of counts, under which the coefficients share one scale."""
 
-import bambi as bmb
 import numpy as np
 
 from bambi_binned.families.priors import (
     Guess,
     is_numeric,
-    level_carrier,
     predictor_spread,
     term_prior,
     unit_effect,
 )
-from bambi_binned.host.design import Design, Term
-from bambi_binned.host.response import Response
-from bambi_binned.host.shared_scale import SharedScalePrior
+from bambi_binned.spec.design import Design, Term, level_carrier
+from bambi_binned.spec.priors import Prior
+from bambi_binned.spec.response import Response
 
 TAIL_DEGREES = 10.0
 """Of the Student-t priors, whose tails let a few large effects through among many small ones."""
@@ -23,29 +21,29 @@ _MANY_CELLS, _UNSHRUNK_SPREAD = 10, 6.0
 _MOST_WIDENING = 5.0
 
 
-def count_prior(term: Term, design: Design, response: Response) -> bmb.Prior:
+def count_prior(term: Term, design: Design, response: Response) -> Prior:
     answers = response.answers
     cells = np.bincount(design.pattern[answers.row], answers.frequency, design.patterns)
     if term.parameter != "mu":
         shape = next(p for p in response.law.latent.parameters if p.name == term.parameter)
         if term.kind == "scalar":
-            return bmb.Prior("LogNormal", mu=shape.center, sigma=shape.spread)
+            return Prior.of("LogNormal", mu=shape.center, sigma=shape.spread)
         return term_prior(term, design, Guess(shape.center, shape.spread), cells)
     if term.kind == "group":
         scale = float(np.max(1 / predictor_spread(term.x, cells)))
-        sigma = bmb.Prior("HalfStudentT", nu=4.0, sigma=scale)
-        return bmb.Prior("Normal", mu=0.0, sigma=sigma)
+        sigma = Prior.of("HalfStudentT", nu=4.0, sigma=scale)
+        return Prior.of("Normal", mu=0.0, sigma=sigma)
     # Whatever holds the overall rate, such as `0 + region`, must not shrink towards a rate of 1.
     carrier = level_carrier(design, "mu")
     if carrier is None or carrier.name == term.name:
         return term_prior(term, design, _level(design, response, cells), cells)
     if _lacks_a_baseline(term, design, response):
-        return bmb.Prior("Normal", mu=0.0, sigma=_UNSHRUNK_SPREAD)
+        return Prior.of("Normal", mu=0.0, sigma=_UNSHRUNK_SPREAD)
     effect = unit_effect(term, design, cells)
     if (effect * predictor_spread(term.x, cells) > _MOST_WIDENING).any():
         # Coefficients that must be large and cancel, as in `year * sex`, would drive `tau` to 0.
-        return bmb.Prior("Normal", mu=0.0, sigma=2 * effect)
-    return SharedScalePrior(TAIL_DEGREES, _factor(term, design, cells, effect))
+        return Prior.of("Normal", mu=0.0, sigma=2 * effect)
+    return Prior.shared_scale(TAIL_DEGREES, _factor(term, design, cells, effect))
 
 
 def _lacks_a_baseline(term: Term, design: Design, response: Response) -> bool:

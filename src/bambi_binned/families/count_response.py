@@ -7,16 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bambi_binned.families.columns import numbers, refuse_rows, weighted_answers
 from bambi_binned.families.count_totals import read_totals, tie_to_totals
 from bambi_binned.families.disclosure import Disclosure
 from bambi_binned.families.rounding import Rounding
-from bambi_binned.host.calls import Call
-from bambi_binned.host.response import Response
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.law import Law
 from bambi_binned.likelihood.simulation import draw_hidden
 from bambi_binned.scales.cells import LARGEST_COUNT, Cells, marker_ranges, read_cells, show_range
+from bambi_binned.spec.columns import numbers, refuse_rows, weighted_answers
+from bambi_binned.spec.response import Call, Response
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +35,10 @@ class CountResponse(Response):
     within: np.ndarray
     prints_zeros: bool
     notes: tuple[str, ...]
+
+    @property
+    def hidden_ranges(self) -> list[tuple[float, float]]:
+        return self.rule.ranges
 
     def predict(self, rng: np.random.Generator, eta: np.ndarray, pattern: np.ndarray) -> np.ndarray:
         counts = draw_hidden(self.law, eta[:, pattern], rng)

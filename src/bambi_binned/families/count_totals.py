@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bambi_binned.families.columns import refuse_rows
-from bambi_binned.host.calls import Call
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.scales import read_cells
 from bambi_binned.scales.text import quote
+from bambi_binned.spec.columns import refuse_rows
+from bambi_binned.spec.response import Call
 
 
 def read_totals(

@@ -5,13 +5,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from bambi_binned.families.columns import numbers, refuse_rows, weighted_answers
 from bambi_binned.families.support import advice_for_support, outside_support
-from bambi_binned.host.calls import Call
-from bambi_binned.host.response import Response
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.law import Law
 from bambi_binned.likelihood.simulation import draw_hidden
+from bambi_binned.spec.columns import numbers, refuse_rows, weighted_answers
+from bambi_binned.spec.response import Call, Response
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-import bambi as bmb
 import numpy as np
 
-from bambi_binned.host.design import Design, Term
-from bambi_binned.host.response import Response
 from bambi_binned.likelihood.law import Law
+from bambi_binned.spec.design import Design, Term, level_carrier
+from bambi_binned.spec.priors import Prior
+from bambi_binned.spec.response import Response
 
 _SHARE_CONCENTRATION = 1.5
 """Of the Dirichlet prior on a mixture's shares. Above 1, it keeps components from emptying."""
@@ -32,7 +32,7 @@ class Guess:
     effect: float = 1.0
 
 
-def continuous_prior(term: Term, design: Design, response: Response) -> bmb.Prior:
+def continuous_prior(term: Term, design: Design, response: Response) -> Prior:
     guess = _guesses(response.law, response.edges)[term.parameter]
     if term.kind != "scalar":
         answers = response.answers
@@ -40,13 +40,11 @@ def continuous_prior(term: Term, design: Design, response: Response) -> bmb.Prio
         return term_prior(term, design, guess, people)
     if term.parameter.startswith("share"):
         earlier = int(term.parameter.removeprefix("share")) - 1
-        return bmb.Prior("Beta", alpha=_SHARE_CONCENTRATION, beta=_SHARE_CONCENTRATION * earlier)
+        return Prior.of("Beta", alpha=_SHARE_CONCENTRATION, beta=_SHARE_CONCENTRATION * earlier)
     link = design.links[term.parameter]
     if link == "logit":
-        return bmb.Prior("Beta", alpha=1.0, beta=1.0)
-    return bmb.Prior(
-        "LogNormal" if link == "log" else "Normal", mu=guess.center, sigma=guess.spread
-    )
+        return Prior.of("Beta", alpha=1.0, beta=1.0)
+    return Prior.of("LogNormal" if link == "log" else "Normal", mu=guess.center, sigma=guess.spread)
 
 
 def _guesses(law: Law, edges: np.ndarray) -> dict[str, Guess]:
@@ -115,14 +113,7 @@ def unit_effect(term: Term, design: Design, people: np.ndarray) -> np.ndarray:
     return plain * np.maximum(1.0, inflation / _USUAL_INFLATION)
 
 
-def level_carrier(design: Design, parameter: str) -> Term | None:
-    """The intercept carries the overall level, or without one a term such as `0 + region`."""
-    common = [t for t in design.terms if t.parameter == parameter and t.kind != "group"]
-    common.sort(key=lambda other: other.kind != "intercept")
-    return next((t for t in common if np.allclose(t.x.sum(axis=1), 1)), None)
-
-
-def term_prior(term: Term, design: Design, guess: Guess, people: np.ndarray) -> bmb.Prior:
+def term_prior(term: Term, design: Design, guess: Guess, people: np.ndarray) -> Prior:
     common = [t for t in design.terms if t.parameter == term.parameter and t.kind != "group"]
     carrier = level_carrier(design, term.parameter)
     offset = np.average(design.offset[:, term.column], weights=people)
@@ -132,15 +123,15 @@ def term_prior(term: Term, design: Design, guess: Guess, people: np.ndarray) -> 
         effect = guess.effect if carrier else np.hypot(guess.effect, guess.center)
         scale = _compact(effect * unit_effect(term, design, people))
         if term.kind == "common":
-            return bmb.Prior("Normal", mu=0.0, sigma=scale)
-        return bmb.Prior("Normal", mu=0.0, sigma=bmb.Prior("HalfNormal", sigma=np.max(scale) / 2))
+            return Prior.of("Normal", mu=0.0, sigma=scale)
+        return Prior.of("Normal", mu=0.0, sigma=Prior.of("HalfNormal", sigma=np.max(scale) / 2))
     variance = guess.spread**2
     for other in common:
         if other.name != term.name and other.mean is None:
             # Predictors that are not centred move the level by their slope times their mean.
             mean = np.average(other.x, axis=0, weights=people)
             variance += ((guess.effect * mean * unit_effect(other, design, people)) ** 2).sum()
-    return bmb.Prior("Normal", mu=float(guess.center), sigma=float(np.sqrt(variance)))
+    return Prior.of("Normal", mu=float(guess.center), sigma=float(np.sqrt(variance)))
 
 
 def _compact(values: np.ndarray) -> Any:

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from bambi_binned.families.priors import is_numeric
-from bambi_binned.host.design import Design
-from bambi_binned.host.messages import log, some_rows, warn
-from bambi_binned.host.response import Response
 from bambi_binned.likelihood.distinct import distinct_rows
+from bambi_binned.spec.design import Design
+from bambi_binned.spec.messages import log, some_rows, warn
+from bambi_binned.spec.response import Response
 
 _LEAST_TOTAL = 30
 """Smaller counts can add up by chance."""

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bambi_binned.host.response import Options
 from bambi_binned.likelihood.law import Law
 from bambi_binned.scales import Bins
+from bambi_binned.spec.response import Options
 
 
 def outside_support(law: Law, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:

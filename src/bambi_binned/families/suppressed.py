@@ -4,19 +4,20 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
-import bambi as bmb
 import pandas as pd
 
 from bambi_binned.families.count_priors import count_prior
 from bambi_binned.families.count_response import CountResponse, read_counts
 from bambi_binned.families.rounding import Rounding
-from bambi_binned.host.calls import Call, read_call
-from bambi_binned.host.design import Term
 from bambi_binned.host.family import HiddenFamily
-from bambi_binned.host.messages import warn
 from bambi_binned.latent import Latent, find_latent
 from bambi_binned.likelihood.law import Law
 from bambi_binned.scales.cells import EMPTY_CELL, marker_ranges
+from bambi_binned.spec import Spec
+from bambi_binned.spec.design import Design, Term
+from bambi_binned.spec.messages import warn
+from bambi_binned.spec.priors import Prior
+from bambi_binned.spec.response import Call, Response
 
 _log = logging.getLogger("bambi_binned")
 
@@ -37,8 +38,6 @@ class Suppressed(HiddenFamily):
             random rounding to base 3.
     """
 
-    response: CountResponse
-
     def __init__(
         self,
         latent: str | Latent = "poisson",
@@ -57,16 +56,14 @@ class Suppressed(HiddenFamily):
         base = self.rounding.base if self.rounding.is_random else 0
         super().__init__("Suppressed", Law(found, base=base))
 
-    def bind(self, model: bmb.Model) -> None:
-        left_out = len(model.data) - len(self.frame)
-        if left_out and "total" in read_call(model, self.frame).options:
+    def check_left_out(self, call: Call, rows: int) -> None:
+        if rows and "total" in call.options:
             raise ValueError(
-                f"dropna=True would leave out {left_out:,} rows, but a total needs every cell of "
+                f"dropna=True would leave out {rows:,} rows, but a total needs every cell of "
                 "its group. Fill in the missing predictors, or remove those groups whole."
             )
-        super().bind(model)
 
-    def read(self, call: Call) -> CountResponse:
+    def read(self, call: Call, fitted: Response | None = None) -> CountResponse:
         if call.function in ("binned", "counts"):
             raise ValueError(
                 f"{call.function}() is for bb.Binned. With bb.Suppressed write suppressed(n), one "
@@ -79,11 +76,18 @@ class Suppressed(HiddenFamily):
             )
         if "total" in call.options and call.options.keys() & {"count", "weight"}:
             raise ValueError("total= needs one cell a row. Leave out count= and weight=.")
-        fitted = self.response if hasattr(self, "design") else None
+        assert fitted is None or isinstance(fitted, CountResponse)
         return read_counts(call, self.law, self.markers, self.rounding, fitted)
 
-    def default_prior(self, term: Term) -> bmb.Prior:
-        return count_prior(self.design.own(term), self.design, self.response)
+    def default_prior(self, term: Term, design: Design, response: Response) -> Prior:
+        return count_prior(term, design, response)
+
+    def with_latent(self, latent: str | Latent) -> "Suppressed":
+        return Suppressed(latent, markers=self.markers, rounding=self.rounding)
+
+    @property
+    def settings(self) -> tuple[object, ...]:
+        return self.markers, self.rounding
 
     def explain_missing(self, column: str, rows: pd.Index, dropna: bool) -> str | None:
         more = f" (and {len(rows) - 1:,} more)" if len(rows) > 1 else ""
@@ -98,8 +102,9 @@ class Suppressed(HiddenFamily):
             )
         return f"In column {column!r}, the cell in {where} {EMPTY_CELL}."
 
-    def review(self) -> None:
-        response = self.response
+    def review(self, spec: Spec) -> None:
+        response = spec.response
+        assert isinstance(response, CountResponse)
         for note in response.notes:
             _log.info(note)
         alike = (response.observed == response.observed[0]).all()

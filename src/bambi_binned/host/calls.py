@@ -1,6 +1,5 @@
 """The functions that a formula's response can call, and what they were called with."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import bambi as bmb
@@ -11,20 +10,7 @@ from formulae.terms.call_resolver import LazyVariable
 from formulae.terms.call_utils import CallVarsExtractor
 from formulae.utils import flatten_list
 
-
-@dataclass(frozen=True)
-class Call:
-    """A response as the user wrote it.
-
-    Attributes:
-        function: "binned", "interval", "suppressed", "counts", or "" for a bare column.
-        values: The positional arguments, each named after its text in the formula.
-        options: The other arguments that were given.
-    """
-
-    function: str
-    values: list[pd.Series]
-    options: dict[str, pd.Series]
+from bambi_binned.spec.response import Call, MissingResponse
 
 
 class _Placeholder(np.ndarray):
@@ -113,9 +99,8 @@ def unboxed(value: Any) -> Any:
     return value.data if isinstance(value, CategoricalBox) else value
 
 
-def read_call(model: bmb.Model, data: pd.DataFrame) -> Call:
+def read_call(part: Any, data: pd.DataFrame) -> Call:
     """Evaluate the stored response, since Bambi cannot parse its name again if it has backticks."""
-    part = model.response_term.term.components[0]
 
     def series(value: Any, text: Any) -> pd.Series:
         return pd.Series(getattr(value, "array", value), data.index, name=str(text), copy=False)
@@ -139,7 +124,3 @@ def read_call(model: bmb.Model, data: pd.DataFrame) -> Call:
 
     options = {name: named(value, name) for name, value in result.options.items()}
     return Call(result.function, [named(value, str(call)) for value in result.values], options)
-
-
-class MissingResponse(ValueError):
-    """New data hold predictors only."""

@@ -1,10 +1,9 @@
 """The base of our families: Bambi's hooks, as thin calls into the likelihood."""
 
 import copy
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 import bambi as bmb
@@ -14,18 +13,21 @@ import pymc as pm
 import xarray as xr
 from scipy import sparse
 
-from bambi_binned.host.calls import Call, MissingResponse, read_call
-from bambi_binned.host.design import Design, Term, evaluate_design
-from bambi_binned.host.response import Response
 from bambi_binned.likelihood.law import Law
-from bambi_binned.likelihood.merging import Merged, merge
-from bambi_binned.likelihood.variable import Observation, response_variable
+from bambi_binned.likelihood.merging import merge
+from bambi_binned.spec import Spec
+from bambi_binned.spec.design import ROWS, first_rows
+from bambi_binned.spec.model import Family, Roles
+from bambi_binned.spec.response import Call, MissingResponse, Response
+from bambi_binned.spec.variables import add_response
 
-ROWS = "__obs__"
+BUILT_NAMES = "bambi_binned_names"
+"""The attribute of a PyMC model that lists the variables which Bambi made."""
+
 _CHUNK = 1_000_000
 
 
-class HiddenFamily(bmb.Family, ABC):
+class HiddenFamily(bmb.Family, Family):
     """A family for a quantity that is seen only through bounds.
 
     Each model works on a copy of its own, which alone has the attributes below.
@@ -34,16 +36,16 @@ class HiddenFamily(bmb.Family, ABC):
         frame: The rows that the model uses.
         users_data: All the rows, held only while Bambi builds its designs.
         roles: What each column of the response is there for, as `column_roles` gives it.
-        design: The predictors as they were named at first; `read_design` gives today's names.
+        spec: The model with its default names and priors; `read_spec` gives today's.
+        default_priors_given: The priors that we gave Bambi, by the `source` of their term.
     """
 
     likelihood: bmb.Likelihood
     frame: pd.DataFrame
     users_data: pd.DataFrame
-    roles: dict[str, tuple[str, str]]
-    response: Response
-    design: Design
-    merged: Merged
+    roles: Roles
+    spec: Spec
+    default_priors_given: dict[str, bmb.Prior]
 
     def __init__(self, name: str, law: Law) -> None:
         self.law = law
@@ -51,23 +53,18 @@ class HiddenFamily(bmb.Family, ABC):
         super().__init__(name, likelihood, dict(law.links))
 
     @abstractmethod
-    def read(self, call: Call) -> Response:
-        """Check the response and turn it into answers."""
-
-    @abstractmethod
-    def default_prior(self, term: Term) -> bmb.Prior:
-        """A new prior for a term or parameter that the user gave none."""
-
-    @abstractmethod
     def explain_missing(self, column: str, rows: pd.Index, dropna: bool) -> str | None:
         """Why these missing values in a column of the response are an error, if they are."""
+
+    def check_left_out(self, call: Call, rows: int) -> None:
+        """Raise if the response cannot do without the rows that `dropna=True` leaves out."""
 
     def may_be_missing(self, column: str) -> bool:
         """Whether NaN has a meaning in this column of the response, such as an unknown total."""
         return self.roles.get(column, ("", "value"))[1] == "total"
 
     @abstractmethod
-    def review(self) -> None:
+    def review(self, spec: Spec) -> None:
         """Tell the user what they should know about the data, once the model is set up."""
 
     @property
@@ -75,41 +72,22 @@ class HiddenFamily(bmb.Family, ABC):
         # Bambi's is a set, whose order would make seeded fits differ between processes.
         return [name for name in self.law.links if name != "mu"]
 
-    def bind(self, model: bmb.Model) -> None:
-        """Read the model's response and predictors."""
-        self.response = self.read(read_call(model, self.frame))
-        if not self.response.answers.answered.any():
-            raise ValueError(
-                f"{self.response.name!r} holds no answer to fit: every row is a non-answer or has "
-                "a count or weight of zero. Check the column and the scale."
-            )
-        self.law = self.response.law
-        self.design = evaluate_design(model)
-        self.use(self.response)
+    @property
+    def response(self) -> Response:
+        return self.spec.response
 
-    def use(self, response: Response) -> None:
-        """Take these answers for the likelihood."""
-        self.response = response
-        self.merged = merge(self.law, response.answers, self.design.pattern, self.design.patterns)
+    def bind(self, spec: Spec) -> None:
+        """Take the model's answers for the likelihood."""
+        self.spec = spec
         self.likelihood = copy.copy(self.likelihood)
         self.likelihood.dist = self._add_variable
 
     def _add_variable(self, name: str, observed: Any, dims: Any, **parameters: Any) -> Any:
-        response, model = self.response, pm.modelcontext(None)
-        observation = Observation(
-            response.answers,
-            self.merged,
-            _first_rows(self.design.pattern),
-            response.observed,
-            response.constant(),
-            partial(_draw_once, response, self.design.pattern),
-        )
-        dims = (ROWS,)
-        if response.columns:
-            dims += (f"{name}_dim",)
-            model.add_coord(dims[1], response.columns)
-        variable = response_variable(observation, parameters)
-        return model.register_rv(variable, name, observed=response.observed, dims=dims)
+        variable = add_response(self.spec, name, parameters)
+        # Bambi adds the response last, so whatever else turns up later is the user's.
+        graph = pm.modelcontext(None)
+        setattr(graph, BUILT_NAMES, frozenset(graph.named_vars))
+        return variable
 
     def get_data(self, term: Any) -> np.ndarray:
         # Bambi only counts the rows of this: the variable brings its own value.
@@ -118,12 +96,12 @@ class HiddenFamily(bmb.Family, ABC):
     def posterior_predictive(
         self, model: bmb.Model, posterior: Any, random_seed: Any, data: Any = None
     ) -> xr.DataArray:
-        response, pattern = self.response, self.design.pattern
+        response, pattern = self.response, self.spec.design.pattern
         if data is not None:
             pattern, response = np.arange(len(data)), self.response.for_rows(len(data))
             if response.is_table:
                 with suppress(MissingResponse):
-                    response = self.read(read_call(model, data))
+                    response = self.spec.response_for(data)
         rng = np.random.default_rng(random_seed)
         chunks = (response.predict(rng, eta, pattern) for eta in _etas(model, posterior, pattern))
         name = model.response_term.alias or model.response_term.name
@@ -131,9 +109,9 @@ class HiddenFamily(bmb.Family, ABC):
         return _labelled(chunks, posterior, coords)
 
     def log_likelihood(self, model: bmb.Model, posterior: Any, data: Any = None) -> xr.DataArray:
-        response, pattern, merged = self.response, self.design.pattern, self.merged
+        response, pattern, merged = self.response, self.spec.design.pattern, self.spec.merged
         if data is not None:
-            response, pattern = self.read(read_call(model, data)), np.arange(len(data))
+            response, pattern = self.spec.response_for(data), np.arange(len(data))
             merged = merge(self.law, response.answers, pattern, len(data))
         # A row with no answer has a constant log likelihood, on which `az.loo` fails.
         answers, counted = response.answers, merged.unit >= 0
@@ -148,20 +126,9 @@ class HiddenFamily(bmb.Family, ABC):
         return _labelled(chunks, posterior, {ROWS: rows})
 
 
-def _draw_once(
-    response: Response, pattern: np.ndarray, rng: np.random.Generator, eta: np.ndarray
-) -> np.ndarray:
-    return response.like_observed(response.predict(rng, eta[None], pattern)[0])
-
-
-def _first_rows(pattern: np.ndarray) -> np.ndarray:
-    """Patterns are numbered as they appear, so a row is a first where the largest so far rises."""
-    return np.flatnonzero(np.diff(np.maximum.accumulate(pattern), prepend=-1))
-
-
 def _etas(model: bmb.Model, posterior: Any, pattern: np.ndarray) -> Iterator[np.ndarray]:
     """eta[draw, pattern, parameter] in chunks, from the parameters that Bambi has worked out."""
-    first, draws = _first_rows(pattern), posterior.sizes["chain"] * posterior.sizes["draw"]
+    first, draws = first_rows(pattern), posterior.sizes["chain"] * posterior.sizes["draw"]
     values = {}
     for name, component in model.parameters.items():
         if isinstance(getattr(component, "prior", None), int | float):

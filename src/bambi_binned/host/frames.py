@@ -7,8 +7,8 @@ import pandas as pd
 
 from bambi_binned.host.calls import column_roles, plain_columns, refuse_bambi_response
 from bambi_binned.host.family import HiddenFamily
-from bambi_binned.host.messages import log, some_rows
 from bambi_binned.host.predictors import check_columns, review_predictors
+from bambi_binned.spec.messages import log, some_rows
 
 
 def choose_rows(model: bmb.Model, family: HiddenFamily) -> pd.DataFrame:

@@ -11,11 +11,12 @@ import xarray as xr
 from bambi.transformations import transformations_namespace
 
 from bambi_binned.host.calls import FUNCTIONS, calls_ours
-from bambi_binned.host.design import read_design, set_prior
-from bambi_binned.host.family import ROWS, HiddenFamily
+from bambi_binned.host.family import HiddenFamily
 from bambi_binned.host.frames import choose_rows
-from bambi_binned.host.posterior import term_draws
-from bambi_binned.host.shared_scale import check_shared_scale
+from bambi_binned.host.priors import check_shared_scale
+from bambi_binned.host.reading import bind, give_default_priors, read_spec
+from bambi_binned.spec.design import ROWS
+from bambi_binned.spec.posterior import term_draws
 
 _RANGES = {"identity": (-inf, inf), "log": (0, inf), "logit": (0, 1)}
 
@@ -47,7 +48,7 @@ def _set_family(original: Callable[..., Any], model: bmb.Model, family: Any, lin
             'the quantity on another axis, choose another latent family, such as "normal".'
         )
     model.family = family = copy.copy(family)
-    vars(family).pop("design", None)
+    vars(family).pop("spec", None)
     model.data = choose_rows(model, family)
     return None
 
@@ -62,27 +63,29 @@ def _build_priors(original: Callable[..., Any], model: bmb.Model) -> None:
                 "bb.BinnedMixture(...) or bb.Suppressed(...)."
             )
         return original(model)
-    is_new = not hasattr(family, "design")
+    is_new = not hasattr(family, "spec")
     if is_new:
         model.data = family.users_data
         del family.users_data
         _check_terms(model)
         _check_names(model)
-        family.bind(model)
+        bind(model)
         if "/" in (name := model.response_term.name):
             model.response_term.alias = name.replace(" / ", " over ").replace("/", " or ")
     model._set_priors(**model._added_priors)
     _check_fixed_values(model)
-    set_prior(model, family.default_prior)
-    check_shared_scale(read_design(model))
+    give_default_priors(model)
     # Bambi now only checks the priors: its scaler would look at the coded answers.
-    auto_scale, model.auto_scale = model.auto_scale, False
+    auto_scale, added = model.auto_scale, model._added_priors
+    model.auto_scale, model._added_priors = False, {}
     try:
         original(model)
     finally:
-        model.auto_scale = auto_scale
+        model.auto_scale, model._added_priors = auto_scale, added
+    spec = read_spec(model)
+    check_shared_scale(spec.design)
     if is_new:
-        family.review()
+        family.review(spec)
     return None
 
 
@@ -145,7 +148,7 @@ def compute_log_prior(
     """Bambi scores the reported intercept under a prior that is on the centred one."""
     if not isinstance(model.family, HiddenFamily):
         return original(model, idata, inplace)
-    design, posterior = read_design(model), idata["posterior"].to_dataset()
+    design, posterior = read_spec(model).design, idata["posterior"].to_dataset()
     draws = term_draws(design, posterior)
     for term in design.terms:
         if term.kind == "intercept":

@@ -15,8 +15,8 @@ from formulae.categorical import ENCODINGS
 from formulae.transforms import TRANSFORMS
 
 from bambi_binned.host.calls import plain_columns
-from bambi_binned.host.messages import warn
 from bambi_binned.scales.text import nearest, quote, quote_all
+from bambi_binned.spec.messages import warn
 
 _NUMERAL = re.compile(r"[+-]?\d[\d\s.,']*")
 _MANY_NUMERALS = 10

@@ -9,12 +9,12 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from bambi_binned.api import read_spec
 from bambi_binned.estimates.arguments import CI_PROB
 from bambi_binned.estimates.estimand import COMPONENT
 from bambi_binned.estimates.groups import By
 from bambi_binned.estimates.observed import observed_cdf, observed_histogram
 from bambi_binned.estimates.summary import Of
-from bambi_binned.host.response import Response
 from bambi_binned.plots.figure import (
     COMPONENTS,
     GRID,
@@ -27,6 +27,7 @@ from bambi_binned.plots.figure import (
 )
 from bambi_binned.plots.scene import Scene
 from bambi_binned.scales import TIME_UNITS
+from bambi_binned.spec.response import Response
 
 
 def plot_cdf(
@@ -54,7 +55,9 @@ def plot_cdf(
         max_groups: With more groups than this, the largest are drawn.
     """
     whose = {"of": of, "known_mean": known_mean, "data": data, "weights": weights}
-    scene = Scene.of(model, idata, by, max_groups, **whose, draws=draws, random_seed=random_seed)
+    scene = Scene.of(
+        read_spec(model), idata, by, max_groups, **whose, draws=draws, random_seed=random_seed
+    )
     grid, legend = Grid.of(len(scene.names)), dict[str, Any]()
     for panel, curve in zip(grid.panels, scene.curves("cdf", ci_prob), strict=True):
         legend |= _draw_curve(panel, curve, ci_prob, steps=scene.ruler.whole)
@@ -97,7 +100,9 @@ def plot_density(
         max_groups: With more groups than this, the largest are drawn.
     """
     whose = {"of": of, "known_mean": known_mean, "data": data, "weights": weights}
-    scene = Scene.of(model, idata, by, max_groups, **whose, draws=draws, random_seed=random_seed)
+    scene = Scene.of(
+        read_spec(model), idata, by, max_groups, **whose, draws=draws, random_seed=random_seed
+    )
     grid, legend = Grid.of(len(scene.names)), dict[str, Any]()
     kind, top = "axis_density" if scene.ruler.kind == "log" else "density", 0.0
     for panel, curve in zip(grid.panels, scene.curves(kind, ci_prob), strict=True):

@@ -9,10 +9,11 @@ import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
+from bambi_binned.api import read_spec
+from bambi_binned.api.summaries import summarize
 from bambi_binned.estimates.arguments import CI_PROB
 from bambi_binned.estimates.groups import By, by_columns
-from bambi_binned.estimates.summary import Numbers, Of, summarize
-from bambi_binned.host.family import family_of
+from bambi_binned.estimates.summary import Numbers, Of
 from bambi_binned.plots.figure import by_phrase, names_of
 from bambi_binned.plots.forest import MOST_NAMES, Forest, statistic_title
 
@@ -60,7 +61,7 @@ def plot_groups(
         draws=draws,
         random_seed=random_seed,
     )
-    response = family_of(model).response
+    response = read_spec(model).response
     is_log = {"log": True, "count": None}.get(response.law.latent.axis.kind, False)
     return draw_groups(table, by_columns(by), response.unit, is_log, sort)
 

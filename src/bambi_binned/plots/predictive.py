@@ -12,7 +12,9 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from bambi_binned.checks.predictive import COLUMNS, ppc
+from bambi_binned.api import read_spec
+from bambi_binned.api.checks import ppc
+from bambi_binned.checks.predictive import COLUMNS
 from bambi_binned.checks.tally import PIT_LABELS
 from bambi_binned.estimates.arguments import CI_PROB
 from bambi_binned.estimates.groups import By, group_rows
@@ -80,7 +82,7 @@ def plot_ppc(
         ci_prob=ci_prob,
         random_seed=random_seed,
     )
-    counted = "cells" if model.family.law.latent.is_count else "answers"
+    counted = "cells" if read_spec(model).law.latent.is_count else "answers"
     return draw_ppc(table, view, max_groups, counted)
 
 

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import bambi as bmb
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -15,11 +14,10 @@ from bambi_binned.estimates.groups import By, by_columns, group_rows
 from bambi_binned.estimates.observed import MOST_EDGES
 from bambi_binned.estimates.respondents import counted_answers, row_values
 from bambi_binned.estimates.summary import summarize
-from bambi_binned.host.calls import MissingResponse
-from bambi_binned.host.family import family_of
-from bambi_binned.host.response import Response
 from bambi_binned.plots.figure import check_panels, names_of
 from bambi_binned.plots.ticks import Ruler
+from bambi_binned.spec import Spec
+from bambi_binned.spec.response import MissingResponse, Response
 
 _POINTS = 120
 _MOST_LINEAR_COUNT = 60
@@ -34,7 +32,7 @@ class Scene:
         note: Which groups were chosen, unless all were.
     """
 
-    model: bmb.Model
+    spec: Spec
     idata: xr.DataTree
     by: list[Any]
     options: dict[str, Any]
@@ -46,23 +44,23 @@ class Scene:
 
     @classmethod
     def of(
-        cls, model: bmb.Model, idata: xr.DataTree, by: By, max_groups: int, /, **options: Any
+        cls, spec: Spec, idata: xr.DataTree, by: By, max_groups: int, /, **options: Any
     ) -> "Scene":
         check_panels(max_groups)
-        splits, response = splits_components(model, by), family_of(model).response
+        splits, response = splits_components(spec, by), spec.response
         columns = [name for name in by_columns(by) if not (splits and name == COMPONENT)]
         # Every table must see the same effects for new groups.
         options["random_seed"] = int(np.random.default_rng(options["random_seed"]).integers(2**63))
-        options, note = _largest_groups(model, columns, max_groups, options)
+        options, note = _largest_groups(spec, columns, max_groups, options)
         rough: Any = options | {"draws": 40}
-        ends = summarize(model, idata, columns, (), quantiles=[0.005, 0.1, 0.9, 0.995], **rough)
+        ends = summarize(spec, idata, columns, (), quantiles=[0.005, 0.1, 0.9, 0.995], **rough)
         ruler, low, high = _view(response, ends["estimate"].to_numpy().reshape(-1, 4))
         names = names_of(ends[columns].iloc[::4])
-        return cls(model, idata, columns, options, names, note, ruler, low, high)
+        return cls(spec, idata, columns, options, names, note, ruler, low, high)
 
     @property
     def response(self) -> Response:
-        return family_of(self.model).response
+        return self.spec.response
 
     def values(self) -> np.ndarray:
         """Where the curves are worked out: evenly, and at both sides of any jump."""
@@ -81,14 +79,14 @@ class Scene:
         by = [*self.by, *[COMPONENT] * components]
         options = self.options | ({"draws": 100} if components else {})
         return self._split(
-            curves(self.model, self.idata, self.values(), by, kind=kind, ci_prob=ci_prob, **options)
+            curves(self.spec, self.idata, self.values(), by, kind=kind, ci_prob=ci_prob, **options)
         )
 
     def observed(self, table_of: Callable[..., pd.DataFrame]) -> list[pd.DataFrame]:
         """Empty for new rows that have no answers."""
         rows = {name: self.options[name] for name in ("data", "weights")}
         try:
-            table = table_of(self.model, self.by, **rows)
+            table = table_of(self.spec, self.by, **rows)
         except MissingResponse:
             return []
         return [table[table.index == code] for code in range(len(self.names))]
@@ -98,17 +96,17 @@ class Scene:
 
 
 def _largest_groups(
-    model: bmb.Model, by: list[Any], most: int, options: dict[str, Any]
+    spec: Spec, by: list[Any], most: int, options: dict[str, Any]
 ) -> tuple[dict[str, Any], str]:
     """The options for the rows of these groups only, so that no others are worked out."""
     data = options["data"]
-    frame = family_of(model).frame if data is None else data
+    frame = spec.frame if data is None else data
     if not isinstance(frame, pd.DataFrame) or frame.empty:
         return options, ""  # `summarize` explains what is wrong.
     codes, labels = group_rows(frame, by)
     if len(labels) <= most:
         return options, ""
-    people = counted_answers(model, frame, data, "population", options["weights"])
+    people = counted_answers(spec, frame, data, "population", options["weights"])
     largest = np.argsort(-np.bincount(codes, people.mass), kind="stable")[:most]
     kept = np.isin(codes, largest)
     own = {

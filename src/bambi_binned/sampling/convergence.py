@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from arviz_stats.base import array_stats
 
-from bambi_binned.host.family import ROWS
+from bambi_binned.spec.design import ROWS
 
 _MOST_R_HAT = 1.01
 _MOST_DIVERGENT = 0.001

@@ -12,6 +12,7 @@ from numba import types
 
 from bambi_binned.latent.native import REALS, Pointer, advance, caller, compiled, run
 from bambi_binned.latent.special import expit, softplus
+from bambi_binned.spec.priors import Prior
 
 # STUDENT has location a and scale b, and HALF is the same for exp(value). GAMMA is for
 # exp(nu * value), so nu = -1 gives the inverse gamma. BETA is for expit(value).
@@ -44,9 +45,9 @@ class NeedsPyMC(Exception):
     """The model has a prior or a potential that only its PyMC graph can evaluate."""
 
 
-def prior_rows(prior: Any, link: str, size: int, **replaced: Any) -> np.ndarray:
-    """A row for each of `size` values under a `bambi.Prior`."""
-    to_row, arguments = _ROWS[link].get(prior.name), prior.args | replaced
+def prior_rows(prior: Prior, link: str, size: int, **replaced: Any) -> np.ndarray:
+    """A row for each of `size` values under this prior."""
+    to_row, arguments = _ROWS[link].get(prior.name), {**prior.args, **replaced}
     if to_row is None or prior.dist is not None:
         raise NeedsPyMC
     try:

@@ -8,20 +8,16 @@ tau, or has a fixed prior.
 from dataclasses import dataclass
 from typing import Any
 
-import bambi as bmb
 import numpy as np
 from scipy import sparse
 
-from bambi_binned.families.priors import level_carrier
-from bambi_binned.host.design import Design, Term, read_design
-from bambi_binned.host.family import family_of
-from bambi_binned.host.posterior import SHARED_SCALE
-from bambi_binned.host.shared_scale import SharedScalePrior
 from bambi_binned.likelihood.law import FROM_LINK
 from bambi_binned.likelihood.merging import Merged
 from bambi_binned.sampling.prior_table import STUDENT, NeedsPyMC, prior_rows, typical
-
-type Variables = dict[str, tuple[dict[str, Any], np.ndarray]]
+from bambi_binned.spec import Spec
+from bambi_binned.spec.design import Design, Term, level_carrier
+from bambi_binned.spec.posterior import Variables
+from bambi_binned.spec.priors import SHARED_SCALE, Prior
 
 
 @dataclass(frozen=True)
@@ -100,11 +96,11 @@ class Problem:
         }
 
 
-def read_problem(model: bmb.Model) -> Problem:
+def read_problem(spec: Spec) -> Problem:
     """Raises `NeedsPyMC` if the model has a prior that the tables cannot express."""
-    if model.potentials or (model.built and model.backend.model.potentials):
+    if spec.potentials or spec.graph_edits:
         raise NeedsPyMC
-    family, design = family_of(model), read_design(model)
+    design = spec.design
     x, uncentre, shift = _matrices(design)
     rows, scale, scales, scale_priors = _priors(design)
 
@@ -124,12 +120,12 @@ def read_problem(model: bmb.Model) -> Problem:
             continue  # Effects start at 0.
         levels[term.column, block] = 1.0
         if not is_pooled[block].any():
-            default, size = family.default_prior(term), block.stop - block.start
+            default, size = term.default_prior, block.stop - block.start
             start[block], own = typical(prior_rows(default, _link(design, term), size))
             spread[block] = 0.0 if term.kind == "common" else own
     return Problem(
         design,
-        family.merged,
+        spec.merged,
         x[:, kept],
         (sparse.eye_array(len(rows), format="csr") + shift)[np.flatnonzero(~is_pooled)][:, kept],
         rows[~is_pooled],
@@ -192,15 +188,17 @@ def _priors(design: Design) -> tuple[np.ndarray, np.ndarray, dict[str, Any], np.
     for term in design.terms:
         prior, columns = term.prior, term.x.shape[1]
         name, dims, learned = "", {}, None
-        if isinstance(prior, SharedScalePrior) and term.kind == "common":
+        if prior.shares_scale and term.kind == "common":
             own = np.column_stack(
-                np.broadcast_arrays(STUDENT, np.zeros(columns), prior.factor, prior.nu)
+                np.broadcast_arrays(
+                    STUDENT, np.zeros(columns), prior.args["factor"], prior.args["nu"]
+                )
             )
-            name, learned = SHARED_SCALE, prior.scale_prior
-        elif term.kind == "group" and isinstance(prior.args.get("sigma"), bmb.Prior):
+            name, learned = SHARED_SCALE, prior.args["scale"]
+        elif term.kind == "group" and isinstance(prior.args.get("sigma"), Prior):
             own = prior_rows(prior, "identity", columns, sigma=1.0)
             name, learned = term.scale_name, prior.args["sigma"]
-            dims = {dim: x for dim, x in term.dims.items() if not dim.endswith("__factor_dim")}
+            dims = term.scale_dims
             if own[:, 1].any():
                 raise NeedsPyMC
         else:

@@ -1,25 +1,21 @@
 """Between a fit in ArviZ's form and plain arrays of draws."""
 
 import hashlib
-from collections.abc import Mapping
+from importlib.metadata import version
 from typing import Any
 
-import bambi as bmb
 import numpy as np
 import xarray as xr
 
-from bambi_binned.host.design import Design
-from bambi_binned.host.family import ROWS, family_of
+from bambi_binned.spec.design import ROWS, Design, Dims
+from bambi_binned.spec.model import Spec
+from bambi_binned.spec.priors import SHARED_SCALE
 
-SHARED_SCALE = "tau"
-"""The name of the scale that the coefficients of a suppressed table share."""
+type Variables = dict[str, tuple[Dims, np.ndarray]]
+"""By name, the dimensions of each variable and its draws as [chain, draw, ...]."""
 
 _STAMP = "bambi_binned_model"
 _FIX = "Pass the model that was fitted, rebuilt from the same formula, data and family."
-
-
-def response_name(model: bmb.Model) -> str:
-    return model.response_term.alias or model.response_term.name
 
 
 def term_draws(design: Design, posterior: xr.Dataset) -> dict[str, np.ndarray]:
@@ -46,23 +42,22 @@ def term_draws(design: Design, posterior: xr.Dataset) -> dict[str, np.ndarray]:
     return draws
 
 
-def posterior_of(model: bmb.Model, design: Design, idata: Any, group: str) -> xr.Dataset:
+def posterior_of(spec: Spec, idata: Any, group: str = "posterior") -> xr.Dataset:
     """One group of a fit, once it is clear that the fit is this model's."""
-    family = family_of(model)
     if not isinstance(idata, xr.DataTree) or group not in idata.children:
         raise ValueError(f"Expected a DataTree with a {group} group, such as bb.fit(model) gives.")
-    posterior, name = idata[group].to_dataset(), response_name(model)
-    if posterior.attrs.get(_STAMP, stamp := _stamp(model)) != stamp:
+    posterior, name = idata[group].to_dataset(), spec.response_name
+    if posterior.attrs.get(_STAMP, stamp := _stamp(spec)) != stamp:
         raise ValueError(
             f"This fit does not belong to the model: it was made with {posterior.attrs[_STAMP]}, "
             f"and the model has {stamp}. {_FIX}"
         )
     if "observed_data" in idata.children:
         observed = idata["observed_data"].get(name)
-        if observed is None or not np.array_equal(observed, family.response.observed):
+        if observed is None or not np.array_equal(observed, spec.response.observed):
             raise ValueError(f"This fit does not belong to the model: its answers differ. {_FIX}")
     # Whatever comes with a term, such as its scale, is named after it.
-    own = (*(term.name for term in design.terms), SHARED_SCALE)
+    own = (*(term.name for term in spec.design.terms), SHARED_SCALE, *spec.graph_edits)
     for variable, values in posterior.items():
         if ROWS not in values.dims and not str(variable).startswith(own):
             raise ValueError(
@@ -71,31 +66,30 @@ def posterior_of(model: bmb.Model, design: Design, idata: Any, group: str) -> xr
     return posterior
 
 
-def _stamp(model: bmb.Model) -> str:
+def _stamp(spec: Spec) -> str:
     """What tells apart fits with the same variables and observed data. Saved fits hold this text.
 
     Only whole numbers and rounded bounds enter, so that it is the same on every machine.
     """
-    family = family_of(model)
-    law, answers = family.law, family.response.answers
-    digest = hashlib.sha256(family.design.pattern.astype("<i8").tobytes())
+    law, answers = spec.law, spec.response.answers
+    digest = hashlib.sha256(spec.design.pattern.astype("<i8").tobytes())
     for values in (answers.lower, answers.upper, answers.frequency):
         digest.update(values.astype("<f4").tobytes())
-    terms = sorted(term.name for term in family.design.terms)
+    terms = sorted([*(term.source for term in spec.design.terms), *spec.design.fixed])
     return f"{law.latent.name} [{', '.join(terms)}] on data {digest.hexdigest()[:12]}"
 
 
-def stamp_fit(model: bmb.Model, idata: xr.DataTree, seconds: float) -> None:
-    idata["posterior"].attrs.update({_STAMP: _stamp(model), "sampling_time": seconds})
+def stamp_fit(spec: Spec, idata: xr.DataTree, seconds: float) -> None:
+    idata["posterior"].attrs.update({_STAMP: _stamp(spec), "sampling_time": seconds})
 
 
 def build_fit(
-    model: bmb.Model,
-    variables: Mapping[str, tuple[Mapping[str, Any], np.ndarray]],
+    spec: Spec,
+    variables: Variables,
     sample_stats: xr.Dataset,
 ) -> xr.DataTree:
     """What `model.fit()` would give, from each variable's dimensions and [chain, draw, ...]."""
-    attrs = {"modeling_interface": "bambi", "modeling_interface_version": bmb.__version__}
+    attrs = {"modeling_interface": "bambi", "modeling_interface_version": version("bambi")}
     coords = {name: sample_stats[name].to_numpy() for name in ("chain", "draw")}
     arrays = {}
     for name, (dims, values) in variables.items():
@@ -107,7 +101,7 @@ def build_fit(
         *order
     )
 
-    response, name = family_of(model).response, response_name(model)
+    response, name = spec.response, spec.response_name
     labels: dict[str, Any] = {ROWS: np.arange(len(response.observed))}
     if response.columns:
         labels[f"{name}_dim"] = list(response.columns)

@@ -4,13 +4,12 @@ import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from importlib.resources import files
 from typing import Any
 
-import bambi as bmb
 import pandas as pd
 
-_LIBRARIES = (str(Path(bmb.__file__).parent), str(Path(__file__).parents[1]))
+_LIBRARIES = (str(files("bambi")), str(files("bambi_binned")))
 
 log = logging.getLogger("bambi_binned")
 
@@ -40,9 +39,9 @@ def without_deprecations() -> Iterator[None]:
         yield
 
 
-def warn(message: str) -> None:
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the user's own line, however deep inside Bambi we are."""
-    warnings.warn(message, skip_file_prefixes=_LIBRARIES)
+    warnings.warn(message, category, skip_file_prefixes=_LIBRARIES)
 
 
 def some_rows(rows: pd.Index) -> str:

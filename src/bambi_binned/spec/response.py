@@ -4,9 +4,29 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.law import Law
+
+
+@dataclass(frozen=True)
+class Call:
+    """A response as the user wrote it.
+
+    Attributes:
+        function: "binned", "interval", "suppressed", "counts", or "" for a bare column.
+        values: The positional arguments, each named after its text in the formula.
+        options: The other arguments that were given.
+    """
+
+    function: str
+    values: list[pd.Series]
+    options: dict[str, pd.Series]
+
+
+class MissingResponse(ValueError):
+    """New data hold predictors only."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +73,11 @@ class Response(ABC):
     def is_table(self) -> bool:
         """Whether a row holds several answers, so that predicting it needs to know how many."""
         return len(self.answers) > len(self.observed)
+
+    @property
+    def hidden_ranges(self) -> list[tuple[float, float]]:
+        """The ranges of counts that the publisher hides by rule."""
+        return []
 
     def constant(self) -> np.ndarray:
         """What each row adds to the log likelihood whatever the parameters."""

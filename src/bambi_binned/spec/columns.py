@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bambi_binned.host.calls import Call
-from bambi_binned.host.messages import first_of, some_rows
 from bambi_binned.likelihood.answers import Answers
+from bambi_binned.spec.messages import first_of, some_rows
+from bambi_binned.spec.response import Call
 
 _MOST_COUNT = 1e15
 """Floats hold whole numbers exactly a little beyond this."""

@@ -1,20 +1,18 @@
-"""A prior under which several terms share one learned scale."""
+"""Between Bambi's priors and ours, and a prior under which terms share one learned scale."""
 
+import copy
 import math
 from typing import Any
 
 import bambi as bmb
 import numpy as np
 import pymc as pm
-import pytensor.tensor as pt
 from bambi.backend.utils import get_distribution_from_prior
 from bambi.priors.prior import format_arg
-from pymc.logprob.transforms import Transform
 
-from bambi_binned.host.design import Design
-from bambi_binned.host.posterior import SHARED_SCALE
-
-_TYPICAL_STANDARD_ERROR = 0.2
+from bambi_binned.spec.design import Design
+from bambi_binned.spec.priors import SHARED_SCALE, Prior
+from bambi_binned.spec.variables import shared_scale_coefficient
 
 
 class SharedScalePrior(bmb.Prior):
@@ -48,10 +46,7 @@ class SharedScalePrior(bmb.Prior):
         model, prior = pm.modelcontext(None), self.scale_prior
         if SHARED_SCALE not in model.named_vars:
             get_distribution_from_prior(prior)(SHARED_SCALE, **prior.args)
-        sigma, transform = model[SHARED_SCALE] * factor, _Unfunnel(factor)
-        if np.isinf(nu):
-            return pm.Normal(name, sigma=sigma, dims=dims, transform=transform)
-        return pm.StudentT(name, nu=nu, sigma=sigma, dims=dims, transform=transform)
+        return shared_scale_coefficient(name, model[SHARED_SCALE], nu, factor, dims)
 
     def __str__(self) -> str:
         head = "Normal(" if math.isinf(self.nu) else f"StudentT(nu: {self.nu}, "
@@ -61,41 +56,38 @@ class SharedScalePrior(bmb.Prior):
 
 def check_shared_scale(design: Design) -> None:
     """Refuse a model in which `tau` would mean two things."""
-    priors = {
-        str(t.prior.scale_prior) for t in design.terms if isinstance(t.prior, SharedScalePrior)
-    }
+    priors = [term.prior.args["scale"] for term in design.terms if term.prior.shares_scale]
     if priors and any(term.name == SHARED_SCALE for term in design.terms):
         raise ValueError(
             f"The name {SHARED_SCALE!r} is taken by the scale that the coefficients share. "
             "Rename that column."
         )
-    if len(priors) > 1:
+    if other := next((prior for prior in priors if not prior.same_as(priors[0])), None):
         raise ValueError(
-            f"The shared scale {SHARED_SCALE!r} has two priors, {' and '.join(sorted(priors))}. "
+            f"The shared scale {SHARED_SCALE!r} has two priors, {to_bambi(priors[0])} and "
+            f"{to_bambi(other)}. "
             "Give every term that shares it the same scale_prior."
         )
 
 
-class _Unfunnel(Transform):
-    """Samples a coefficient non-centred where `tau` is small, and centred where it is large.
+def to_bambi(prior: Prior) -> bmb.Prior:
+    """One of our default priors, for Bambi to show and to put in its graph."""
+    args = {key: to_bambi(x) if isinstance(x, Prior) else x for key, x in prior.args.items()}
+    if prior.shares_scale:
+        return SharedScalePrior(args["nu"], args["factor"], args["scale"])
+    return bmb.Prior(prior.name, **args)
 
-    As a transform it leaves the coefficient a free variable, which `compute_log_prior` needs.
-    """
 
-    name = "scaled"
-    ndim_supp = 0
-
-    def __init__(self, factor: np.ndarray) -> None:
-        self.standard_error = _TYPICAL_STANDARD_ERROR * factor
-
-    def _spread(self, inputs: Any) -> Any:
-        return (inputs[-1] ** -2 + self.standard_error**-2) ** -0.5
-
-    def forward(self, value: Any, *inputs: Any) -> Any:
-        return value / self._spread(inputs)
-
-    def backward(self, value: Any, *inputs: Any) -> Any:
-        return value * self._spread(inputs)
-
-    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
-        return pt.zeros_like(value) + pt.log(self._spread(inputs))
+def from_bambi(prior: bmb.Prior, noncentered: bool = True) -> Prior:
+    """A record of the prior as it is now. `noncentered` is the model's choice for its parameter."""
+    if isinstance(prior, SharedScalePrior):
+        return Prior.shared_scale(prior.nu, copy.copy(prior.factor), from_bambi(prior.scale_prior))
+    args = {
+        key: from_bambi(x, noncentered) if isinstance(x, bmb.Prior) else copy.copy(x)
+        for key, x in prior.args.items()
+    }
+    is_pymcs = prior.dist is None and hasattr(pm, prior.name)
+    dist = None if is_pymcs else get_distribution_from_prior(prior)
+    if prior.noncentered is not None:
+        noncentered = prior.noncentered
+    return Prior(prior.name, args, dist, noncentered)

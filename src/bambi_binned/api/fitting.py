@@ -1,0 +1,57 @@
+"""From a model to its posterior."""
+
+from typing import Any
+
+import bambi as bmb
+import xarray as xr
+
+from bambi_binned.host.reading import read_spec
+from bambi_binned.sampling import fitting
+
+
+def fit(
+    model: bmb.Model,
+    *,
+    draws: int = 1000,
+    tune: int | None = None,
+    chains: int = 4,
+    cores: int | None = None,
+    random_seed: Any = None,
+    progressbar: bool = True,
+    target_accept: float = fitting.TARGET_ACCEPT,
+) -> xr.DataTree:
+    """Sample the posterior that `model.fit()` would, much faster and with nothing to tune.
+
+    Chains that diverge or mix slowly are run again with more care. If that does not help, or
+    would take more than some minutes, a `ConvergenceWarning` says what is wrong and what to try.
+
+    Args:
+        model: A `bambi.Model` with one of our families.
+        draws: Draws to keep from each chain.
+        tune: Warm-up draws of each chain. By default 150, and 500 in a second run.
+        chains: The number of chains.
+        cores: How many chains run at once. By default, one a core.
+        random_seed: The same seed gives the same draws, whatever the number of cores.
+        progressbar: Whether to show progress.
+        target_accept: Nearer to 1, the sampler takes smaller steps and diverges less.
+
+    Returns:
+        A DataTree for ArviZ, Bambi and our other functions. `posterior.attrs["sampling_time"]` is
+        the seconds spent on everything but compilation.
+    """
+    spec = read_spec(model)
+    if not model.built:
+        model.build()
+    idata = fitting.fit(
+        spec,
+        draws=draws,
+        tune=tune,
+        chains=chains,
+        cores=cores,
+        random_seed=random_seed,
+        progressbar=progressbar,
+        target_accept=target_accept,
+        graph=model.backend.model if spec.graph_edits else None,
+    )
+    model.backend.fit = True
+    return idata

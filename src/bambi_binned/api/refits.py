@@ -1,0 +1,171 @@
+"""Checks that fit the model again."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import bambi as bmb
+import pandas as pd
+
+from bambi_binned.checks import calibration, latent_choice, wrong_family
+from bambi_binned.estimates.arguments import CI_PROB
+from bambi_binned.estimates.groups import By
+from bambi_binned.estimates.summary import Numbers, Of
+from bambi_binned.host.reading import read_spec
+
+
+def sensitivity(
+    model: bmb.Model,
+    latents: Sequence[Any] | dict[str, Any] | str | None = None,
+    *,
+    by: By = None,
+    stats: str | Sequence[str] | None = None,
+    quantiles: Numbers = None,
+    above: Numbers = None,
+    of: Of = "population",
+    known_mean: Any = None,
+    data: pd.DataFrame | None = None,
+    weights: Any = None,
+    ci_prob: float = CI_PROB,
+    draws: int = 1000,
+    tune: int | None = None,
+    chains: int = 4,
+    n_jobs: int | None = None,
+    progressbar: bool = True,
+    random_seed: Any = None,
+) -> pd.DataFrame:
+    """Refit a model under other latent families, and show the estimates and fit side by side.
+
+    A statistic that differs between families that fit equally well is not settled by the data.
+    The arguments from `by` to `ci_prob` are those of `summarize`, `draws`, `tune` and `chains`
+    those of `fit`, and the last three those of `sbc`.
+
+    Args:
+        model: A model with one of this package's families. Its formulas are kept. Your priors
+            carry over to parameters of the same name on the same axis; a warning lists the rest.
+        latents: Names of latent families, or whole families such as `bb.BinnedMixture(scale)`; or
+            a dict of these by your own names. The model's own family is always included. By
+            default, the common families for its kind of quantity.
+
+    Returns:
+        The table of `summarize` for each `latent`, best first, with these columns added: `elpd`,
+        `elpd_diff`, `dse` and the stacking `weight` from `compare`; the overall `p_value` of `ppc`;
+        and `converged`. The last `latent` is "stacked": all their draws pooled by `weight`.
+        `attrs` holds `ci_prob`, the `unit`, and in `errors` the message of each fit that failed.
+    """
+    return latent_choice.sensitivity(
+        read_spec(model),
+        latents,
+        by=by,
+        stats=stats,
+        quantiles=quantiles,
+        above=above,
+        of=of,
+        known_mean=known_mean,
+        data=data,
+        weights=weights,
+        ci_prob=ci_prob,
+        draws=draws,
+        tune=tune,
+        chains=chains,
+        n_jobs=n_jobs,
+        progressbar=progressbar,
+        random_seed=random_seed,
+    )
+
+
+def sbc(
+    model: bmb.Model,
+    simulations: int = 200,
+    *,
+    draws: int = 1000,
+    tune: int | None = None,
+    chains: int = 1,
+    n_jobs: int | None = None,
+    progressbar: bool = True,
+    random_seed: Any = None,
+) -> pd.DataFrame:
+    """Test by simulation that fits of this model, on this design, are computed correctly.
+
+    Each simulation draws parameters from the priors, makes up answers for the model's own rows,
+    fits them, and ranks the true values among the posterior draws. A correct computation gives
+    uniform ranks. This says nothing of whether the model suits the real answers: use `ppc`.
+
+    Args:
+        model: A model with one of this package's families, and proper priors.
+        simulations: How many surveys to simulate. An interrupt keeps those that have finished.
+        draws: Draws in each chain of each fit, before thinning.
+        tune: As for `fit`.
+        chains: The chains of each fit. With one, convergence is judged from its halves.
+        n_jobs: The number of joblib workers. By default what `joblib.parallel_config` says, or
+            else every core, once the job is long enough to repay starting them.
+        progressbar: Whether to show progress.
+        random_seed: Fixes the result, whatever the workers.
+
+    Returns:
+        One row for each `quantity`: the parameters (three groups of each group term), the
+        population's "median" and the "log_likelihood". `p_value` tests its ranks for uniformity,
+        and `passed` says whether that holds at 5%, allowing for the number of rows. `mean_rank` is
+        about 0.5; above that, the posterior lies too low. `ranks` is a tuple with a whole number
+        from 0 to `draws` for each simulation, so `result.explode("ranks")` is the long form.
+
+        Every row also gives the number of `simulations` ranked, how many of those were
+        `unconverged`, and how many more `failed`. `attrs["errors"]` has each failure's message.
+    """
+    return calibration.sbc(
+        read_spec(model),
+        simulations,
+        draws=draws,
+        tune=tune,
+        chains=chains,
+        n_jobs=n_jobs,
+        progressbar=progressbar,
+        random_seed=random_seed,
+    )
+
+
+def misspecification(
+    model: bmb.Model,
+    truth: Any,
+    simulations: int = 100,
+    *,
+    quantiles: Numbers = None,
+    ci_prob: float = CI_PROB,
+    draws: int = 1000,
+    tune: int | None = None,
+    chains: int = 2,
+    n_jobs: int | None = None,
+    progressbar: bool = True,
+    random_seed: Any = None,
+) -> pd.DataFrame:
+    """Find the bias and coverage that this model would have if the world followed `truth`.
+
+    Each simulation gives every respondent a value from `truth`, whatever their predictors, records
+    it as this survey would, and fits the model. Arguments from `draws` on are those of `sbc`.
+
+    Args:
+        model: A model with one of this package's families.
+        truth: A SciPy distribution in the scale's units, such as `scipy.stats.gamma(2, scale=30)`.
+        simulations: How many surveys to simulate.
+        quantiles: Probabilities of quantiles to study beside the median and the mean.
+        ci_prob: The probability of the intervals whose coverage is measured.
+
+    Returns:
+        One row for each `statistic`: its `truth`, the average `estimate`, its `bias`,
+        `relative_bias` and `rmse`, and the `coverage` of its interval. `noticed` is the share of
+        simulations in which the overall test of `ppc` rejected the model at 5%: a bias that is
+        seldom noticed is the dangerous kind. `estimates` is a tuple with each simulation's.
+        `simulations`, `unconverged`, `failed` and `attrs["errors"]` are as in `sbc`.
+    """
+    return wrong_family.misspecification(
+        read_spec(model),
+        truth,
+        simulations,
+        quantiles=quantiles,
+        ci_prob=ci_prob,
+        draws=draws,
+        tune=tune,
+        chains=chains,
+        n_jobs=n_jobs,
+        progressbar=progressbar,
+        random_seed=random_seed,
+    )

@@ -1,0 +1,74 @@
+"""What can be said of each respondent."""
+
+from typing import Any
+
+import bambi as bmb
+import pandas as pd
+import xarray as xr
+
+from bambi_binned.estimates import imputation
+from bambi_binned.estimates.groups import By
+from bambi_binned.host.reading import read_spec
+
+
+def impute(
+    model: bmb.Model,
+    idata: xr.DataTree,
+    draws: int = 20,
+    *,
+    by: By = None,
+    data: pd.DataFrame | None = None,
+    random_seed: Any = None,
+) -> pd.DataFrame:
+    """Draw plausible values of the hidden quantity, given each answer and its predictors.
+
+    Every value lies in its respondent's bin, and an open end bin takes in the tail. A non-answer
+    gets a value from the predictors alone. Counts keep to their ranges, to the probabilities of
+    random rounding, and to published totals. Some publishers forbid releasing such counts.
+
+    Args:
+        model: A model with one of this package's families.
+        idata: Its fit.
+        draws: How many completed columns to make, each from a posterior draw of its own.
+        by: Columns of the data to copy in front of the values.
+        data: Other rows. Without the columns of the response they count as non-answers.
+        random_seed: Makes the result repeatable.
+
+    Returns:
+        The columns `draw_1`, `draw_2`, ..., with the index of the data. Run your analysis on each
+        column and pool the results. A row that counts several people is repeated for each.
+    """
+    return imputation.impute(
+        read_spec(model), idata, draws, by=by, data=data, random_seed=random_seed
+    )
+
+
+def membership(
+    model: bmb.Model,
+    idata: xr.DataTree,
+    *,
+    by: By = None,
+    data: pd.DataFrame | None = None,
+    draws: int | None = None,
+    random_seed: Any = None,
+) -> pd.DataFrame:
+    """Each respondent's probability of each component, given their answer and predictors.
+
+    A non-answer, or an answer of exactly zero, has the shares that its predictors imply.
+
+    Args:
+        model: A model with the family `BinnedMixture`.
+        idata: Its fit.
+        by: Columns of the data to copy in front of the probabilities.
+        data: Other rows. Without the columns of the response they count as non-answers.
+        draws: The most posterior draws to average over, as in `summarize`.
+        random_seed: Makes the draws for new groups repeatable.
+
+    Returns:
+        The columns `component_1` (the lowest), `component_2`, ..., which add up to 1, with the
+        index of the data. A wide table gets a row for each of its cells, and the index a last
+        level, `bin`.
+    """
+    return imputation.membership(
+        read_spec(model), idata, by=by, data=data, draws=draws, random_seed=random_seed
+    )

@@ -1,0 +1,179 @@
+"""Reading a Bambi model into a Spec."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import bambi as bmb
+import numpy as np
+from bambi.backend import terms as backend_terms
+from bambi.backend.utils import noncentered_default_for
+from bambi.terms import GroupSpecificTerm
+
+from bambi_binned.host.family import BUILT_NAMES, family_of
+from bambi_binned.host.formulas import BambiFormulas
+from bambi_binned.host.priors import from_bambi, to_bambi
+from bambi_binned.spec import Spec
+from bambi_binned.spec.design import Design, Dims, Term
+from bambi_binned.spec.model import merged_answers, read_response, with_default_priors
+from bambi_binned.spec.priors import Potential, Prior
+
+
+def read_spec(model: bmb.Model) -> Spec:
+    """The model as it is now.
+
+    Its rows were read when it was made. Only what a user can change since then is read here:
+    names, priors, potentials and the PyMC graph.
+    """
+    spec, sources = family_of(model).spec, _sources(model)
+    fixed = {
+        name: component.prior
+        for name, component in model.marginal_parameters.items()
+        if isinstance(component.prior, int | float)
+    }
+    design = spec.design.with_fixed(fixed)
+    terms = tuple(
+        _as_now(model, term, sources[term.source]) if term.source in sources else term
+        for term in design.terms
+    )
+    return replace(
+        spec,
+        design=replace(design, terms=terms),
+        response_name=model.response_term.alias or model.response_term.name,
+        potentials=_potentials(model),
+        graph_edits=_graph_edits(model),
+    )
+
+
+def bind(model: bmb.Model) -> None:
+    """Read a new model's response and predictors, and leave them with its family."""
+    family, formulas = family_of(model), _formulas(model)
+    call = formulas.call(family.frame)
+    family.check_left_out(call, len(model.data) - len(family.frame))
+    response = read_response(family, call)
+    family.law = response.law
+    design = with_default_priors(family, _design(model), response)
+    spec = Spec(
+        family=copy.copy(family),
+        formulas=formulas,
+        frame=family.frame,
+        call=call,
+        response=response,
+        design=design,
+        merged=merged_answers(response, design),
+        response_name=model.response_term.name,
+    )
+    family.default_priors_given = {}
+    family.bind(spec)
+
+
+def give_default_priors(model: bmb.Model) -> None:
+    """Give the family's prior to every term and parameter that has none."""
+    family, sources = family_of(model), _sources(model)
+    for term in family.spec.design.terms:
+        source = sources.get(term.source)
+        if source is not None and source.prior is None:
+            source.prior = to_bambi(term.default_prior)
+            family.default_priors_given[term.source] = source.prior
+
+
+def _sources(model: bmb.Model) -> dict[str, Any]:
+    """Bambi's parameters with no formula, and its terms with a coefficient, by name."""
+    sources = dict(model.marginal_parameters)
+    for component in model.conditional_parameters.values():
+        sources |= {term.name: term for term in component.terms.values() if term.kind != "offset"}
+    return sources
+
+
+def _formulas(model: bmb.Model) -> BambiFormulas:
+    return BambiFormulas(
+        text=" ".join(model.formula.get_all_formulas()),
+        columns=frozenset(model.data.columns),
+        roles=family_of(model).roles,
+        response=model.response_term.term.components[0],
+        terms={name: x.term for name, x in _sources(model).items() if hasattr(x, "term")},
+        offsets={
+            name: offset.term
+            for name, component in model.conditional_parameters.items()
+            for offset in component.offset_terms.values()
+        },
+    )
+
+
+def _design(model: bmb.Model) -> Design:
+    """From the matrices that Bambi has already made of the model's own rows."""
+    family = family_of(model)
+    terms: list[Term] = []
+    offsets: dict[str, np.ndarray | float] = {}
+    for column, parameter in enumerate(family.law.links):
+        scalar = Term.scalar(parameter, column, len(family.frame))
+        if parameter in model.marginal_parameters:
+            terms.append(scalar)
+            continue
+        component = model.parameters[parameter]
+        is_centred = bool(model.center_predictors and component.intercept_term)
+        offsets[parameter] = 0.0
+        for source in component.terms.values():
+            if source.kind == "offset":
+                offsets[parameter] = np.ravel(source.data).astype(float)
+            else:
+                terms.append(_term(scalar, source, is_centred))
+    return Design.of_rows(family.law.links, terms, offsets, family.frame.index)
+
+
+def _term(scalar: Term, source: Any, is_centred: bool) -> Term:
+    """One of Bambi's terms, row by row, in the formula of the parameter of `scalar`."""
+    term = replace(scalar, name=source.name, source=source.name, dims=_dims(source))
+    if isinstance(source, GroupSpecificTerm):
+        x = np.asarray(source.predictor).reshape(len(term.x), -1)
+        variables = frozenset(source.term.expr.var_names) - {""}
+        term = replace(term, kind="group", x=x, variables=variables)
+        return replace(term, level=source.group_index, levels=len(source.groups))
+    if source.kind == "intercept":
+        return replace(term, kind="intercept")
+    x = np.asarray(source.term.data).reshape(len(term.x), -1)
+    mean = x.mean(axis=0) if is_centred else None
+    variables = frozenset(source.term.var_names) - {""}
+    return replace(term, kind="common", x=x, mean=mean, variables=variables)
+
+
+def _dims(source: Any) -> Dims:
+    if isinstance(source, GroupSpecificTerm):
+        return backend_terms.GroupSpecificTerm(source, True).coords
+    return backend_terms.CommonTerm(source).coords if hasattr(source, "term") else {}
+
+
+def _as_now(model: bmb.Model, term: Term, source: Any) -> Term:
+    """The term with what `set_alias` and `set_priors` have done to it."""
+    prior: Prior = from_bambi(source.prior, noncentered_default_for(model, term.parameter))
+    was_given = source.prior is family_of(model).default_priors_given.get(term.source)
+    # A prior that we gave can still have been edited in place.
+    if was_given and prior.same_as(term.default_prior):
+        term = replace(term, default_prior=prior)
+    else:
+        term = replace(term, users_prior=prior)
+    aliases = dict(getattr(source, "hyperprior_alias", {}))
+    return replace(term, name=source.alias or source.name, dims=_dims(source), aliases=aliases)
+
+
+def _potentials(model: bmb.Model) -> tuple[Potential, ...]:
+    parameters = {x.alias or name: name for name, x in model.conditional_parameters.items()}
+    potentials = []
+    for given, function in model.potentials or ():
+        names: Sequence[str] = given if isinstance(given, list | tuple) else [given]
+        potentials.append(Potential(tuple(parameters.get(x, x) for x in names), function))
+    return tuple(potentials)
+
+
+def _graph_edits(model: bmb.Model) -> tuple[str, ...]:
+    """The variables of the model's PyMC graph that Bambi did not put there."""
+    if not model.built:
+        return ()
+    graph = model.backend.model
+    if not hasattr(graph, BUILT_NAMES):
+        # `pm.do` and `pm.observe` make a new graph, in which any variable may differ.
+        return tuple(graph.named_vars)
+    potentials = {f"pot_{number}" for number in range(len(model.potentials or ()))}
+    known = getattr(graph, BUILT_NAMES) | potentials
+    return tuple(name for name in graph.named_vars if name not in known)

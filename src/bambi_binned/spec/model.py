@@ -1,0 +1,183 @@
+"""The one description of a model."""
+
+import copy
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+
+from bambi_binned.latent import Latent
+from bambi_binned.likelihood.answers import Answers
+from bambi_binned.likelihood.law import Law
+from bambi_binned.likelihood.merging import Merged, merge
+from bambi_binned.spec.design import Design, Term
+from bambi_binned.spec.messages import without_notes
+from bambi_binned.spec.priors import Potential, Prior
+from bambi_binned.spec.response import Call, Response
+from bambi_binned.spec.transfer import transfer_design, transfer_priors
+
+type Roles = dict[str, tuple[str, str]]
+"""For each column of a response: the function that takes it, and "value" or the option's name."""
+
+
+class Family(ABC):
+    """How a response is read, and which priors suit it."""
+
+    law: Law
+
+    @abstractmethod
+    def read(self, call: Call, fitted: Response | None = None) -> Response:
+        """Check the response and turn it into answers. New rows are read as `fitted` was."""
+
+    @abstractmethod
+    def default_prior(self, term: Term, design: Design, response: Response) -> Prior:
+        """The prior of a term that the user gives none."""
+
+    @abstractmethod
+    def with_latent(self, latent: str | Latent) -> "Family":
+        """This family with another latent distribution."""
+
+    @property
+    @abstractmethod
+    def settings(self) -> tuple[object, ...]:
+        """What tells apart two families of one latent distribution and as many components."""
+
+
+class Formulas(Protocol):
+    """Evaluates a model's formulas on other rows. A `source` is that of a `Term` or `Design`."""
+
+    @property
+    def roles(self) -> Roles: ...
+
+    @property
+    def predictor_columns(self) -> frozenset[str]: ...
+
+    def call(self, data: pd.DataFrame) -> Call: ...
+
+    def predictors(self, source: str, data: pd.DataFrame) -> np.ndarray: ...
+
+    def levels(self, source: str, data: pd.DataFrame) -> np.ndarray: ...
+
+    def offset(self, source: str, data: pd.DataFrame) -> np.ndarray | float: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Spec:
+    """Everything that defines a posterior: the distribution, answers, predictors and priors.
+
+    Attributes:
+        frame: The rows that the model uses.
+        call: The columns of its response, before the family read them.
+        merged: The likelihood of the answers.
+        response_name: The name of the observed variable in a fit.
+        graph_edits: What the user has added to the model's PyMC graph. If there is anything, the
+            Spec does not say all that the graph says, and only that graph can be sampled.
+    """
+
+    family: Family
+    formulas: Formulas
+    frame: pd.DataFrame
+    call: Call
+    response: Response
+    design: Design
+    merged: Merged
+    response_name: str
+    potentials: tuple[Potential, ...] = ()
+    graph_edits: tuple[str, ...] = ()
+
+    @property
+    def law(self) -> Law:
+        return self.response.law
+
+    @property
+    def answers(self) -> Answers:
+        return self.response.answers
+
+    def with_answers(self, answers: Answers) -> "Spec":
+        """The same predictors and priors with other answers."""
+        response = replace(self.response, answers=answers)
+        return replace(self, response=response, merged=merged_answers(response, self.design))
+
+    def with_latent(self, latent: str | Latent | Family) -> "Spec":
+        """The same rows and formulas under another latent distribution, or a whole family.
+
+        A formula for the dispersion serves the new family's. A prior of the user's carries over to
+        a parameter of the same name on the same axis, and the others are the new family's defaults.
+        """
+        family = latent if isinstance(latent, Family) else self.family.with_latent(latent)
+        family = copy.copy(family)  # Reading may teach it the scale.
+        with without_notes():
+            response = read_response(family, self.call)
+        design = transfer_design(self.design, self.law, response.law)
+        design = with_default_priors(family, design, response)
+        design = transfer_priors(self.design, self.law, design, response.law)
+        merged = merged_answers(response, design)
+        return replace(self, family=family, response=response, design=design, merged=merged)
+
+    def response_for(self, data: pd.DataFrame | None) -> Response:
+        """The answers in other rows, or the model's own. Raises `MissingResponse` if none."""
+        if data is None:
+            return self.response
+        return self.family.read(self.formulas.call(data), self.response)
+
+    def design_for(self, data: pd.DataFrame | None) -> Design:
+        """The design of other rows, or the model's own."""
+        if data is None:
+            return self.design
+        self._require_predictors(data)
+        own, formulas = self.design, self.formulas
+        terms = []
+        for term in own.terms:
+            x = np.broadcast_to(1.0, (len(data), 1))
+            if term.kind in ("common", "group"):
+                x = formulas.predictors(term.source, data)
+            level = formulas.levels(term.source, data) if term.kind == "group" else None
+            terms.append(replace(term, x=x, level=level))
+        offsets = {name: formulas.offset(source, data) for name, source in own.sources.items()}
+        design = Design.of_rows(own.links, terms, offsets, data.index)
+        return replace(design, sources=own.sources).with_fixed(own.fixed)
+
+    def require_no_edits(self, action: str) -> None:
+        """Refuse what would leave out the user's changes to the PyMC graph."""
+        if self.graph_edits:
+            raise ValueError(
+                f"The model's PyMC graph has been changed ({', '.join(self.graph_edits)}), and "
+                f"{action} cannot carry that over. Say it with priors= or potentials= in "
+                "bmb.Model, or call model.build() to undo the changes."
+            )
+
+    def _require_predictors(self, data: pd.DataFrame) -> None:
+        if not isinstance(data, pd.DataFrame) or data.empty:
+            raise ValueError("`data` must be a DataFrame with at least one row.")
+        for name in sorted(self.formulas.predictor_columns):
+            if name not in data:
+                raise ValueError(f"`data` has no column {name!r}, which the model uses. Add it.")
+            if missing := data[name].isna().sum():
+                raise ValueError(
+                    f"Column {name!r} of `data` is missing in {missing} rows. Fill or remove them."
+                )
+
+
+def read_response(family: Family, call: Call) -> Response:
+    """The answers to be fitted."""
+    response = family.read(call)
+    if not response.answers.answered.any():
+        raise ValueError(
+            f"{response.name!r} holds no answer to fit: every row is a non-answer or has "
+            "a count or weight of zero. Check the column and the scale."
+        )
+    return response
+
+
+def with_default_priors(family: Family, design: Design, response: Response) -> Design:
+    terms = tuple(
+        replace(term, default_prior=family.default_prior(term, design, response))
+        for term in design.terms
+    )
+    return replace(design, terms=terms)
+
+
+def merged_answers(response: Response, design: Design) -> Merged:
+    return merge(response.law, response.answers, design.pattern, design.patterns)

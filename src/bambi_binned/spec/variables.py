@@ -1,0 +1,75 @@
+"""Our PyMC variables, for Bambi's graph and for the one that is built from a Spec."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.logprob.transforms import Transform
+
+from bambi_binned.likelihood.variable import Observation, response_variable
+from bambi_binned.spec.design import ROWS, first_rows
+from bambi_binned.spec.model import Spec
+from bambi_binned.spec.response import Response
+
+_TYPICAL_STANDARD_ERROR = 0.2
+
+
+def add_response(spec: Spec, name: str, parameters: Mapping[str, Any]) -> Any:
+    """The observed variable, from parameters on their natural scale: one value, or one a row."""
+    response, pattern, graph = spec.response, spec.design.pattern, pm.modelcontext(None)
+    observation = Observation(
+        response.answers,
+        spec.merged,
+        first_rows(pattern),
+        response.observed,
+        response.constant(),
+        partial(_draw_once, response, pattern),
+    )
+    dims: tuple[str, ...] = (ROWS,)
+    if response.columns:
+        dims += (f"{name}_dim",)
+        graph.add_coord(dims[1], response.columns)
+    variable = response_variable(observation, parameters)
+    return graph.register_rv(variable, name, observed=response.observed, dims=dims)
+
+
+def _draw_once(
+    response: Response, pattern: np.ndarray, rng: np.random.Generator, eta: np.ndarray
+) -> np.ndarray:
+    return response.like_observed(response.predict(rng, eta[None], pattern)[0])
+
+
+def shared_scale_coefficient(name: str, tau: Any, nu: Any, factor: Any, dims: Any) -> Any:
+    """StudentT(nu, 0, tau * factor)."""
+    sigma, transform = tau * factor, _Unfunnel(factor)
+    if np.isinf(nu):
+        return pm.Normal(name, sigma=sigma, dims=dims, transform=transform)
+    return pm.StudentT(name, nu=nu, sigma=sigma, dims=dims, transform=transform)
+
+
+class _Unfunnel(Transform):
+    """Samples a coefficient non-centred where `tau` is small, and centred where it is large.
+
+    As a transform it leaves the coefficient a free variable, which `compute_log_prior` needs.
+    """
+
+    name = "scaled"
+    ndim_supp = 0
+
+    def __init__(self, factor: np.ndarray) -> None:
+        self.standard_error = _TYPICAL_STANDARD_ERROR * factor
+
+    def _spread(self, inputs: Any) -> Any:
+        return (inputs[-1] ** -2 + self.standard_error**-2) ** -0.5
+
+    def forward(self, value: Any, *inputs: Any) -> Any:
+        return value / self._spread(inputs)
+
+    def backward(self, value: Any, *inputs: Any) -> Any:
+        return value * self._spread(inputs)
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+        return pt.zeros_like(value) + pt.log(self._spread(inputs))
