@@ -84,13 +84,14 @@ def test_bad_arguments(build, message):
 
 
 def test_printing_shows_the_reading():
-    assert repr(Bins(["None", "0-5 min", "5-60 min", "Refused"])).splitlines() == [
+    assert repr(Bins(["Refused", "5-60 min", "None", "0-5 min"])).splitlines() == [
         "Bins: 4 labels, unit minute",
         "  label     lower  upper",
         "  None          0      0  exactly zero",
         "  0-5 min       0      5  opened below by default",
         "  5-60 min      5     60  opened above by default",
         "  Refused                 non-answer",
+        "A stated number k stands for k up to the next (recorded='floor').",
     ]
 
 

@@ -33,7 +33,7 @@ PARTITIONS = [
     ("Up to £5,199|£5,200 and up to £10,399", [-inf, 5200, 10400], "£"),
     ("Under $25K|$25K–$49K|$50K+", [-inf, 25e3, 50e3, inf], "$"),
     ("<$10k|$10-20k|$20-500k|$500k-1M|>$1M", [-inf, 1e4, 2e4, 5e5, 1e6, inf], "$"),
-    ("$0|$1-$10k|$10k-$50k|$50k+", [0, 1, 1e4, 5e4, inf], "$"),
+    ("$0|$1-$10k|$10k-$50k|$50k+", [0, 0, 1e4, 5e4, inf], "$"),
     ("$100-500|$500-1k|$1-5k", [100, 500, 1000, 5000], "$"),
     ("0-10,000|10-20,000|20,000+", [0, 1e4, 2e4, inf], None),
     ("1-10|10-100|100-1,000|1,000-10,000", [1, 10, 100, 1000, 10000], None),
@@ -114,6 +114,20 @@ PARTITIONS = [
     ("Dos 18 aos 24 anos|Dos 25 aos 34 anos", [18, 25, 35], "year"),
 ]
 
+# Of those, the counts, whose edges lie half a unit lower unless the floor reading is asked for.
+COUNTS = {
+    "Never|Once|Twice|3-5 times|More than 5 times",
+    "Never|1-2 times per week|3 or more times a week",
+    "0 days|1 or 2 days|3 to 29 days|All 30 days",
+    "No cars|1 car|2 cars|3+ cars",
+    "1 person|2 people|3-4 people",
+    "nie|1-2 mal pro Woche|3 mal pro Woche oder öfter",
+    "bis 9 Mitarbeiter|10-49 Mitarbeiter|ab 50 Mitarbeitern",
+    "Ninguna|1 vez|2 veces|3 o más veces",
+    "1-9 employees|10-999 employees|1k+",
+    "einmal|zwei- bis fünfmal|öfter als fünfmal",
+}
+
 # Labels, the one at fault, and words from the reason.
 REFUSED = [
     ("1-5|Lots", "Lots", "states no number"),
@@ -125,9 +139,9 @@ REFUSED = [
     ("<$1 mil|$1-5 mil", "$1-5 mil", "a thousand or a million"),
     ("<1 j|1-5 j", "1-5 j", "days (jours) or years"),
     ("bis 1 Billion €|über 1 Billion €", "bis 1 Billion €", "million million"),
-    ("1-2 business days|3-5 business days|6-8 weeks", "3-5 business days", "'business'"),
+    ("1-2 business days|3-5 business days|6-8 weeks", "3-5 business days", "'business day'"),
     ("1-2 semesters|2-4 years", "1-2 semesters", "may be a unit"),
-    ("Less than a couple of hours|2-4 hours", "Less than a couple of hours", "'couple'"),
+    ("Less than a couple of hours|2-4 hours", "Less than a couple of hours", "'couple hour'"),
     ("$1-5 zill|$1 billion+", "$1-5 zill", "or a multiplier"),
     ("5 zill - 1 billion|1 billion+", "5 zill - 1 billion", "or a multiplier"),
     ("£100-£199 pw|£200-£999 pm", "£200-£999 pm", "per week"),
@@ -172,10 +186,13 @@ def pairs(bins):
 @pytest.mark.parametrize(("text", "edges", "unit"), PARTITIONS, ids=[row[0] for row in PARTITIONS])
 def test_scale_is_read_in_either_order(text, edges, unit):
     for step in (1, -1):
-        bins = Bins(text.split("|")[::step])
+        bins = Bins(text.split("|")[::step], recorded="floor")
         assert bins.lower.tolist()[::step] == edges[:-1]
         assert bins.upper.tolist()[::step] == edges[1:]
         assert bins.unit == unit
+        usual = Bins(bins.labels)
+        shift = 0.5 if text in COUNTS else 0
+        assert (usual.upper + shift).tolist() == bins.upper.tolist()
 
 
 @pytest.mark.parametrize(("text", "label", "reason"), REFUSED, ids=[row[0] for row in REFUSED])

@@ -17,6 +17,9 @@ if not (DATA / "scales.json").exists():
 SCALES = json.loads((DATA / "scales.json").read_text(encoding="utf-8"))["scales"]
 NEEDS_OVERRIDES = {"so-orgsize"}
 KEPT_WITH_A_WARNING = {"suicide-age"}
+# The file gives the floor reading of these counts, and 0 up to 1 for these exact zeros.
+COUNTS = {"kaggle-size", "kaggle-team"}
+EXACT_ZEROS = {"abs-dual", "abs-weekly", "toxaemia"}
 
 
 def orders(labels):
@@ -42,6 +45,10 @@ def test_reference_scale_is_read_or_refused_as_stated(scale):
             pairs = [scale["expect"]["bounds"][index] or [np.nan] * 2 for index in order]
             lower = [-np.inf if low is None else low for low, _ in pairs]
             upper = [np.inf if high is None else high for _, high in pairs]
+            if scale["id"] in COUNTS:
+                lower, upper = np.subtract([lower, upper], 0.5)
+            if scale["id"] in EXACT_ZEROS:
+                lower, upper = np.where(np.equal([lower, upper], 1), 0, [lower, upper])
             np.testing.assert_array_equal(bins.lower, lower)
             np.testing.assert_array_equal(bins.upper, upper)
             assert bins.unit == scale["expect"]["unit"]

@@ -9,7 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bambi_binned.scales.labels import Worded
 from bambi_binned.scales.text import MAX_LABEL_LENGTH, MAX_LABELS, nearest, quote, spelling_key
+
+_KINDS = {kind.value: kind for kind in (Worded.NON_ANSWER, Worded.NOT_APPLICABLE, Worded.TOTAL)}
 
 
 def as_text(value: object) -> str:
@@ -91,14 +94,14 @@ def _checked(labels: list[str]) -> tuple[str, ...]:
 
 def checked_overrides(
     overrides: Any, labels: tuple[str, ...], codes: Mapping[str, int]
-) -> dict[str, tuple[float, float] | None]:
+) -> dict[str, tuple[float, float] | Worded]:
     if overrides is None:
         return {}
     if not isinstance(overrides, Mapping):
         raise ValueError("overrides= must be a dict such as {'Lots': (50, 100), 'Other': None}.")
     by_key = {code: labels[position] for code, position in codes.items()}
     by_key |= {spelling_key(label): label for label in labels}
-    checked = {}
+    checked: dict[str, tuple[float, float] | Worded] = {}
     for name, pair in overrides.items():
         label = by_key.get(spelling_key(as_text(name)))
         if label is None:
@@ -108,7 +111,8 @@ def checked_overrides(
             )
         if label in checked:
             raise ValueError(f"overrides= names {quote(label)} twice.")
-        checked[label] = None if pair is None else _bounds(label, pair)
+        kind = "non-answer" if pair is None else str(pair).lower().replace("_", " ")
+        checked[label] = _KINDS.get(kind) or _bounds(label, pair)
     return checked
 
 
@@ -122,7 +126,8 @@ def _bounds(label: str, pair: Any) -> tuple[float, float]:
     if not (lower < upper or lower == upper == 0) or (lower, upper) == (-math.inf, math.inf):
         raise ValueError(
             f"overrides= gives {quote(pair)} for {quote(label)}. Give (lower, upper) with lower "
-            "below upper and one of them finite, (0, 0) for zero, or None for a non-answer."
+            "below upper and one of them finite, (0, 0) for zero, None for a non-answer, "
+            "'not applicable' for people outside the population, or 'total' for a table's margin."
         )
     return lower, upper
 

@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 from bambi_binned.scales import display, wide
 from bambi_binned.scales.answers import Matcher
 from bambi_binned.scales.arguments import checked_edges, checked_overrides, labels_and_codes
+from bambi_binned.scales.labels import Worded
 from bambi_binned.scales.reading import read_scale
+from bambi_binned.scales.recording import MEANINGS, Recorded
 from bambi_binned.scales.units import canonical_unit
 
 
@@ -25,7 +27,11 @@ class Bins:
         unit: The unit of the bounds. It converts a scale of times or lengths, settles an ambiguous
             "m", and names the unit of labels that have none.
         overrides: Bounds for labels that cannot be read, or should be read otherwise, in the
-            scale's unit: `{"Lots": (50, inf), "Other": None}`. `None` marks a non-answer.
+            scale's unit: `{"Lots": (50, inf), "Other": None}`. `None` marks a non-answer,
+            "not applicable" people outside the population, and "total" a table's margin.
+        recorded: What a stated number k stands for: "count" exactly k, "nearest" k give or take
+            half a step, "floor" k up to the next, "ceiling" the previous up to k. By default the
+            labels decide, and the printed scale says how.
 
     Raises:
         ValueError: If a label has no reading or more than one, or labels contradict each other.
@@ -33,6 +39,10 @@ class Bins:
     Examples:
         >>> Bins(["Under 18", "18-24", "25+"]).upper.tolist()
         [18.0, 25.0, inf]
+        >>> Bins(["1 person", "2 persons", "3 or more persons"]).recorded
+        'count'
+        >>> Bins(["15 min", "30 min", "45 min"], recorded="nearest").upper.tolist()
+        [22.5, 37.5, 52.5]
     """
 
     __slots__ = ("_matcher", "_reading")
@@ -42,11 +52,15 @@ class Bins:
         labels: Iterable[Any] | Mapping[Any, Any] | pd.CategoricalDtype,
         *,
         unit: str | None = None,
-        overrides: Mapping[Any, tuple[float, float] | None] | None = None,
+        overrides: Mapping[Any, tuple[float, float] | str | None] | None = None,
+        recorded: Recorded | None = None,
     ) -> None:
+        if recorded not in (None, *MEANINGS):
+            choices = ", ".join(map(repr, MEANINGS))
+            raise ValueError(f"recorded= must be one of {choices}, not {recorded!r}.")
         texts, codes = labels_and_codes(labels)
         given = checked_overrides(overrides, texts, codes)
-        self._reading = read_scale(texts, canonical_unit(unit), given)
+        self._reading = read_scale(texts, canonical_unit(unit), given, recorded)
         self._matcher = Matcher(self._reading, codes)
         if self._reading.warnings:
             warnings.warn("\n".join(self._reading.warnings[:5]), stacklevel=2)
@@ -79,7 +93,10 @@ class Bins:
 
     @property
     def lower(self) -> NDArray[np.float64]:
-        """Each label's lower bound: -inf if open, NaN for a non-answer."""
+        """Each label's lower bound: -inf if open, NaN for a non-answer.
+
+        A count of k lies between k - 0.5 and k + 0.5.
+        """
         return np.array([pair[0] if pair else np.nan for pair in self._reading.bounds])
 
     @property
@@ -91,6 +108,21 @@ class Bins:
     def unit(self) -> str | None:
         """The unit of the bounds, such as "minute", "$" or "%"."""
         return self._reading.conventions.unit
+
+    @property
+    def recorded(self) -> Recorded:
+        """What a stated number stands for."""
+        return self._reading.recorded
+
+    @property
+    def not_applicable(self) -> NDArray[np.bool_]:
+        """Which labels are for people outside the population."""
+        return np.array([kind is Worded.NOT_APPLICABLE for kind in self._reading.kinds])
+
+    @property
+    def totals(self) -> NDArray[np.bool_]:
+        """Which labels are a table's margin."""
+        return np.array([kind is Worded.TOTAL for kind in self._reading.kinds])
 
     @property
     def order(self) -> NDArray[np.intp]:
@@ -135,8 +167,7 @@ class Bins:
 
     def melt(self, table: pd.DataFrame) -> pd.DataFrame:
         """A table with a column for each label in long form: its other columns, `bin`, `count`."""
-        order = [*self.order, *np.flatnonzero(np.isnan(self.lower))]
-        return wide.melt(table, self._matcher, order)
+        return wide.melt(table, self._matcher, self._full_order())
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -154,9 +185,17 @@ class Bins:
         return display.html_table(*self._description())
 
     def _identity(self) -> tuple[object, ...]:
-        return self.labels, self._reading.bounds, self.unit, frozenset(self._matcher.codes.items())
+        codes = frozenset(self._matcher.codes.items())
+        return self.labels, self._reading.bounds, self._reading.kinds, self.unit, codes
+
+    def _full_order(self) -> list[int]:
+        return [*self.order, *np.flatnonzero(np.isnan(self.lower))]
 
     def _description(self) -> tuple[str, list[tuple[str, ...]], tuple[str, ...]]:
         title = f"Bins: {len(self)} labels" + (f", unit {self.unit}" if self.unit else "")
-        rows = display.scale_rows(self.labels, (self.lower, self.upper), self.opened())
-        return title, rows, self._reading.warnings
+        rows = display.scale_rows(self._reading, self._full_order(), self.opened())
+        notes = self._reading.warnings
+        if not all(span.exact for span in self._reading.spans if span):
+            meaning = f"A stated number k stands for {MEANINGS[self.recorded]}"
+            notes = (f"{meaning} (recorded={self.recorded!r}).", *notes)
+        return title, rows, notes

@@ -41,7 +41,8 @@ def _check_widths(bounds: Bounds, unit: str | None) -> None:
     if empty:
         raise refusal(
             f"{quote(empty[0])} has no width, and its neighbours do not say which values it "
-            "stands for. If these numbers are the edges of bins, use Bins.from_edges.",
+            "stands for. Say so with recorded='nearest', 'floor', 'ceiling' or 'count'. If these "
+            "numbers are the edges of bins, use Bins.from_edges.",
             empty,
             unit,
         )
@@ -96,13 +97,16 @@ def _gap_warnings(bounds: Bounds, spans: Mapping[str, Span], unit: str | None) -
     for label in ordered[1:]:
         reached, start = bounds[before][1], bounds[label][0]
         neighbours = f"{quote(before)} and {quote(label)}"
-        if start > reached and not (spans[before].overridden and spans[label].overridden):
+        follows_zero = bounds[before] == (0, 0) and start <= spans[label].lower.step
+        is_given = spans[before].overridden and spans[label].overridden
+        if start > reached and not (is_given or follows_zero):
             for each in (before, label):
                 # A lone number apart from the rest is often a code, or "-18" for "under 18".
                 if spans[each].is_point and not spans[each].is_zero:
                     raise refusal(
                         f"{quote(each)} is a single number with a gap beside it, between "
-                        f"{neighbours}, so the values it stands for are unclear.",
+                        f"{neighbours}, so the values it stands for are unclear. In a series of "
+                        "single numbers, recorded='nearest', 'floor' or 'ceiling' says.",
                         [each],
                         unit,
                     )
@@ -123,7 +127,8 @@ def _gap_warnings(bounds: Bounds, spans: Mapping[str, Span], unit: str | None) -
 def _skips_a_value(span: Span, upper: float) -> bool:
     """As "Under 5" does before "6-10". Among thousands, one unit is not worth a warning."""
     stated = float(span.upper.value)
-    is_step = math.isfinite(upper) and math.isclose(upper - stated, span.upper.step)
+    # Where numbers are rounded to the nearest, the bin ends half a step earlier.
+    is_step = any(math.isclose(upper - stated, span.upper.step / parts) for parts in (1, 2))
     return not span.upper.included and is_step and upper - stated > abs(stated) / 100
 
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
@@ -28,14 +28,17 @@ class Conventions:
     noun: tuple[str, ...] = ()
     per: str | None = None
 
+    @property
+    def counts_things(self) -> bool:
+        """Whether the labels name something that comes in whole numbers, or a plural."""
+        is_plural = any(len(word) > 4 and word.endswith("s") for word in self.noun)
+        return (is_plural or _is_counted(self.noun)) and not (self.currencies or self.measure)
+
     def settle(self, end: End) -> End:
         """The end with its unit spelled canonically, or turned into a multiplier."""
         if end.measure is None:
             return end
-        is_multiplier = end.measure in words.MONEY_MULTIPLIERS and (
-            self.m_means == _MILLION if end.measure == "m" else self.currencies
-        )
-        if is_multiplier or (end.measure == "b" and self.m_means == _MILLION):
+        if end.measure in words.MONEY_MULTIPLIERS and self.m_means == _MILLION:
             multiplier = end.multiplier * words.MONEY_MULTIPLIERS[end.measure]
             return replace(end, multiplier=multiplier, measure=None)
         if end.measure == "m":
@@ -125,20 +128,20 @@ def find_conventions(
     conventions = Conventions(
         decimal_mark,
         currencies=currencies or frozenset([unit] if unit and unit_is_currency else []),
-        noun=_agreed_noun(statements),
         per=_agreed_rate(statements),
+        noun=_agreed_noun(statements, unit),
     )
     conventions = replace(conventions, m_means=_meaning_of_m(statements, conventions, unit))
     ends = {label: list(map(conventions.settle, each.ends)) for label, each in statements.items()}
-    _check_unknown_words(ends, currencies)
     is_multiplied = any(end.multiplier > 1 for own in ends.values() for end in own)
     if unit and fold(unit) in words.MULTIPLIERS and (is_multiplied or currencies):
         unit = None
 
     measures = {end.measure: label for label, own in ends.items() for end in own if end.measure}
     if not measures:
-        own_unit = _currency_name(currencies) or _noun_unit(conventions, statements)
-        if unit and currencies and not _same_currency(unit, currencies):
+        own_unit = _with_noun(_currency_name(currencies), conventions, statements)
+        drops_words = conventions.noun and unit_is_currency
+        if unit and currencies and (drops_words or not _same_currency(unit, currencies)):
             raise ValueError(f"The labels are in {own_unit}, which cannot be converted to {unit}.")
         measure = unit if unit in units.MEASURES.values() else None
         return replace(conventions, unit=unit or own_unit, measure=measure, default_measure=measure)
@@ -158,34 +161,13 @@ def find_conventions(
     )
     measure = unit if unit and units.conversion(first, unit) else smallest
     is_rate = conventions.per and measure not in (*units.TIME_UNITS, "%")
+    own_unit = f"{measure}/{conventions.per}" if is_rate else measure
     return replace(
         conventions,
-        unit=unit or (f"{measure}/{conventions.per}" if is_rate else measure),
+        unit=unit or _with_noun(own_unit, conventions, statements),
         measure=measure,
         default_measure=first if len(measures) == 1 else None,
     )
-
-
-def _check_unknown_words(ends: Mapping[str, list[End]], currencies: frozenset[str]) -> None:
-    """A word in the place of a unit or a multiplier must not give way to another end's."""
-    everywhere = [end for own in ends.values() for end in own]
-    has_measure = any(end.measure for end in everywhere)
-    # Where things are counted, "10-99 employees" may well stand beside "1k+".
-    is_money_multiplied = bool(currencies) and any(end.multiplier > 1 for end in everywhere)
-    unclear = {
-        label: end.word
-        for label, own in ends.items()
-        for end in own
-        if end.word and end.value
-        if has_measure or is_money_multiplied or own[-1].multiplier > 1
-    }
-    if unclear:
-        label, word = next(iter(unclear.items()))
-        raise refusal(
-            f"In {quote(label)}, {word!r} is not understood, and may be a unit or a multiplier "
-            "other than the scale's.",
-            unclear,
-        )
 
 
 def _agreed_currencies(statements: Mapping[str, Statement]) -> frozenset[str]:
@@ -232,31 +214,56 @@ def _agreed_rate(statements: Mapping[str, Statement]) -> str | None:
     return next(iter(rates), None)
 
 
-def _agreed_noun(statements: Mapping[str, Statement]) -> tuple[str, ...]:
-    """Unknown words are harmless only if they are the same wherever they appear."""
-    worded = {label: each for label, each in statements.items() if each.noun}
-    if not worded:
-        return ()
-    nouns = [each.noun for each in worded.values()]
-    usual = max(dict.fromkeys(nouns), key=lambda noun: (nouns.count(noun), len("".join(noun))))
-    odd = [label for label, each in worded.items() if not same_noun(each.noun, usual)]
+def _agreed_noun(statements: Mapping[str, Statement], unit: str | None) -> tuple[str, ...]:
+    """A word that is not understood is harmless only if every label has it in the same place."""
+    worded = [each for each in statements.values() if each.noun]
+    nouns = [each.noun for each in worded]
+    noun = max(nouns, key=lambda own: (nouns.count(own), len("".join(own))), default=())
+    rate = _agreed_rate(statements)
+    has_measure = any(end.measure for each in statements.values() for end in each.ends)
+    is_named = same_noun(noun, tuple(fold(unit or "").split()))
+    is_understood = noun == ("ago",) or is_named or (_is_counted(noun) and not has_measure)
+    rate_is_understood = not rate or all(
+        part in units.MEASURES.values() or _is_counted((part,)) for part in rate.split("/")
+    )
+
+    def differs(each: Statement) -> bool:
+        if not each.noun:
+            return not (is_understood or not noun)
+        return not same_noun(each.noun, noun) or each.leading_words != worded[0].leading_words
+
+    amounts = {label: each for label, each in statements.items() if not each.is_zero}
     # The words after a lone number may be its relation, as in the Dutch "5 of meer".
-    if not odd and len(worded) == 1:
-        odd = [label for label, each in worded.items() if each.is_single and each.ends[0].value]
-    if odd:
+    is_lone = len(amounts) == 1 and len(worded) == 1 and worded[0].is_single and not is_understood
+    if is_lone or any(map(differs, amounts.values())):
+        by_oddness = sorted(amounts.items(), key=lambda item: not differs(item[1]))
+        odd = {label: " ".join(each.noun) for label, each in by_oddness if each.noun}
+    elif not rate_is_understood and not all(each.per for each in amounts.values()):
+        odd = {label: each.per for label, each in amounts.items() if each.per}
+    else:
+        odd = {}
+    for label, text in odd.items():
         raise refusal(
-            f"{quote(odd[0])} has words that are not understood and that the other labels do "
-            f"not share: {' '.join(worded[odd[0]].noun)!r}.",
+            f"{quote(label)} has words that are not understood and that other labels do not "
+            f"share: {text!r}. They may be a unit or a multiplier, or mean 'or more'.",
             odd,
         )
-    return usual
+    return noun
 
 
-def _noun_unit(conventions: Conventions, statements: Mapping[str, Statement]) -> str | None:
-    if not conventions.noun:
-        return None
-    spelled = {fold(word): word for label in statements for word in re.findall(r"[^\W\d]+", label)}
+def _is_counted(noun: tuple[str, ...]) -> bool:
+    return any(same_noun(noun, (word,)) for word in words.COUNTED)
+
+
+def _with_noun(unit: str | None, conventions: Conventions, labels: Iterable[str]) -> str | None:
+    """Words that are not understood stay in the unit, as they were spelled: "tys. zł"."""
+    if conventions.noun in ((), ("ago",)):
+        return unit
+    pattern = re.compile(r"[^\W\d]+(?:\.(?= ))?")
+    spelled = {fold(word).rstrip("."): word for label in labels for word in pattern.findall(label)}
     noun = " ".join(spelled.get(word, word) for word in conventions.noun)
+    if unit:
+        return f"{noun} {unit}" if conventions.currencies else f"{unit} {noun}"
     return f"{noun}/{conventions.per}" if conventions.per else noun
 
 
@@ -264,7 +271,9 @@ def _meaning_of_m(
     statements: Mapping[str, Statement], conventions: Conventions, unit: str | None
 ) -> str | None:
     ends = [end for statement in statements.values() for end in statement.ends]
-    if conventions.currencies:
+    # Beside "1Cr", the "L" of "50L" is a lakh and not a litre.
+    multiplied = [end for end in ends if end.multiplier >= 100_000]
+    if conventions.currencies or (multiplied and not any(end.measure for end in multiplied)):
         return _MILLION
     labels = [
         label for label, each in statements.items() if any(end.measure == "m" for end in each.ends)

@@ -2,11 +2,12 @@
 
 import html
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 import numpy as np
 
+from bambi_binned.scales.reading import Reading
 from bambi_binned.scales.units import CURRENCIES, TIME_UNITS, canonical_unit
 
 _TIME_SYMBOLS = {
@@ -94,19 +95,23 @@ def _edge_text(edge: float, digits: int) -> str:
 
 
 def scale_rows(
-    labels: Sequence[str],
-    stated: tuple[np.ndarray, np.ndarray],
-    opened: tuple[np.ndarray, np.ndarray],
+    reading: Reading, order: Iterable[int], opened: tuple[np.ndarray, np.ndarray]
 ) -> list[tuple[str, ...]]:
-    """A heading, then how each label was read."""
+    """A heading, then how each label was read. A count shows its first and last whole number."""
+    is_count = reading.recorded == "count"
     rows: list[tuple[str, ...]] = [("label", "lower", "upper", "")]
-    for label, lower, upper, open_lower, open_upper in zip(labels, *stated, *opened, strict=True):
-        if math.isnan(lower):
-            rows.append((label, "", "", "non-answer"))
+    for position in order:
+        label = reading.labels[position]
+        if kind := reading.kinds[position]:
+            rows.append((label, "", "", kind.value))
             continue
-        ends = ["below"] * bool(open_lower != lower) + ["above"] * bool(open_upper != upper)
-        remark = f"opened {' and '.join(ends)} by default" if ends else ""
+        lower, upper = reading.bounds[position] or (math.nan, math.nan)
+        ends = ["below"] * bool(opened[0][position] != lower)
+        ends += ["above"] * bool(opened[1][position] != upper)
+        remark = f"opened {' and '.join(ends)} by default" if ends and not is_count else ""
         remark = "exactly zero" if lower == upper else remark
+        if is_count and lower < upper:
+            lower, upper = np.floor(lower) + 1, np.floor(upper)
         rows.append((label, f"{lower:,.10g}", f"{upper:,.10g}", remark))
     return rows
 

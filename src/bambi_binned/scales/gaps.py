@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
 from bambi_binned.scales.spans import Number, Span
@@ -12,8 +12,11 @@ from bambi_binned.scales.units import CALENDAR_UNITS, TIME_UNITS
 _CALENDAR_SLACK = Fraction(1, 10)
 
 
-def close_gaps(spans: Mapping[str, Span]) -> dict[str, tuple[Number, Number]]:
-    """Each label's bounds once the whole-number gaps between labels are closed."""
+def close_gaps(spans: Mapping[str, Span], always: bool = False) -> dict[str, tuple[Number, Number]]:
+    """Each label's bounds once the whole-number gaps between labels are closed.
+
+    With `always`, included ends gain their step even if no two labels are one step apart.
+    """
     following = _following(spans)
     uppers: dict[str, Number] = {}
     # For each printed unit: where two labels are one step apart, and that step.
@@ -30,7 +33,9 @@ def close_gaps(spans: Mapping[str, Span]) -> dict[str, tuple[Number, Number]]:
 
     for label, span in spans.items():
         if label not in uppers:
-            uppers[label] = _extended(span, following.get(label), steps.get(span.upper.measure))
+            own = [(span.upper.value, span.upper.step)] if always else None
+            found = steps.get(span.upper.measure, own)
+            uppers[label] = _extended(span, following.get(label), found)
 
     # "More than 16" starts where the bin that holds 16 ends.
     moved = {
@@ -93,7 +98,9 @@ def _step_between(span: Span, after: Span) -> Number | None:
     return gap if gap in (upper.step, min(upper.step, start.step)) else None
 
 
-def _extended(span: Span, after: Span | None, steps: list[tuple[Number, Number]] | None) -> Number:
+def _extended(
+    span: Span, after: Span | None, steps: Sequence[tuple[Number, Number]] | None
+) -> Number:
     """The upper end of a label that is not one step short of the next."""
     upper = span.upper
     if not steps or not upper.included or span.exact or (span.is_zero and not upper.step):

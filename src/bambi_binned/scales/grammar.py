@@ -19,7 +19,6 @@ class End:
     multiplier: int = 1
     measure: str | None = None  # as spelled, because "m" is not settled yet
     included: bool = True
-    word: str | None = None  # an unknown one where a unit or a multiplier would stand
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,8 @@ class Statement:
     lower: End | None
     upper: End | None
     currencies: frozenset[str] = frozenset()
-    noun: tuple[str, ...] = ()  # what is counted: "employees"
+    noun: tuple[str, ...] = ()  # the words that are neither relation nor unit: "employees"
+    leading_words: int = 0  # how many of them stand before the numbers
     per: str | None = None
     exact: bool = False  # interval notation, to which the gap rule does not apply
     plus_sign: bool = False
@@ -41,6 +41,10 @@ class Statement:
     @property
     def is_single(self) -> bool:
         return self.lower == self.upper
+
+    @property
+    def is_zero(self) -> bool:
+        return self.is_single and self.ends[0].value == 0
 
     @property
     def is_range(self) -> bool:
@@ -60,18 +64,20 @@ def read_statement(text: str, decimal_mark: str) -> Statement:
     reader = _Reader(decimal_mark)
     reader.read(tokenize(text))
     lower, upper = _assign_ends(reader.shape, reader.ends)
+    noun = max(map(tuple, reader.nouns), key=len)
     statement = Statement(
         lower,
         upper,
         currencies=frozenset(reader.currencies),
-        noun=max(map(tuple, reader.nouns), key=len),
+        noun=(*reader.leading_words, *noun),
+        leading_words=len(reader.leading_words),
         per=reader.per,
         plus_sign=reader.plus_sign,
     )
-    # "Teens 13-19" is safe, but in "meer dan 5" the unknown words are the relation.
+    # In "meer dan 5" the unknown words are the relation.
     if reader.leading_words and statement.is_single:
         raise Unreadable(f"has words that are not understood: {' '.join(reader.leading_words)!r}")
-    if not all(same_noun(tuple(noun), statement.noun) for noun in reader.nouns if noun):
+    if not all(same_noun(tuple(own), noun) for own in reader.nouns if own):
         raise Unreadable("has different words after its two ends")
     return statement
 
@@ -144,7 +150,7 @@ class _Reader:
                 self._rate(units.PERIODS[token.text])
             elif token.kind is Kind.PER and tokens and self.ends:
                 self._rate(self._denominator(tokens))
-            elif token.kind is Kind.WORD and not self.ends and not self.shape:
+            elif token.kind is Kind.WORD and not self.ends:
                 self.leading_words.append(token.text)
             elif token.kind in (Kind.WORD, Kind.MEASURE, Kind.MULTIPLIER) and self.ends:
                 self._suffix(token)
@@ -200,9 +206,7 @@ class _Reader:
             self.ends[-1] = replace(end, multiplier=words.MULTIPLIERS[token.text])
         elif is_first and (token.kind is Kind.MEASURE or token.text in words.MONEY_MULTIPLIERS):
             self.ends[-1] = replace(end, measure=token.text)
-        else:
-            if is_first and end.multiplier == 1:
-                self.ends[-1] = replace(end, word=token.text)
+        elif token.text not in self.leading_words:
             noun.append(units.MEASURES.get(token.text, token.text))
 
     @staticmethod

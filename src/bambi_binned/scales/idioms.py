@@ -33,14 +33,17 @@ _REWRITES: list[tuple[str, Any]] = [
     (r"(\d ?(?:'|ft) ?\d\d?) ?in\b", r"\1 inch"),
     (r"(?<![\d.,'])(\d ?' ?\d\d?)(?![\d.,]| ?(?:\"|''|in))", r"\1 inch"),  # 5'4
     # Ranges.
-    (r"^([^<>]+)<= ?[a-z]+ ?(?=<)", r">= \1 "),  # 5 <= x < 10
-    (r"^([^<>]+)< ?[a-z]+ ?(?=<)", r"> \1 "),
+    (r"^([^<>]+)<= ?([a-z]+) ?(?=<)", r"\2 >= \1 "),  # 5 <= x < 10
+    (r"^([^<>]+)< ?([a-z]+) ?(?=<)", r"\2 > \1 "),
+    (r"^[a-z] ?(?=[<>])", ""),
     (r"^\d{1,3}(?:, \d{1,3})+,? (?:or|oder|ou|o) \d{1,3}(?![\d.,])", _run),
     (r"^(\d\d) ?/ ?(\d\d)(?= [a-z])", r"\1-\2"),  # 15/24 ans
     (r"^d[oa]s (?=\d)", ""),  # Portuguese "from", not Spanish "two"
     (r"^(?:none|never|zero|nothing),? or (?=less|under|up to)", ""),
     (r"^(?:\$?[01] ?(?:to|-) ?(.+)|((?:less|under) .+)) (?:or|including) loss$", r"up to \1\2"),
+    (r"^([<>=]* ?)1 ?: ?(?=[1-9]\d*$)", r"\1"),  # the titre 1:40
     # Times and dates.
+    (r"^y(\d[\d-]*)$", r"\1 years"),  # Eurostat's Y5-9
     (r"^within the (?:past|last) (?=day|week|month|year)", "less than 1 "),
     (r"^within the (?:past|last) ", "within "),
     (r"(?<=[a-z] )(?:past|last) 12 months$", "past year"),

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from enum import Enum, auto
+from enum import Enum
 from fractions import Fraction
 
 from bambi_binned.scales import words
@@ -17,10 +17,12 @@ from bambi_binned.scales.tokens import Kind, tokenize
 class Worded(Enum):
     """Answers that state no number."""
 
-    NON_ANSWER = auto()
-    ZERO = auto()
-    NEVER = auto()
-    NEGATIVE = auto()
+    NON_ANSWER = "non-answer"
+    NOT_APPLICABLE = "not applicable"
+    TOTAL = "total"
+    ZERO = "zero"
+    NEVER = "never"
+    NEGATIVE = "negative"
 
 
 type Meaning = Statement | Worded
@@ -39,11 +41,12 @@ _WITH_LOSSES = re.compile(
 )
 _BARE_CODE = re.compile(r"(-?\d{1,3})(?: ?- ?| )(\S.*)")
 _FLOAT = r"[-+]?(?:(?:\d{1,25}(?:\.\d{0,25})?|\.\d{1,25})(?:e[-+]?\d{1,2})?|inf(?:inity)?|∞)"
-_INTERVAL = re.compile(rf"([\[(\]]) ?({_FLOAT}) ?[,;] ?({_FLOAT}) ?([\])\[])")
+_INTERVAL = re.compile(rf"([\[(\]]) ?({_FLOAT}|) ?[,;] ?({_FLOAT}|) ?([\])\[])")
 _BRACKETED = re.compile(r"([\[(\]])([^\[\]()]+)([\])\[])([^\d\[\]()]*)")
 _ASIDE = re.compile(r"([^()\[\]]*)[(\[]([^()\[\]]*)[)\]]([^()\[\]]*)")
-_NON_ANSWER = re.compile(
-    r"(?<![a-z])(?:{})(?![a-z])".format("|".join(map(re.escape, sorted(words.NON_ANSWER_PHRASES))))
+_NON_ANSWER, _NOT_APPLICABLE, _TOTAL = (
+    re.compile(r"(?<![a-z])(?:{})(?![a-z])".format("|".join(map(re.escape, sorted(phrases)))))
+    for phrases in (words.NON_ANSWER_PHRASES, words.NOT_APPLICABLE_PHRASES, words.TOTALS)
 )
 _WITHOUT = re.compile(
     r"(?:{})(?: |(?<='))(.+)".format("|".join(sorted(words.WITHOUT, key=len, reverse=True)))
@@ -114,24 +117,30 @@ def _is_non_answer(text: str) -> bool:
     rest = re.sub(r"^-?\d{1,7} (?:- )?| \(-?\d{1,7}\)$", "", text)
     if text in words.NON_ANSWERS or rest in ("na", "nan"):
         return True
-    if re.search(r"\d", rest) or not _NON_ANSWER.search(rest):
+    if re.search(r"\d", rest) or not (_NON_ANSWER.search(rest) or _NOT_APPLICABLE.search(rest)):
         return False
     kinds = _kinds(rest)  # "Not sure, but more than one" is an answer
     return not (Kind.NUMBER in kinds and kinds & {Kind.BELOW, Kind.ABOVE})
 
 
 def _read_worded(text: str) -> Worded | None:
+    if _TOTAL.match(text) and not re.search(r"\d", text):
+        return Worded.TOTAL
     if not _is_non_answer(text):
         return _read_amount(text)
     for part in re.split(r" ?[/,;] ?| (?:or|oder|ou|o) ", text):
         if _read_amount(part) or part in words.COUNTLESS:
             raise Unreadable(f"joins the answer {part!r} to a non-answer")
-    return Worded.NON_ANSWER
+    is_mixed = _NON_ANSWER.search(text) or text in words.NON_ANSWERS
+    return (
+        Worded.NON_ANSWER if is_mixed or not _NOT_APPLICABLE.search(text) else Worded.NOT_APPLICABLE
+    )
 
 
 def _read_amount(text: str) -> Worded | None:
     text = text.rstrip(".")
-    if text in words.ZEROS or missing_thing(text) in words.AMOUNTS:
+    *kind, thing = (missing_thing(text) or "?").split()
+    if text in words.ZEROS or (thing in words.AMOUNTS and words.UNSTATED.isdisjoint(kind)):
         return Worded.ZERO
     if text in words.NEVER:
         return Worded.NEVER
@@ -152,8 +161,8 @@ def read_interval(text: str) -> Statement | None:
     opening, left, right, closing = match.groups()
 
     def end(number: str, included: bool, is_lower: bool) -> End | None:
-        if "inf" in number or "∞" in number:
-            if number.startswith("-") != is_lower:
+        if not number or "inf" in number or "∞" in number:
+            if number and number.startswith("-") != is_lower:
                 raise Unreadable("runs backwards")
             return None
         step = 0 if "e" in number else Fraction(1, 10 ** len(number.partition(".")[2]))
@@ -200,7 +209,7 @@ def _read_with_aside(head: str, aside: str, tail: str, decimal_mark: str) -> Mea
     main, aside = f"{head} {tail}".strip(), re.sub(r"(?<![\d.,])(?<!\d )'?000'?s?$", "k", aside)
     outer = _try_reading(main, decimal_mark) if main else None
     if not re.search(r"\d", aside):
-        if aside in ("s", "e", "n", "es", "en"):  # hour(s)
+        if re.fullmatch(r"e?[sn]?|incl.*", aside):  # hour(s), (including loss)
             return read_label(main, decimal_mark)
         if isinstance(outer, Worded):
             return outer

@@ -8,7 +8,6 @@ from fractions import Fraction
 
 from bambi_binned.scales.coherence import check_scale
 from bambi_binned.scales.conventions import Conventions, find_conventions, read_with_one_mark
-from bambi_binned.scales.gaps import close_gaps
 from bambi_binned.scales.grammar import End, Statement, same_noun
 from bambi_binned.scales.labels import (
     Meaning,
@@ -19,6 +18,7 @@ from bambi_binned.scales.labels import (
     without_code,
 )
 from bambi_binned.scales.language import without_homonyms
+from bambi_binned.scales.recording import Recorded, recorded_bounds
 from bambi_binned.scales.refusals import Unreadable, refusal, unreadable_labels
 from bambi_binned.scales.spans import (
     NEGATIVE,
@@ -32,19 +32,23 @@ from bambi_binned.scales.spans import (
 from bambi_binned.scales.text import quote, quote_all
 from bambi_binned.scales.units import MEASURES
 
-type Overrides = Mapping[str, tuple[float, float] | None]
+type Overrides = Mapping[str, tuple[float, float] | Worded]
 
 
 @dataclass(frozen=True)
 class Reading:
     labels: tuple[str, ...]
-    bounds: tuple[tuple[float, float] | None, ...]  # after the gap rule; None for a non-answer
+    bounds: tuple[tuple[float, float] | None, ...]  # None for a label that states no amount
+    kinds: tuple[Worded | None, ...]  # what such a label is instead
+    recorded: Recorded
     spans: tuple[Span | None, ...]  # as printed
     conventions: Conventions
     warnings: tuple[str, ...]
 
 
-def read_scale(labels: Sequence[str], unit: str | None, overrides: Overrides) -> Reading:
+def read_scale(
+    labels: Sequence[str], unit: str | None, overrides: Overrides, recorded: Recorded | None
+) -> Reading:
     all_texts = dict(zip(labels, without_bare_codes(list(map(without_code, labels))), strict=True))
     texts = {label: text for label, text in all_texts.items() if label not in overrides}
     texts = without_homonyms(texts, unit)
@@ -76,7 +80,11 @@ def read_scale(labels: Sequence[str], unit: str | None, overrides: Overrides) ->
                 reasons[label] = str(reason)
     if reasons:
         raise unreadable_labels(reasons, conventions.unit)
-    options |= {label: Candidates(_given(pair)) for label, pair in overrides.items() if pair}
+    for label, given in overrides.items():
+        if isinstance(given, Worded):
+            meanings[label] = given
+        else:
+            options[label] = Candidates(_given(given))
     if not options:
         raise refusal(f"None of the labels is an answer: {quote_all(labels)}.", labels)
 
@@ -84,11 +92,15 @@ def read_scale(labels: Sequence[str], unit: str | None, overrides: Overrides) ->
     _check_never(meanings, spans, conventions)
     if Worded.NEGATIVE in meanings.values():
         spans = {label: _not_below_zero(span) for label, span in spans.items()}
-    bounds = {label: (float(low), float(high)) for label, (low, high) in close_gaps(spans).items()}
+    recorded, exact_bounds = recorded_bounds(spans, recorded, conventions)
+    bounds = {label: (float(low), float(high)) for label, (low, high) in exact_bounds.items()}
+    kinds = {label: each for label, each in meanings.items() if isinstance(each, Worded)}
     warnings = check_scale(bounds, spans, conventions.unit)
     return Reading(
         tuple(labels),
         tuple(map(bounds.get, labels)),
+        tuple(None if label in bounds else kinds[label] for label in labels),
+        recorded,
         tuple(map(spans.get, labels)),
         conventions,
         tuple(warnings),

@@ -16,7 +16,8 @@ def refusal(problem: str, labels: Iterable[str], unit: str | None = None) -> Val
     return ValueError(
         f"{problem}\nCorrect the labels, or give the bounds{in_unit} yourself: "
         f"Bins(labels, overrides={{{template}}}). "
-        "Use float('inf') for an open end, and None in place of the pair for a non-answer."
+        "Use float('inf') for an open end. In place of the pair, None marks a non-answer and "
+        "'not applicable' people outside the population."
     )
 
 

@@ -33,6 +33,10 @@ class Span:
         return self.lower.value == self.upper.value
 
     @property
+    def is_closed(self) -> bool:
+        return math.isfinite(self.upper.value - self.lower.value)
+
+    @property
     def is_zero(self) -> bool:
         return self.is_point and self.lower.value == 0
 

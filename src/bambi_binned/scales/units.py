@@ -21,9 +21,9 @@ CALENDAR_UNITS = frozenset({"month", "year"})
 # Units convert within a row only.
 _SIZES: list[dict[str, float]] = [
     TIME_UNITS,
-    {"mm": 1, "cm": 10, "m": 1_000, "km": 1_000_000},
+    {"nm": 1e-6, "µm": 0.001, "mm": 1, "cm": 10, "m": 1_000, "km": 1_000_000},
     {"inch": 1, "foot": 12, "yard": 36, "mile": 63_360},
-    {"mg": 1, "g": 1_000, "kg": 1_000_000},
+    {"ng": 1e-6, "µg": 0.001, "mg": 1, "g": 1_000, "kg": 1_000_000},
     {"oz": 1, "lb": 16, "stone": 224},
     {"ml": 1, "litre": 1_000},
 ]
@@ -44,6 +44,8 @@ MEASURES = _by_spelling(
         "week": "weeks, w, wk, wks, woche, wochen, semaine, semaines, semana, semanas",
         "month": "months, mo, mos, mth, mths, mon, monat, monate, monaten, mois, mes, meses",
         "year": "years, yr, yrs, yo, y/o, annum, jahr, jahre, jahren, ans, année, années, año,años",
+        "nm": "nanometres, nanometers",
+        "µm": "micron, microns, micrometres, micrometers",
         "mm": "millimetre, millimetres, millimeter, millimeters",
         "cm": "centimetre, centimetres, centimeter, centimeters",
         "m": "metre, metres, meter, meters, metern, metro, metros",
@@ -53,6 +55,8 @@ MEASURES = _by_spelling(
         "foot": "feet, ft, '",
         "yard": "yards, yd, yds",
         "mile": "miles, mi",
+        "ng": "nanograms",
+        "µg": "ug, mcg, micrograms",
         "mg": "milligram, milligrams",
         "g": "gram, grams, gramm, grammes, gramos, gramas",
         "kg": "kgs, kilo, kilos, kilogram, kilograms, kilogramm",

@@ -160,6 +160,13 @@ MULTIPLIERS = {
 }
 # Units elsewhere, but multipliers in a scale of money.
 MONEY_MULTIPLIERS = {"l": 10**5, "m": 10**6, "mm": 10**6, "mi": 10**6, "b": 10**9, "bi": 10**9}
+# What is counted in whole numbers. Not every label needs to repeat such a word.
+COUNTED = entries(
+    "person, people, adult, child, member, resident, inhabitant, employee, worker, staff, student",
+    "time, visit, trip, night, room, bedroom, car, vehicle, book, drink, cigarette, partner, item",
+    "mal, mitarbeiter, beschäftigte, einwohner, kind, zimmer, fois, personne, enfant, salarié",
+    "pièce, habitant, vez, persona, hijo, empleado, habitante, pessoa, filho, morador",
+)
 IRREGULAR_PLURALS = {"people": "person", "persons": "person", "veces": "vez", "women": "woman"}
 
 # Enough to tell what a scale's language takes for a decimal point, and what it means by "mil".
@@ -180,26 +187,38 @@ NON_ANSWER_PHRASES = entries(
     "prefer not, rather not, decline to, declined to, not wish to, don't wish to, not want to",
     "don't want to, choose not to, no answer, not answered, unanswered, no response, nonresponse",
     "non-response, not stated, not reported, not specified, unspecified, not disclosed",
-    "undisclosed, not asked, not applicable, inapplicable, does not apply, doesn't apply",
+    "undisclosed, not asked",
     "not available, not ascertained, not provided, not given, not recorded, missing, skipped",
-    "no data, not in universe, dk, n/a",
+    "no data, dk",
     "weiß nicht, weiß ich nicht, weiß es nicht, keine angabe, keine angaben, keine antwort",
-    "verweigert, unbekannt, trifft nicht zu, nicht zutreffend, doppelnennung, mehrfachnennung",
+    "verweigert, unbekannt, doppelnennung, mehrfachnennung",
     "möchte ich nicht, möchte nicht, nicht erhoben, fehlend, ohne angabe",
     "ne sait pas, ne sais pas, ne savez pas, refus, nsp, sans réponse, pas de réponse, non réponse",
     "non-réponse, préfère ne pas, ne souhaite pas, ne se prononce pas, non renseigné, inconnu",
-    "non concerné, sans objet, non déclaré",
+    "non déclaré",
     "no sabe, no sé, no lo sé, no contesta, no responde, ns/nc, ns/nr, prefiero no, prefiere no",
-    "sin respuesta, no aplica, no procede, no consta, desconocido, no especificado, sin datos",
-    "não sabe, não sei, não respondeu, não responde, prefiro não, sem resposta, não se aplica",
+    "sin respuesta, no consta, desconocido, no especificado, sin datos",
+    "não sabe, não sei, não respondeu, não responde, prefiro não, sem resposta",
     "não informado, sem declaração, recusa, recusou, ignorado, não declarado",
+)
+# These are outside the population, unless the label also holds a phrase of those above.
+NOT_APPLICABLE_PHRASES = entries(
+    "not applicable, inapplicable, does not apply, doesn't apply, not in universe, n/a, niu, iap",
+    "valid skip, legitimate skip, out of scope, not eligible, ineligible",
+    "trifft nicht zu, nicht zutreffend, entfällt, non concerné, sans objet, non applicable",
+    "no aplica, no aplicable, no procede, no corresponde, não se aplica, não aplicável",
+)
+# A table's margin starts with one of these. "All" alone may be an answer, as in "All day".
+TOTALS = entries(
+    "total, totals, subtotal, grand total, all ages, all households, all persons, all families",
+    "all returns, all incomes, all sizes, insgesamt, gesamt, zusammen, ensemble",
 )
 # An answer that may stand beside a non-answer in one label: "Too many to count / not sure".
 COUNTLESS = entries("too many, too many to count, countless")
 # These are non-answers only as the whole label.
 NON_ANSWERS = entries(
-    ", -, --, ., ?, na, n.a., <na>, #n/a, nan, null, blank, (blank), declined, skip, niu, iap",
-    "k.a., k. a., ns, nc, nr, n.s., n.c.",
+    ", -, --, ., ?, na, n.a., <na>, nan, null, blank, (blank), declined, skip, unk",
+    "#n/a, k.a., k. a., ns, nc, nr, n.s., n.c.",
 )
 
 ZEROS = entries(
@@ -217,11 +236,18 @@ WITHOUT = entries(
     "sem, nenhum, nenhuma, não tem, não tenho",
 )
 AMOUNTS = entries(
-    "income, personal income, earnings, change, time, experience, prior experience, savings",
-    "debt, children, employees, cost, charge, revenue, schooling",
-    "einkommen, eigenes einkommen, erfahrung, berufserfahrung, kinder, veränderung",
+    "income, earnings, change, time, experience, savings",
+    "debt, children, employees, cost, charge, revenue, schooling, wages, salary, pay, assets",
+    "spending, expenditure, rent, sales, turnover, tax",
+    "einkommen, erfahrung, berufserfahrung, kinder, veränderung",
     "revenu, revenus, expérience, enfant, enfants, changement",
     "ingresos, ingreso, experiencia, hijos, cambios, renda, rendimento, rendimentos, filhos",
+)
+# With one of these, as in "No stated income", the amount is unknown and not zero.
+UNSTATED = entries(
+    "on, about, of, for, to, stated, reported, given, known, declared, disclosed, recorded, fixed",
+    "regular, steady, stable, set, usual, specific, maximum, minimum, valid, festes, regelmäßiges",
+    "declara, indica, informa, sabe, especifica, especificar, declarar, de, sobre, sur, zum",
 )
 NEGATIVES = entries("negative, negative income, loss, net loss, verlust, perte, pérdida, prejuízo")
 

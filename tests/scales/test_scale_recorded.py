@@ -1,0 +1,123 @@
+"""What stated numbers stand for, labels without an amount, and a laboratory's cells."""
+
+from itertools import pairwise
+from math import inf
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from bambi_binned.scales import Bins, read_results
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+ROUNDING = {"floor": np.floor, "ceiling": np.ceil, "nearest": np.round, "count": np.round}
+
+
+@pytest.mark.parametrize("recorded", ROUNDING)
+@pytest.mark.parametrize(
+    ("labels", "last"),
+    [
+        (["Under 3", "3", "4-7", "8 or more"], [2, 3, 7]),
+        (["5 or less", "6-9", "More than 9"], [5, 9]),
+        (["11", "12", "13+"], [11, 12]),
+    ],
+)
+def test_a_value_lies_in_the_bin_of_its_rounded_number(labels, last, recorded):
+    values = np.random.default_rng(1).uniform(0, 20, 2000)
+    chosen = np.searchsorted(last, ROUNDING[recorded](values))
+    lower, upper = Bins(labels, recorded=recorded).opened()
+    assert ((lower[chosen] <= values) & (values <= upper[chosen])).all()
+
+
+@pytest.mark.parametrize(
+    ("text", "recorded", "edges"),
+    [
+        ("15 min|30 min|45 min", "nearest", [7.5, 22.5, 37.5, 52.5]),
+        ("15 min|30 min|45 min", "floor", [15, 30, 45, 60]),
+        ("15 min|30 min|45 min", "ceiling", [0, 15, 30, 45]),
+        ("0.5|1|2|4", "ceiling", [0.25, 0.5, 1, 2, 4]),
+        ("1 or fewer|More than 1", "count", [-inf, 1.5, inf]),
+        ("(0, 5]|(5, 10]", "count", [0.5, 5.5, 10.5]),
+        ("(0, 5]|(5, 10]", "nearest", [0, 5, 10]),
+        ("1.0-1.4|1.5-1.9", "nearest", [0.95, 1.45, 1.95]),
+        ("0|1|2", "ceiling", [0, 0, 1, 2]),
+        ("-1|0|1", "nearest", [-1.5, -0.5, 0.5, 1.5]),
+        ("0|1-4|5-9", "floor", [0, 1, 5, 10]),
+        ("$0|$1-$4|$5-$9", "floor", [0, 0, 5, 10]),
+    ],
+)
+def test_readings_asked_for(text, recorded, edges):
+    bins = Bins(text.split("|"), recorded=recorded)
+    np.testing.assert_allclose(np.c_[bins.lower, bins.upper], list(pairwise(edges)))
+
+
+def test_a_count_prints_its_whole_numbers_in_order():
+    assert repr(Bins(["3+ cars", "N/A", "No cars", "1-2 cars"])).splitlines() == [
+        "Bins: 4 labels, unit cars",
+        "  label     lower  upper",
+        "  No cars       0      0",
+        "  1-2 cars      1      2",
+        "  3+ cars       3    inf",
+        "  N/A                     not applicable",
+        "A stated number k stands for exactly k (recorded='count').",
+    ]
+
+
+def test_an_override_in_a_count_is_whole_numbers():
+    bins = Bins(["Just me", "2-9 employees", "10+ employees"], overrides={"Just me": (1, 2)})
+    assert (bins.lower.tolist(), bins.upper.tolist()) == ([0.5, 1.5, 9.5], [1.5, 9.5, inf])
+
+
+def test_zero_can_be_given_a_range():
+    bins = Bins(["No income", "$1-$199", "$200+"], overrides={"No income": (0, 1)})
+    assert (bins.lower.tolist(), bins.upper.tolist()) == ([0, 1, 200], [1, 200, inf])
+
+
+def test_unit_vouches_for_a_word_but_never_drops_one():
+    assert Bins(["Under 5", "5-9 ha", "10+"], unit="ha").upper.tolist() == [5, 10, inf]
+    with pytest.raises(ValueError, match=r"in tys\. zł"):
+        Bins(["<2 tys. zł", "2-5 tys. zł"], unit="zł")
+
+
+@pytest.mark.parametrize(
+    ("labels", "recorded", "message"),
+    [(["1-2", "3+"], "round", "must be one of"), (["0-1.5", "1.5+"], "count", "whole numbers")],
+)
+def test_bad_readings(labels, recorded, message):
+    with pytest.raises(ValueError, match=message):
+        Bins(labels, recorded=recorded)
+
+
+def test_labels_without_an_amount_go_on_either_side():
+    labels = ["0-4", "5+", "Not applicable", "Refused", "Don't know / N/A", "Total:", "Child"]
+    bins = Bins(labels, overrides={"Child": "not applicable"})
+    assert np.flatnonzero(bins.not_applicable).tolist() == [2, 6]
+    assert np.flatnonzero(bins.totals).tolist() == [5]
+    swapped = {"Not applicable": None, "Refused": "Not applicable", "Child": "total"}
+    bins = Bins(labels, overrides=swapped)
+    assert np.flatnonzero(bins.not_applicable).tolist() == [3]
+    assert np.flatnonzero(bins.totals).tolist() == [5, 6]
+
+
+@pytest.mark.parametrize(
+    ("cells", "bounds", "unit"),
+    [
+        (["1.4", " < 0.5", "3-5", "≥10"], [1.4, 1.4, -inf, 0.5, 3, 5, 10, inf], None),
+        ([2, "1.250"], [2, 2, 1.25, 1.25], None),
+        (["1,4", "<0,5", "1,250"], [1.4, 1.4, -inf, 0.5, 1.25, 1.25], None),
+        (["1,250", "<40", "1e3"], [1250, 1250, -inf, 40, 1000, 1000], None),
+        (["<5 µg/L", "0.02 mg/L", "Not recorded"], [-inf, 5, 20, 20, -inf, inf], "µg/litre"),
+    ],
+)
+def test_laboratory_cells(cells, bounds, unit):
+    lower, upper, found = read_results(pd.Series(cells, name="lead"), None)
+    np.testing.assert_allclose(np.c_[lower, upper].ravel(), bounds)
+    assert found == unit
+
+
+@pytest.mark.parametrize("cell", ["ND", "<LOD", "1.4 J", "5-3", "05-Oct", "<1 ppm"])
+def test_unclear_laboratory_cell_is_named(cell):
+    with pytest.raises(ValueError, match="In column 'lead'") as refusal:
+        read_results(pd.Series(["1.2", "<0.5", cell], name="lead"), None)
+    assert repr(cell) in str(refusal.value)
