@@ -248,7 +248,7 @@ FAULTS = [
     ("binned(bin, weight=n)", with_value(LONG, "n", -1), "-1.0 in row 1 is not a weight"),
     ("binned(bin, weight=n)", LONG.assign(n=0), "Every weight in column 'n' is 0"),
     ("counts(a, b, c, d, e)", with_value(ABC, "c", -1), "'c', -1.0 in row 1 is negative"),
-    ("counts(a, b, c, d, e)", with_value(ABC, "c", "1,200"), "'1,200' in row 1.*thousands="),
+    ("counts(a, b, c, d, e)", with_value(ABC, "c", "1.200"), "'1.200' in row 1.*thousands="),
     ("counts(a, b, c, d, e)", with_value(ABC, "c", np.nan), "'c' is NaN in row 1. Write 0"),
     ("counts(a, b, c, d)", ABC, "4 columns, but the scale has 5 bins.*one column for each"),
     ("counts(a, b, c, d, d)", ABC, "'d' twice"),

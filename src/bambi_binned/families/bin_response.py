@@ -101,13 +101,14 @@ def read_bins(call: Call, bins: Bins, options: Options, law: Law) -> Response:
     """The responses `bin`, `binned(bin, ...)` and `counts(...)`."""
     stated = np.unique([bins.lower, bins.upper])
     scale = bins.unit, stated[np.isfinite(stated)], options
+    counted = {"whole": bins.recorded == "count", "whole_range": _whole_range(bins)}
     if call.function != "counts":
         name = str(call.values[0].name)
         option = bins.code(call.values[0], name).astype(np.int64)
         answers = weighted_answers(
             call, options.lower[option], options.upper[option], option=option
         )
-        return BinResponse(name, law, answers, option, (), *scale)
+        return BinResponse(name, law, answers, option, (), *scale, **counted)
     positions = _column_positions([str(column.name) for column in call.values], bins)
     counts = np.column_stack([frequencies(column) for column in call.values])
     option, row = np.tile(positions, len(counts)), np.arange(len(counts)).repeat(len(positions))
@@ -119,7 +120,20 @@ def read_bins(call: Call, bins: Bins, options: Options, law: Law) -> Response:
         option=option,
     )
     columns = tuple(bins.labels[position] for position in positions)
-    return TableResponse("answer", law, answers, counts.astype(np.int64), columns, *scale)
+    return TableResponse(
+        "answer", law, answers, counts.astype(np.int64), columns, *scale, **counted
+    )
+
+
+def _whole_range(bins: Bins) -> tuple[float, float]:
+    """The first and last whole number of a scale, leaving aside an exact zero."""
+    if bins.recorded != "count":
+        return -np.inf, np.inf
+    wide = bins.lower < bins.upper
+    least = np.floor(bins.lower[wide].min()) + 1
+    if np.isinf(least) and bins.upper[wide].min() > 0:
+        least = 1 if (bins.upper == 0).any() else 0
+    return float(least), float(np.floor(bins.upper[wide].max()))
 
 
 def _column_positions(names: list[str], bins: Bins) -> np.ndarray:

@@ -29,20 +29,28 @@ def _placeholder(function: str, values: list[Any], **options: Any) -> np.ndarray
     return result
 
 
-def binned(bin: Any, count: Any = None, weight: Any = None) -> np.ndarray:
-    return _placeholder("binned", [bin], count=count, weight=weight)
+def binned(
+    bin: Any, count: Any = None, weight: Any = None, *, share: Any = None, size: Any = None
+) -> np.ndarray:
+    return _placeholder("binned", [bin], count=count, weight=weight, share=share, size=size)
 
 
 def interval(
     lower: Any,
-    upper: Any,
+    upper: Any = None,
     count: Any = None,
     weight: Any = None,
     total: Any = None,
     within: Any = None,
+    *,
+    share: Any = None,
+    size: Any = None,
+    seen_above: Any = None,
+    seen_below: Any = None,
 ) -> np.ndarray:
     options = {"count": count, "weight": weight, "total": total, "within": within}
-    return _placeholder("interval", [lower, upper], **options)
+    options |= {"share": share, "size": size, "seen_above": seen_above, "seen_below": seen_below}
+    return _placeholder("interval", [lower] if upper is None else [lower, upper], **options)
 
 
 def suppressed(cells: Any, total: Any = None, within: Any = None) -> np.ndarray:
@@ -63,7 +71,7 @@ def refuse_bambi_response(callee: str) -> None:
         raise ValueError(
             f"{callee}() cannot be used with this family. Write interval(lower, upper) for bounds "
             "on each row (-inf or inf for an open end), binned(bin, weight=w) for survey weights, "
-            'or ends="truncate" for truncation.'
+            "or interval(lower, upper, seen_above=a, seen_below=b) for truncation."
         )
 
 
@@ -99,10 +107,22 @@ def unboxed(value: Any) -> Any:
     return value.data if isinstance(value, CategoricalBox) else value
 
 
+def _by_index(value: pd.Series, rows: pd.Index, name: str) -> pd.Series:
+    """A Series from outside the data is matched to its rows as pandas would match it."""
+    if not (value.index.is_unique and rows.isin(value.index).all()):
+        raise ValueError(
+            f"The index of the Series {name!r} does not match that of the data. Make it a column "
+            "of the data, or pass its .to_numpy() to match the rows by position."
+        )
+    return value.reindex(rows)
+
+
 def read_call(part: Any, data: pd.DataFrame) -> Call:
     """Evaluate the stored response, since Bambi cannot parse its name again if it has backticks."""
 
     def series(value: Any, text: Any) -> pd.Series:
+        if isinstance(value, pd.Series) and not value.index.equals(data.index):
+            value = _by_index(value, data.index, str(text))
         return pd.Series(getattr(value, "array", value), data.index, name=str(text), copy=False)
 
     try:

@@ -3,7 +3,7 @@
 import io
 import pickle
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cloudpickle
@@ -39,7 +39,8 @@ class BambiFormulas:
     offsets: dict[str, Any]
 
     def call(self, data: pd.DataFrame) -> Call:
-        return read_call(self.response, data)
+        call = read_call(self.response, data)
+        return replace(call, data=data, predictors=tuple(sorted(self.predictor_columns)))
 
     @property
     def predictor_columns(self) -> frozenset[str]:

@@ -39,7 +39,7 @@ def numbers(column: pd.Series) -> np.ndarray:
 
 def frequencies(column: pd.Series) -> np.ndarray:
     """How many respondents each row stands for."""
-    values = numbers(column)
+    values = numbers(_without_separators(column))
     refuse_rows(column, values < 0, "is negative, so it is not a count. Use 0 or more.")
     refuse_rows(column, values > _MOST_COUNT, f"is not a count. Use at most {_MOST_COUNT:g}.")
     # Counts worked out from shares can be a rounding error away from whole.
@@ -47,15 +47,31 @@ def frequencies(column: pd.Series) -> np.ndarray:
     refuse_rows(
         column,
         np.abs(values - whole) > 1e-12 * whole,
-        "is not a whole number. Counts are numbers of respondents; for survey weights write "
-        "binned(bin, weight=w), and turn percentages back into counts.",
+        "is not a whole number. Counts are numbers of respondents. For percentages write "
+        "binned(bin, share=pct), and for the survey weights of single respondents "
+        "binned(bin, weight=w).",
     )
     return whole
 
 
+def _without_separators(column: pd.Series) -> pd.Series:
+    """In a count, "2,000" is two thousand, but "2.000" may be that or two."""
+    if column.dtype.kind in "biufmM":
+        return column
+    text = column.astype(str).str.strip()
+    refuse_rows(
+        column,
+        text.str.fullmatch(r"[1-9]\d{0,2}(?:\.\d{3})+").to_numpy(bool, na_value=False),
+        "could have a decimal point or a thousands separator. If it is the second, read the file "
+        "with thousands='.' or remove the points.",
+    )
+    is_grouped = text.str.fullmatch("[1-9]\\d{0,2}(?:[, '\xa0\u202f]\\d{3})+")
+    return column.astype(object).mask(is_grouped, text.str.replace(r"\D", "", regex=True))
+
+
 def weighted_answers(call: Call, lower: np.ndarray, upper: np.ndarray, **given: Any) -> Answers:
-    """One entry a row, with the call's `count=` and `weight=`."""
-    if "count" in call.options:
+    """One entry a row, with the call's `count=` and `weight=`, unless `frequency` is given."""
+    if "count" in call.options and "frequency" not in given:
         given["frequency"] = frequencies(call.options["count"])
     answers = Answers.of(lower, upper, **given)
     if (column := call.options.get("weight")) is None:

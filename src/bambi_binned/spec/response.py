@@ -1,7 +1,7 @@
 """What a family makes of the response in a formula."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -18,11 +18,15 @@ class Call:
         function: "binned", "interval", "suppressed", "counts", or "" for a bare column.
         values: The positional arguments, each named after its text in the formula.
         options: The other arguments that were given.
+        data: The rows that it was evaluated on.
+        predictors: The names of the columns that tell one group's table from another's.
     """
 
     function: str
     values: list[pd.Series]
     options: dict[str, pd.Series]
+    data: pd.DataFrame = field(default_factory=pd.DataFrame)
+    predictors: tuple[str, ...] = ()
 
 
 class MissingResponse(ValueError):
@@ -58,6 +62,9 @@ class Response(ABC):
         columns: The labels of its second axis, if it has one.
         edges: The distinct finite bounds as they were stated, in rising order.
         options: The scale, where the answers come from one.
+        whole: Whether the quantity is a count, which is the hidden value to the nearest whole
+            number. An exact zero aside, it is never outside `whole_range`.
+        left_out: A sentence on each total of a table that is not counted.
     """
 
     name: str
@@ -68,6 +75,9 @@ class Response(ABC):
     unit: str | None
     edges: np.ndarray
     options: Options | None
+    whole: bool = field(default=False, kw_only=True)
+    whole_range: tuple[float, float] = field(default=(-np.inf, np.inf), kw_only=True)
+    left_out: tuple[str, ...] = field(default=(), kw_only=True)
 
     @property
     def is_table(self) -> bool:
