@@ -17,6 +17,8 @@ READ = [
     ("<5 triệu|5-10 triệu|>10 triệu", [5, 10, inf], "triệu"),
     ("<300万円|300-500万円|>500万円", [300, 500, inf], "万円"),
     ("< Kč 20 000|Kč 20 000 - Kč 39 999|Kč 40 000+", [2e4, 4e4, inf], "Kč"),
+    ("18-39 let|40-64 let|65 a více let", [40, 65, inf], "let"),
+    ("18-34 lat|35-54 lat|55 lat i więcej", [35, 55, inf], "lat"),
     ("0-17 jaar|18-64 jaar|65+ jaar", [18, 65, inf], "jaar"),
     ("15-24 anni|25-54 anni|55-74 anni", [25, 55, 75], "anni"),
     ("16–29 år|30–49 år|50–64 år", [30, 50, 65], "år"),
@@ -81,9 +83,8 @@ READ = [
 
 # Labels, and the one that the refusal must name.
 REFUSED = [
-    ("18-39 let|40-64 let|65 a více let", "65 a více let"),
-    ("15-44|45-64|65 a viac", "65 a viac"),
-    ("18-34 lat|35-54 lat|55 lat i więcej", "55 lat i więcej"),
+    ("18-39 let|40-64 let|65 let a starší", "65 let a starší"),
+    ("15-44|45-64|65 a starší", "65 a starší"),
     ("fino a 14 anni|15-64 anni|65 anni e oltre", "fino a 14 anni"),
     ("alle 20 vuotta|20-39 vuotta|yli 40 vuotta", "alle 20 vuotta"),
     ("до 18 лет|18-59 лет|60 лет и старше", "до 18 лет"),

@@ -2,15 +2,19 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import gammaln
 
+from bambi_binned.families.support import losses_as_zero, options_of
+from bambi_binned.families.tables import Table, people_in
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.law import Law
 from bambi_binned.likelihood.simulation import choose
 from bambi_binned.scales import Bins
 from bambi_binned.spec.columns import frequencies, weighted_answers
+from bambi_binned.spec.messages import log
 from bambi_binned.spec.response import Call, Options, Response
 
 
@@ -75,7 +79,8 @@ class TableResponse(BinResponse):
 
     @property
     def _is_real(self) -> np.ndarray:
-        return np.isin(self._column_options, self.options.order)
+        bounds = np.array([self.options.lower, self.options.upper])
+        return np.isfinite(bounds[:, self._column_options]).any(axis=0)
 
     def constant(self) -> np.ndarray:
         counts = self.observed[:, self._is_real]
@@ -97,32 +102,51 @@ class TableResponse(BinResponse):
         return True
 
 
-def read_bins(call: Call, bins: Bins, options: Options, law: Law) -> Response:
+def read_bins(call: Call, bins: Bins, law: Law, check_table: bool) -> Response:
     """The responses `bin`, `binned(bin, ...)` and `counts(...)`."""
-    stated = np.unique([bins.lower, bins.upper])
-    scale = bins.unit, stated[np.isfinite(stated)], options
-    counted = {"whole": bins.recorded == "count", "whole_range": _whole_range(bins)}
-    if call.function != "counts":
-        name = str(call.values[0].name)
-        option = bins.code(call.values[0], name).astype(np.int64)
-        answers = weighted_answers(
-            call, options.lower[option], options.upper[option], option=option
-        )
-        return BinResponse(name, law, answers, option, (), *scale, **counted)
-    positions = _column_positions([str(column.name) for column in call.values], bins)
-    counts = np.column_stack([frequencies(column) for column in call.values])
-    option, row = np.tile(positions, len(counts)), np.arange(len(counts)).repeat(len(positions))
-    answers = Answers.of(
+    options = options_of(bins, law)
+    if call.function == "counts":
+        positions = _column_positions([str(column.name) for column in call.values], bins)
+        counts = np.column_stack([frequencies(column) for column in call.values])
+        row = np.arange(len(counts)).repeat(len(positions))
+        table = Table(call, options, row, np.tile(positions, len(counts)), counts.ravel())
+    else:
+        option = bins.code(call.values[0], str(call.values[0].name)).astype(np.int64)
+        table = Table.of(call, options, option)
+    counted = people_in(table, bins.totals, check_table)
+
+    option = losses_as_zero(bins, law, table.option, counted.amount)
+    answers = weighted_answers(
+        call,
         options.lower[option],
         options.upper[option],
-        row=row,
-        frequency=counts.ravel(),
+        row=table.row,
         option=option,
+        frequency=counted.amount * ~bins.not_applicable[option],
     )
+    outside = np.bincount(option, counted.amount * bins.not_applicable[option])
+    for position in np.flatnonzero(outside):
+        log.info(
+            f"{outside[position]:,.0f} people with {bins.labels[position]!r} are outside the "
+            "population: they enter no estimate or imputation. If they only failed to answer, "
+            f"pass overrides={{{bins.labels[position]!r}: None}} to bb.Bins."
+        )
+    stated = np.unique([bins.lower, bins.upper])
+    shared: dict[str, Any] = {
+        "law": law,
+        "answers": answers,
+        "unit": bins.unit,
+        "edges": stated[np.isfinite(stated)],
+        "options": counted.options,
+        "whole": bins.recorded == "count",
+        "whole_range": _whole_range(bins),
+        "left_out": counted.left_out,
+    }
+    if call.function != "counts":
+        return BinResponse(str(call.values[0].name), observed=table.option, columns=(), **shared)
+    observed = counted.amount.reshape(counts.shape).astype(np.int64)
     columns = tuple(bins.labels[position] for position in positions)
-    return TableResponse(
-        "answer", law, answers, counts.astype(np.int64), columns, *scale, **counted
-    )
+    return TableResponse("answer", observed=observed, columns=columns, **shared)
 
 
 def _whole_range(bins: Bins) -> tuple[float, float]:

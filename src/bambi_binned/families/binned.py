@@ -14,9 +14,8 @@ from bambi_binned.families.review import (
     count_non_answers,
     warn_if_unidentified,
     warn_of_heavy_groups,
-    warn_of_total,
 )
-from bambi_binned.families.support import options_of
+from bambi_binned.families.support import losses_in, options_of
 from bambi_binned.host.family import HiddenFamily
 from bambi_binned.latent import LATENTS, Latent, find_latent
 from bambi_binned.likelihood.kernel import MOST_COMPONENTS
@@ -25,7 +24,7 @@ from bambi_binned.scales import Bins
 from bambi_binned.scales.units import canonical_unit
 from bambi_binned.spec import Spec
 from bambi_binned.spec.design import Design, Term
-from bambi_binned.spec.messages import some_rows
+from bambi_binned.spec.messages import some_rows, warn
 from bambi_binned.spec.priors import Prior
 from bambi_binned.spec.response import Call, Response
 
@@ -33,8 +32,8 @@ from bambi_binned.spec.response import Call, Response
 class Binned(HiddenFamily):
     """A Bambi family for a quantity of which only the bin is known.
 
-    The response is `bin`, `binned(bin, count=n, weight=w)`, `counts(a, b, c)` or
-    `interval(lower, upper)`.
+    The response is `bin`, `binned(bin, count=n, weight=w)`, `binned(bin, share=pct, size=n)`,
+    `counts(a, b, c)`, `interval(lower, upper, seen_above=a, seen_below=b)` or `interval(result)`.
 
     Args:
         bins: A `Bins`, the labels of all the options, or the edges. Leave it out with
@@ -45,6 +44,8 @@ class Binned(HiddenFamily):
         unit: The unit of the bounds, as for `Bins`. With "%" the beta family runs to 100.
         zero: Adds a point mass at zero to `interval()`, for rows whose bounds are both 0. A scale
             with an option such as "None" has one without this.
+        check_table: Whether to leave out subtotals and totals that equal the sum of their parts,
+            and to refuse a table given as `weight=`. With False, every row counts as it is.
     """
 
     def __init__(
@@ -55,10 +56,12 @@ class Binned(HiddenFamily):
         ends: Literal["open", "truncate"] = "open",
         unit: str | None = None,
         zero: bool = False,
+        check_table: bool = True,
     ) -> None:
         if ends not in ("open", "truncate"):
             raise ValueError(f'ends must be "open" or "truncate", not {ends!r}.')
         self.bins, self.ends = _as_bins(bins, unit), ends
+        self.check_table = check_table
         self.unit = canonical_unit(unit) if self.bins is None else self.bins.unit
         law = self._plain_law(_continuous(latent, self.unit))
         law = replace(law, has_zero=zero) if self.bins is None else self._on_scale(law, self.bins)
@@ -77,7 +80,8 @@ class Binned(HiddenFamily):
         wide = lower < upper
         if wide.sum() < 2:
             raise ValueError(f"A scale needs at least two bins, but this one is {bins.labels}.")
-        law = replace(law, has_zero=bool(((lower == 0) & (upper == 0)).any()))
+        is_zero = (lower == 0) & (upper == 0) | losses_in(bins, law)
+        law = replace(law, has_zero=bool(is_zero.any()))
         options_of(bins, law)  # Refuses bins that the family cannot reach.
         support = max(lower[wide].min(), axis.bottom), min(upper[wide].max(), axis.top)
         return replace(law, support=support) if self.ends == "truncate" else law
@@ -86,11 +90,13 @@ class Binned(HiddenFamily):
         if call.function == "suppressed" or call.options.keys() & {"total", "within"}:
             raise ValueError("suppressed() and published totals need family=bb.Suppressed().")
         if call.function == "interval":
-            return read_intervals(call, self.law, self.unit, self.ends == "truncate")
+            return read_intervals(
+                call, self.law, self.unit, self.ends == "truncate", self.check_table
+            )
         if self.bins is None:
             self._take_scale_from(call)
         assert self.bins is not None
-        return read_bins(call, self.bins, options_of(self.bins, self.law), self.law)
+        return read_bins(call, self.bins, self.law, self.check_table)
 
     def _take_scale_from(self, call: Call) -> None:
         column = call.values[0]
@@ -114,7 +120,8 @@ class Binned(HiddenFamily):
 
     def _options(self) -> dict[str, Any]:
         unit = self.unit if self.bins is None else None
-        return {"ends": self.ends, "unit": unit, "zero": self.law.has_zero}
+        zero = self.law.has_zero and self.bins is None
+        return {"ends": self.ends, "unit": unit, "zero": zero, "check_table": self.check_table}
 
     @property
     def settings(self) -> tuple[object, ...]:
@@ -123,7 +130,9 @@ class Binned(HiddenFamily):
     def explain_missing(self, column: str, rows: pd.Index, dropna: bool) -> str | None:
         where = some_rows(rows)
         function, role = self.roles.get(column, ("", "value"))
-        if role == "value" and function == "interval":
+        is_text = not pd.api.types.is_numeric_dtype(self.users_data[column])
+        is_result = is_text and list(self.roles.values()).count((function, role)) == 1
+        if role == "value" and function == "interval" and not is_result:
             return (
                 f"The bound {column!r} is NaN in {where}. Write inf for an open upper end, -inf "
                 "for an open lower end, and both for a non-answer; DataFrame.fillna does that."
@@ -144,7 +153,8 @@ class Binned(HiddenFamily):
 
     def review(self, spec: Spec) -> None:
         count_non_answers(spec.response)
-        warn_of_total(spec.response, spec.design.pattern, spec.frame.index)
+        for sentence in spec.response.left_out:
+            warn(sentence)
         warn_of_heavy_groups(spec.response, spec.design)
         warn_if_unidentified(spec.response, list(spec.design.fixed))
 
@@ -182,6 +192,7 @@ class BinnedMixture(Binned):
         shared_sigma: bool = False,
         unit: str | None = None,
         zero: bool = False,
+        check_table: bool = True,
     ) -> None:
         if not isinstance(components, Integral) or not 2 <= components <= MOST_COMPONENTS:
             raise ValueError(
@@ -189,7 +200,7 @@ class BinnedMixture(Binned):
                 f"{components!r}. For a single one use bb.Binned."
             )
         self.components, self.shared_sigma = int(components), shared_sigma
-        super().__init__(bins, latent, ends=ends, unit=unit, zero=zero)
+        super().__init__(bins, latent, ends=ends, unit=unit, zero=zero, check_table=check_table)
 
     def _plain_law(self, latent: Latent) -> Law:
         return Law(latent, self.components, self.shared_sigma)

@@ -6,11 +6,17 @@ from itertools import pairwise
 import numpy as np
 
 from bambi_binned.families.support import advice_for_support, outside_support
+from bambi_binned.families.tables import Table, people_in
 from bambi_binned.likelihood.answers import Answers
+from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.likelihood.law import Law
 from bambi_binned.likelihood.simulation import draw_hidden
+from bambi_binned.scales import read_results
 from bambi_binned.spec.columns import numbers, refuse_rows, weighted_answers
-from bambi_binned.spec.response import Call, Response
+from bambi_binned.spec.response import Call, Options, Response
+
+_MOST_RANGES = 200
+"""More distinct bounds than this are measurements, and not the rows of a table."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,10 +74,15 @@ class IntervalResponse(Response):
         )
 
 
-def read_intervals(call: Call, law: Law, unit: str | None, truncate: bool) -> Response:
-    """The response `interval(lower, upper, ...)`."""
-    lower, upper = map(numbers, call.values)
-    low, high = call.values
+def read_intervals(
+    call: Call, law: Law, unit: str | None, truncate: bool, check_table: bool
+) -> Response:
+    """The responses `interval(lower, upper, ...)` and `interval(result, ...)`."""
+    low, high = call.values[0], call.values[-1]
+    if len(call.values) == 1:
+        lower, upper, unit = read_results(low, unit)
+    else:
+        lower, upper = numbers(low), numbers(high)
     refuse_rows(low, lower > upper, f"is above its upper bound in {high.name!r}. Swap the bounds.")
     refuse_rows(low, np.isinf(lower) & (lower == upper), "is at both ends. Give a finite bound.")
     if truncate and law.support is None:
@@ -94,6 +105,23 @@ def read_intervals(call: Call, law: Law, unit: str | None, truncate: bool) -> Re
     # A range that covers everything says nothing, unless it rules out an exact zero.
     whole = (lower <= bottom) & (upper >= top) & (np.isinf(observed[:, 0]) | (not law.has_zero))
     lower, upper = np.where(whole, -np.inf, lower), np.where(whole, np.inf, upper)
-    answers = weighted_answers(call, lower, upper)
+    table = _as_table(call, lower, upper, check_table)
+    answers = weighted_answers(call, lower, upper, frequency=table.amount)
     edges = stated[np.isfinite(stated)]
-    return IntervalResponse("value", law, answers, observed, ("lower", "upper"), unit, edges, None)
+    columns = ("lower", "upper")
+    return IntervalResponse(
+        "value", law, answers, observed, columns, unit, edges, None, left_out=table.left_out
+    )
+
+
+def _as_table(call: Call, lower: np.ndarray, upper: np.ndarray, check: bool) -> Table:
+    """The rows as cells of a table, whose options are their distinct bounds if those are few."""
+    option, first = distinct_rows([lower, upper], len(lower))
+    lower, upper = lower[first], upper[first]
+    is_scale = len(first) <= _MOST_RANGES and not (lower == upper)[lower != 0].any()
+    labels = tuple(
+        f"{low:,.10g} to {high:,.10g}" for low, high in zip(lower, upper, strict=True) if is_scale
+    )
+    real = np.flatnonzero(np.isfinite(lower) | np.isfinite(upper))
+    table = Table.of(call, Options(labels, lower, upper, real), option)
+    return people_in(table, np.zeros(len(first), dtype=bool), check and is_scale)

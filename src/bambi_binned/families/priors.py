@@ -13,6 +13,9 @@ from bambi_binned.spec.response import Response
 _SHARE_CONCENTRATION = 1.5
 """Of the Dirichlet prior on a mixture's shares. Above 1, it keeps components from emptying."""
 
+_FAR = 10
+"""In median absolute deviations of the edges."""
+
 _USUAL_INFLATION = 2.0
 """Of a standard error. Up to this, as for a centred predictor by sex, priors are not widened."""
 
@@ -47,9 +50,19 @@ def continuous_prior(term: Term, design: Design, response: Response) -> Prior:
     return Prior.of("LogNormal" if link == "log" else "Normal", mu=guess.center, sigma=guess.spread)
 
 
-def _guesses(law: Law, edges: np.ndarray) -> dict[str, Guess]:
-    positions = law.latent.axis.forward(edges)
+def telling_edges(positions: np.ndarray) -> np.ndarray:
+    """The finite ones of these rising edges, without a 99999 that stands for an open end."""
     positions = positions[np.isfinite(positions)]
+    if len(positions) < 4:
+        return positions
+    distance = np.abs(positions - np.median(positions))
+    is_far = distance > _FAR * np.median(distance)
+    is_far[2:-2] = False  # More than two on a side are a second cluster of real values.
+    return positions[~is_far]
+
+
+def _guesses(law: Law, edges: np.ndarray) -> dict[str, Guess]:
+    positions = telling_edges(law.latent.axis.forward(edges))
     center, seen = (positions.mean(), positions.std()) if len(positions) else (0.0, 0.0)
     # A few close edges say little about how far the quantity reaches beyond them.
     few = 2 / max(len(positions), 2)

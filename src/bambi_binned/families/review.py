@@ -1,16 +1,12 @@
 """What a user should hear about their answers before fitting."""
 
 import numpy as np
-import pandas as pd
 
 from bambi_binned.families.priors import is_numeric
 from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.spec.design import Design
-from bambi_binned.spec.messages import log, some_rows, warn
+from bambi_binned.spec.messages import log, warn
 from bambi_binned.spec.response import Response
-
-_LEAST_TOTAL = 30
-"""Smaller counts can add up by chance."""
 
 _MOST_OVERCOUNT = 2.0
 _LEAST_PEOPLE = 30
@@ -29,7 +25,9 @@ def count_non_answers(response: Response) -> None:
         which = f" ({', '.join(f'{labels[i]!r}: {counts[i]:,.0f}' for i in counts.nonzero()[0])})"
     log.info(
         f"{count:,.0f} of {answers.frequency.sum():,.0f} respondents gave a non-answer{which}. "
-        "They add nothing to the fit; bb.impute gives them plausible values."
+        "They add nothing to the fit. Estimates and bb.impute count them as being like those who "
+        "answered and have the same predictors. If the question does not apply to them, mark the "
+        "label 'not applicable' in the overrides of bb.Bins, which leaves them out."
     )
 
 
@@ -95,19 +93,3 @@ def warn_of_heavy_groups(response: Response, design: Design) -> None:
                 "ones to summarize(weights=...) for figures across groups."
             )
             return
-
-
-def warn_of_total(response: Response, pattern: np.ndarray, rows: pd.Index) -> None:
-    """A table's margin would count everybody twice."""
-    answers = response.answers
-    if response.options is None or answers.frequency.max() <= 1:
-        return
-    group = answers.row if response.is_table else pattern[answers.row]
-    sizes = np.bincount(group, answers.frequency)
-    inside = group == sizes.argmax()
-    own, others = (np.bincount(answers.option, answers.frequency * x) for x in (inside, ~inside))
-    if np.count_nonzero(sizes) > 2 and sizes.max() >= _LEAST_TOTAL and (own == others).all():
-        warn(
-            f"The counts in {some_rows(rows[np.unique(answers.row[inside])])} are the sums of all "
-            "the others. If they are the table's totals, remove them, or everyone counts twice."
-        )

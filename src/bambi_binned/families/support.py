@@ -4,7 +4,10 @@ import numpy as np
 
 from bambi_binned.likelihood.law import Law
 from bambi_binned.scales import Bins
+from bambi_binned.spec.messages import log
 from bambi_binned.spec.response import Options
+
+_MOST_LOSSES = 0.1
 
 
 def outside_support(law: Law, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
@@ -39,7 +42,9 @@ def advice_for_support(law: Law, lower: float, upper: float) -> str:
 
 def options_of(bins: Bins, law: Law) -> Options:
     """The scale as the likelihood takes it."""
-    for label, lower, upper in zip(bins.labels, bins.lower, bins.upper, strict=True):
+    losses = losses_in(bins, law)
+    stated = np.where(losses, 0.0, [bins.lower, bins.upper])
+    for label, lower, upper in zip(bins.labels, *stated, strict=True):
         if outside_support(law, lower, upper):
             advice = advice_for_support(law, lower, upper)
             raise ValueError(f"The bin {label!r} ({lower:g} to {upper:g}) {advice}")
@@ -49,8 +54,36 @@ def options_of(bins: Bins, law: Law) -> Options:
                 "exactly. Give it a range with "
                 f"bb.Bins(labels, overrides={{{label!r}: (low, high)}})."
             )
-    lower, upper = bins.opened()
+    lower, upper = np.where(losses, 0.0, bins.opened())
     wide = lower < upper
+    lower[wide & (lower == lower[wide].min())] = -np.inf  # the first bin after the losses
     lower[wide], upper[wide] = (np.clip(end[wide], *law.bounds()) for end in (lower, upper))
     lower[np.isnan(lower)], upper[np.isnan(upper)] = -np.inf, np.inf
-    return Options(bins.labels, lower, upper, bins.order)
+    repeats_zero = losses & (np.count_nonzero(lower == upper) > 1)
+    return Options(bins.labels, lower, upper, bins.order[~repeats_zero[bins.order]])
+
+
+def losses_in(bins: Bins, law: Law) -> np.ndarray:
+    """Marks an option such as "Negative income" beside a family that starts at zero."""
+    return np.isneginf(bins.lower) & (bins.upper == 0) & (law.latent.axis.bottom == 0)
+
+
+def losses_as_zero(bins: Bins, law: Law, option: np.ndarray, people: np.ndarray) -> np.ndarray:
+    """The options once a few losses, whose size nobody knows, are counted as nothing."""
+    is_loss = losses_in(bins, law)[option]
+    if not people @ is_loss:
+        return option
+    label = bins.labels[option[is_loss][0]]
+    share = people @ is_loss / (people @ ~np.isnan(bins.lower)[option])
+    if share > _MOST_LOSSES:
+        raise ValueError(
+            f"The bin {label!r} holds {share:.0%} of the answers, too many to count as zero, and "
+            f"{advice_for_support(law, -np.inf, 0)}"
+        )
+    log.info(
+        f"The {share:.1%} with {label!r} are counted as exactly zero, where the "
+        f"{law.latent.name} family starts. Quantiles above them are right, and means leave out "
+        "the size of the losses."
+    )
+    zero = np.flatnonzero((bins.lower == 0) & (bins.upper == 0))
+    return np.where(is_loss, zero[0], option) if len(zero) else option

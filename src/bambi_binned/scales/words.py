@@ -55,7 +55,10 @@ AT_LEAST = entries(
     "más o igual a, igual o superior a, igual o mayor a",
     "pelo menos, no mínimo, maior ou igual a, igual ou superior a",
 )
-ONWARDS = entries("+, plus, up, upwards, upward, onwards, aufwärts, en adelante, em diante")
+ONWARDS = entries(
+    "+, plus, up, upwards, upward, onwards, aufwärts, en adelante, em diante",
+    "a více, a viac, i więcej, e oltre, e più",
+)
 TO = entries("-, ~, .., ..., to, through, thru, au, aos")
 AND = entries("&, and, or, but, und, u, oder, aber, et, ou, y, o, pero, e")
 # "But" is "mais" in French and "mas" in Portuguese: "more" in Portuguese and in Spanish.

@@ -1,0 +1,238 @@
+"""Published tables: their percentages, and the totals that would count people twice."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from bambi_binned.likelihood.distinct import distinct_rows
+from bambi_binned.spec.columns import frequencies, numbers, refuse_rows
+from bambi_binned.spec.messages import some_rows, warn
+from bambi_binned.spec.response import Call, Options
+
+_LEAST_SUBTOTAL = 5
+_LEAST_TOTAL = 30
+"""Smaller counts can add up by chance."""
+
+_MOST_ROUNDING = 0.01
+"""The share of a count by which rounded parts may miss it."""
+
+_MOST_PEOPLE = 1e7
+_KEEP = "To count such rows, pass check_table=False to the family."
+
+
+@dataclass(frozen=True)
+class Table:
+    """The cells of one or several tables.
+
+    Attributes:
+        row: Each cell's row in the data.
+        option: Its position in `options`.
+        amount: Its count or share. It is zero once the cell is left out.
+        left_out: A sentence on each total that has been left out.
+    """
+
+    call: Call
+    options: Options
+    row: np.ndarray
+    option: np.ndarray
+    amount: np.ndarray
+    left_out: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, call: Call, options: Options, option: np.ndarray) -> "Table":
+        """From a response with one cell a row."""
+        given = call.options
+        if "size" in given and "share" not in given:
+            raise ValueError("size= is the number of people behind share=. For counts use count=.")
+        if "share" in given and given.keys() & {"count", "weight"}:
+            raise ValueError("share= takes the place of count= and weight=. Give size= with it.")
+        if "share" in given:
+            amount = _shares(given["share"])
+        else:
+            amount = frequencies(given["count"]) if "count" in given else np.ones(len(option))
+        return cls(call, options, np.arange(len(option)), option, amount)
+
+    @cached_property
+    def group(self) -> np.ndarray:
+        """Cells with the same predictors belong to one table."""
+        data = self.call.data
+        codes = [pd.factorize(data[name])[0] for name in self.call.predictors if name in data]
+        return distinct_rows(codes, len(self.call.values[0]))[0][self.row]
+
+    @cached_property
+    def step(self) -> float:
+        """One unit of the last printed digit."""
+        if "share" not in self.call.options:
+            return float(np.gcd.reduce(self.amount.astype(np.int64)))
+        printed = (
+            n for n in range(12) if np.allclose(self.amount, self.amount.round(n), rtol=1e-12)
+        )
+        return 10.0 ** -next(printed, 12)
+
+    def sums(self, cells: np.ndarray) -> np.ndarray:
+        """The amount in these cells of each group."""
+        return np.bincount(self.group, self.amount * cells)
+
+    def without(self, cells: np.ndarray, sentence: str) -> "Table":
+        return replace(self, amount=self.amount * ~cells, left_out=(*self.left_out, sentence))
+
+    def adds_up(self, total: np.ndarray, parts: np.ndarray, terms: np.ndarray) -> np.ndarray:
+        """Whether each total is the sum of so many parts, but for rounding."""
+        slack = self.step * (terms + 1) / 2
+        if "share" not in self.call.options:
+            slack = np.minimum(slack, _MOST_ROUNDING * total)
+        return np.abs(total - parts) <= slack
+
+
+def people_in(table: Table, totals: np.ndarray, check: bool) -> Table:
+    """The number of people in each cell, each counted once. `totals` marks such options."""
+    given = table.call.options
+    for total in np.intersect1d(np.flatnonzero(totals), table.option):
+        own, label = table.option == total, table.options.labels[total]
+        table = table.without(own, f"Leaving out the total {label!r} ({table.amount @ own:,.10g}).")
+    is_table = table.amount.max(initial=0) > 1 or "share" in given
+    if check and is_table:
+        table = _without_subtotals(table)
+    if "share" in given:
+        table = replace(table, amount=_people_behind_shares(table))
+    if check and is_table:
+        table = _without_margins(table)
+    if check and "weight" in given and "count" not in given:
+        _refuse_table_as_weights(table)
+    return table
+
+
+def _without_subtotals(table: Table) -> Table:
+    """A range that holds others is a subtotal if it is their sum wherever both are listed."""
+    options = table.options
+    real = options.order[np.isin(options.order, table.option)]
+    lower, upper = options.lower[real], options.upper[real]
+    holds = (lower[:, None] <= lower) & (upper <= upper[:, None])
+    holds &= ~holds.T
+    least = _LEAST_SUBTOTAL if table.call.function != "interval" else _LEAST_TOTAL
+    sizes = holds.sum(axis=1)
+    for coarse in np.argsort(sizes)[np.count_nonzero(sizes < 2) :]:
+        own = table.option == real[coarse]
+        # "Under $20,000" may or may not include those with nothing.
+        for inside in (holds[coarse], holds[coarse] & (lower < upper)):
+            cells = np.isin(table.option, real[inside])
+            total, parts = table.sums(own), table.sums(cells)
+            both = (total > 0) & (parts > 0)
+            terms = np.bincount(table.group, cells)
+            is_large = total @ both >= least or "share" in table.call.options
+            if both.any() and is_large and table.adds_up(total, parts, terms)[both].all():
+                table = table.without(
+                    own & both[table.group],
+                    f"Leaving out {options.labels[real[coarse]]!r} ({total @ both:,.10g}), a "
+                    f"subtotal that equals the sum of its parts. {_KEEP}",
+                )
+                if not table.amount @ own:
+                    order = table.options.order[table.options.order != real[coarse]]
+                    table = replace(table, options=replace(options, order=order))
+                break
+    return table
+
+
+def _without_margins(table: Table) -> Table:
+    """A group such as "All regions" is a margin if each of its cells is the sum of the others."""
+    data, options = table.call.data, len(table.options.labels)
+    ways = [
+        column
+        for name, column in data.items()
+        if name in table.call.predictors
+        or pd.api.types.is_string_dtype(column)
+        or isinstance(column.dtype, pd.CategoricalDtype)
+    ]
+    levels = [pd.factorize(column, use_na_sentinel=False)[0][table.row] for column in ways]
+    for level in [*levels, table.row]:
+        sizes = np.bincount(level, table.amount, 1)
+        inside, terms = level == sizes.argmax(), np.count_nonzero(sizes) - 1
+        total = np.bincount(table.option, table.amount * inside, options)
+        parts = np.bincount(table.option, table.amount * ~inside, options)
+        is_large = terms > 1 and sizes.max() >= _LEAST_TOTAL and np.count_nonzero(total) > 1
+        if is_large and table.adds_up(total, parts, np.array(terms)).all():
+            rows = some_rows(table.call.values[0].index[np.unique(table.row[inside])])
+            table = table.without(
+                inside,
+                f"The counts in {rows} are the sums of all the others, so they are left out as "
+                f"the table's totals. {_KEEP}",
+            )
+    return table
+
+
+def _shares(column: pd.Series) -> np.ndarray:
+    if not pd.api.types.is_numeric_dtype(column):
+        column = column.astype(str).str.replace(r"\s*%\s*$", "", regex=True)
+    values = numbers(column)
+    refuse_rows(column, (values < 0) | (values > 101), "is not a share. Use 0 to 100, or 0 to 1.")
+    return values
+
+
+def _copies(table: Table) -> np.ndarray:
+    """How many tables each group holds, as when the formula leaves out what tells them apart."""
+    cell, first = distinct_rows([table.group, table.option], len(table.row))
+    copies = np.ones(table.group.max() + 1)
+    np.maximum.at(copies, table.group[first], np.bincount(cell))
+    return copies
+
+
+def _whole_of(table: Table, sums: np.ndarray, cells: np.ndarray, least: float) -> int | None:
+    """1 or 100, if each sum of so many cells is at most that, and at least a share of it."""
+    for whole in (1, 100):
+        slack = np.clip(table.step * cells / 2, 0.005 * whole, 0.05 * whole)
+        if ((least * whole - slack <= sums) & (sums <= whole + slack)).all():
+            return whole
+    return None
+
+
+def _people_behind_shares(table: Table) -> np.ndarray:
+    """Shares add up within each table, or over all. Those of non-answers may be missing."""
+    column, copies = table.call.options["share"], _copies(table)
+    sums = np.bincount(table.group, table.amount) / copies
+    cells = np.bincount(table.group) / copies
+    whole = (
+        _whole_of(table, sums, cells, least=1)
+        or _whole_of(table, table.amount.sum(keepdims=True), np.array([len(table.row)]), least=1)
+        or _whole_of(table, sums, cells, least=0.6)
+    )
+    if whole is None:
+        usual = 100 if sums.max() > 10 else 1
+        odd = np.abs(sums - usual).argmax()
+        rows = some_rows(column.index[table.group == odd])
+        raise ValueError(
+            f"The shares in {column.name!r} add up to {sums[odd]:.4g} in the table of {rows}, "
+            "and not to 100 or 1. Give each bin's share of its group, and not cumulative shares, "
+            "counts or each group's share of a bin."
+        )
+    if "size" in table.call.options:
+        size = numbers(table.call.options["size"])
+        wrong = ~((size >= 1) & (size <= 1e15))
+        refuse_rows(table.call.options["size"], wrong, "is not a number of people. Use 1 or more.")
+    else:
+        # As many people as make the sampling error of a usual share equal its rounding error.
+        share = 1 / max(cells.mean(), 2)
+        people = 12 * share * (1 - share) * (whole / table.step) ** 2
+        size = np.minimum(10 ** np.round(np.log10(max(people, 100))), _MOST_PEOPLE)
+    return (table.amount / whole * size).round()
+
+
+def _refuse_table_as_weights(table: Table) -> None:
+    """Weights are for single respondents, so ten rows of percentages would be ten people."""
+    column, copies = table.call.options["weight"], _copies(table)
+    cells = np.bincount(table.group) / copies
+    listed = np.bincount(table.group[distinct_rows([table.group, table.option], len(column))[1]])
+    if cells.min() < 3 or not np.array_equal(cells, listed):
+        return
+    sums = np.bincount(table.group, numbers(column)) / copies
+    advice = (
+        f"These rows look like a table, but weight={column.name} makes each of them one "
+        f"respondent. Write share={column.name} for percentages, with size= if you know how many "
+        f"people answered, or count={column.name} for counts. If each row is one respondent, "
+        "pass check_table=False to the family."
+    )
+    if any(np.allclose(sums, whole, rtol=0.03) for whole in (1, 100)):
+        raise ValueError(advice)
+    if copies.max() == 1 and cells.min() >= 5:
+        warn(advice)
