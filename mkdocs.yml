@@ -9,6 +9,7 @@ nav:
   - Tasks:
       - Teams and departments: teams.md
       - Incomes and inequality: incomes.md
+      - Published tables and waves: tables.md
       - Mixtures: mixtures.md
       - Suppressed tables: suppressed.md
       - Checking a model: checking.md

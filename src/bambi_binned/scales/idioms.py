@@ -27,6 +27,7 @@ _REWRITES: list[tuple[str, Any]] = [
     (r"(?<![a-z])a\$", "aud "),
     (rf"(?<![a-z])[kt] ?{_CURRENCY}", "k "),  # TEUR
     (rf"(?<![a-z])(m|mio|mrd|mds?){_CURRENCY}", r"\1 "),
+    (r"(?<=\d) ?um(?![a-z])", " micron"),
     (r"(?<=\d) ?x(?![a-z])", " times"),
     (r"(?<=\d) ?in\.?(?=$| ?[-+]| or | to )", " inch"),
     (r"(\d ?h) ?([0-5]\d)(?![\d.,]| ?m)", r"\1 \2 min"),  # 1h30

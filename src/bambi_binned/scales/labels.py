@@ -51,6 +51,7 @@ _NON_ANSWER, _NOT_APPLICABLE, _TOTAL = (
 _WITHOUT = re.compile(
     r"(?:{})(?: |(?<='))(.+)".format("|".join(sorted(words.WITHOUT, key=len, reverse=True)))
 )
+_NO_TOTAL = frozenset({Kind.NUMBER, Kind.REVERSING})  # "Total loss"
 
 
 def without_code(label: str) -> str:
@@ -124,7 +125,7 @@ def _is_non_answer(text: str) -> bool:
 
 
 def _read_worded(text: str) -> Worded | None:
-    if _TOTAL.match(text) and not re.search(r"\d", text):
+    if _TOTAL.match(text) and not _kinds(re.sub(r"(19|20)\d\d", "", text)) & _NO_TOTAL:
         return Worded.TOTAL
     if not _is_non_answer(text):
         return _read_amount(text)
@@ -209,7 +210,9 @@ def _read_with_aside(head: str, aside: str, tail: str, decimal_mark: str) -> Mea
     main, aside = f"{head} {tail}".strip(), re.sub(r"(?<![\d.,])(?<!\d )'?000'?s?$", "k", aside)
     outer = _try_reading(main, decimal_mark) if main else None
     if not re.search(r"\d", aside):
-        if re.fullmatch(r"e?[sn]?|incl.*", aside):  # hour(s), (including loss)
+        if re.fullmatch(
+            r"e?[sn]?|(in|ex)cl.*|(before|after) [a-z ]+", aside
+        ):  # hour(s), (including loss), (before tax)
             return read_label(main, decimal_mark)
         if isinstance(outer, Worded):
             return outer

@@ -64,10 +64,10 @@ def usual_reading(spans: Spans, conventions: Conventions) -> Recorded:
         return "floor"
     # Among ranges of bare numbers, a lone "20" is more often an age than a count.
     names_values = bool(singles) and (conventions.unit or not has_ranges or min(singles) <= _FEW)
-    counts_up = has_zero and any(
-        span.lower.value == 1 and span.upper.value <= _FEW for span in closed
-    )
-    is_count = conventions.counts_things or (counts_up and conventions.unit != "%")
+    # Completed hours would start at 0, so "1-14 hours" counts them, as "0", "1-4" counts anything.
+    firsts = [span.upper.value for span in closed if span.lower.value == 1]
+    is_few = has_zero and min(firsts, default=math.inf) <= _FEW and conventions.unit != "%"
+    is_count = conventions.counts_things or is_few or (firsts and conventions.measure in TIME_UNITS)
     if not (names_values or (is_count and step == 1 and not has_fraction)):
         return "floor"
     is_whole = step == 1 and all(edge.value % 1 == 0 for edge in _edges(stated))
@@ -129,7 +129,7 @@ def _are_single_values(spans: Spans) -> bool:
 
 def _skips_steps(spans: Spans) -> bool:
     edges = sorted(_edges(spans), key=lambda edge: edge.value)
-    return any(high.value - low.value > max(low.step, high.step) for low, high in pairwise(edges))
+    return any(high.value - low.value > min(low.step, high.step) for low, high in pairwise(edges))
 
 
 def _series_bounds(spans: Spans, place: Fraction) -> Bounds:

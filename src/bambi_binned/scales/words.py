@@ -241,7 +241,7 @@ WITHOUT = entries(
 AMOUNTS = entries(
     "income, earnings, change, time, experience, savings",
     "debt, children, employees, cost, charge, revenue, schooling, wages, salary, pay, assets",
-    "spending, expenditure, rent, sales, turnover, tax",
+    "spending, expenditure, rent, sales, turnover, tax, loss",
     "einkommen, erfahrung, berufserfahrung, kinder, veränderung",
     "revenu, revenus, expérience, enfant, enfants, changement",
     "ingresos, ingreso, experiencia, hijos, cambios, renda, rendimento, rendimentos, filhos",

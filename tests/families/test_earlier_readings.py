@@ -1,0 +1,47 @@
+"""Fits saved by version 0.1.0 open under the readings that the changelog gives."""
+
+from pathlib import Path
+
+import bambi as bmb
+import pandas as pd
+import pytest
+import xarray as xr
+
+import bambi_binned as bb
+
+PERSONS = {
+    "1 person": 280,
+    "2 persons": 340,
+    "3 persons": 160,
+    "4 or more persons": 220,
+    "Not applicable": 40,
+}
+INCOME = {
+    "No income": 90,
+    "$1-$499": 310,
+    "$500-$999": 330,
+    "$1,000 or more": 270,
+    "$1,000-$1,999": 200,
+    "$2,000 or more": 70,
+}
+
+
+@pytest.mark.filterwarnings("ignore:Leaving out")
+@pytest.mark.parametrize(
+    ("name", "counts", "reading", "mean_then"),
+    [
+        ("persons", PERSONS, {"recorded": "floor", "overrides": {"Not applicable": None}}, 2.938),
+        ("income", INCOME, {"overrides": {"No income": (0, 1)}}, 1299.0),
+    ],
+)
+def test_a_saved_fit_opens_under_its_own_reading_only(name, counts, reading, mean_then):
+    def model_of(family):
+        table = pd.DataFrame({"bin": counts.keys(), "n": counts.values()})
+        return bmb.Model("binned(bin, count=n) ~ 1", table, family=family)
+
+    idata = xr.load_datatree(Path(__file__).parent / "fits_0_1_0" / f"{name}.nc")
+    earlier = model_of(bb.Binned(bb.Bins(list(counts), **reading), "gamma", check_table=False))
+    mean = bb.summarize(earlier, idata, stats="mean")["estimate"].item()
+    assert mean == pytest.approx(mean_then, rel=0.005)
+    with pytest.raises(ValueError, match="does not belong"):
+        bb.summarize(model_of(bb.Binned(list(counts), "gamma")), idata)
