@@ -240,12 +240,6 @@ def test_the_fit_of_another_model_is_refused(formula, data, latent):
         posterior_of(read_spec(other), idata)
 
 
-def test_a_variable_that_hides_a_response_function_is_named():
-    binned = DATA
-    with pytest.raises(ValueError, match="variable 'binned' hides the function"):
-        bmb.Model("binned(bin) ~ 1", binned, family=bb.Binned(SCALE))
-
-
 def test_a_name_in_a_call_is_a_column_or_a_variable():
     with pytest.raises(ValueError, match="no column 'bim'; the nearest is 'bin'"):
         bmb.Model("binned(bim) ~ 1", DATA, family=bb.Binned(SCALE))

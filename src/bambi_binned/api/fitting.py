@@ -5,6 +5,7 @@ from typing import Any
 import bambi as bmb
 import xarray as xr
 
+from bambi_binned.host.backend import graph_of, mark_as_fitted
 from bambi_binned.host.reading import read_spec
 from bambi_binned.sampling import fitting
 
@@ -40,8 +41,6 @@ def fit(
         the seconds spent on everything but compilation.
     """
     spec = read_spec(model)
-    if not model.built:
-        model.build()
     idata = fitting.fit(
         spec,
         draws=draws,
@@ -51,7 +50,7 @@ def fit(
         random_seed=random_seed,
         progressbar=progressbar,
         target_accept=target_accept,
-        graph=model.backend.model if spec.graph_edits else None,
+        graph=graph_of(model) if spec.graph_edits else None,
     )
-    model.backend.fit = True
+    mark_as_fitted(model)
     return idata

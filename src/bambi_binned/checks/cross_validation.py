@@ -18,8 +18,8 @@ from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.likelihood.merging import linked_entries, merge
 from bambi_binned.spec import Spec
-from bambi_binned.spec.design import ROWS
 from bambi_binned.spec.messages import warn
+from bambi_binned.spec.posterior import draws_in
 from bambi_binned.spec.response import Response
 
 MOST_POINTWISE = 10_000_000
@@ -186,7 +186,7 @@ def _log_probabilities(
 
 def _relative_efficiency(idata: xr.DataTree) -> float:
     """As `az.loo` has it: the mean effective sample size of the parameters, for each draw."""
-    posterior = idata["posterior"].to_dataset().drop_dims(ROWS, errors="ignore")
+    posterior = draws_in(idata)
     if posterior.sizes["chain"] == 1:
         return 1.0
     sizes = np.hstack([x.to_numpy().ravel() for x in ess(posterior, method="mean").values()])

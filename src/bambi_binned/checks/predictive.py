@@ -44,7 +44,7 @@ def ppc(
         raise ValueError(f'group must be "posterior" or "prior", not {group!r}.')
     if group == "prior":
         idata = draw_prior(spec, draws or _MOST_DRAWS, rng)
-    elif idata is None or (isinstance(idata, xr.DataTree) and "posterior" not in idata.children):
+    elif idata is None or (isinstance(idata, xr.DataTree) and _has_only_priors(idata)):
         raise ValueError('Pass the fit, as in bb.ppc(model, bb.fit(model)), or group="prior".')
     fitted = Fitted.of(spec, idata, data, random_seed=rng)
     if fitted.size < 2:
@@ -93,6 +93,10 @@ def ppc(
         "cumulative": cumulative,
     }
     return table
+
+
+def _has_only_priors(idata: xr.DataTree) -> bool:
+    return "prior" in idata.children and "posterior" not in idata.children
 
 
 def _rows(tally: Tally, ends: Any, cumulative: bool, was_fitted: bool) -> pd.DataFrame:

@@ -16,8 +16,8 @@ from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.estimates.groups import By
 from bambi_binned.estimates.summary import Numbers, statistic_draws
 from bambi_binned.spec import Spec
-from bambi_binned.spec.design import ROWS
 from bambi_binned.spec.messages import without_deprecations
+from bambi_binned.spec.posterior import draws_in
 
 _POWERS = {"weaker_prior": 0.8, "stronger_prior": 1.25}
 _SAMPLES = ("chain", "draw")
@@ -39,7 +39,7 @@ def prior_sensitivity(
     fitted = Fitted.of(spec, idata)
     if fitted.size < 100:
         raise ValueError(f"Power scaling needs at least 100 draws, but the fit has {fitted.size}.")
-    posterior = idata["posterior"].to_dataset().drop_dims(ROWS, errors="ignore")
+    posterior = draws_in(idata)
     asked: dict[str, Any] = {"quantiles": quantiles, "above": above, "data": data}
     statistics = statistic_draws(
         spec, idata, by, stats, **asked, draws=fitted.size, random_seed=random_seed

@@ -7,7 +7,8 @@ import pandas as pd
 
 from bambi_binned.host.calls import column_roles, plain_columns, refuse_bambi_response
 from bambi_binned.host.family import HiddenFamily
-from bambi_binned.host.predictors import check_columns, review_predictors
+from bambi_binned.host.groups import grouping_columns
+from bambi_binned.host.predictors import check_columns, require_room_for_factors, review_predictors
 from bambi_binned.spec.messages import log, some_rows
 
 
@@ -15,7 +16,8 @@ def choose_rows(model: bmb.Model, family: HiddenFamily) -> pd.DataFrame:
     """Give the family its rows, and return the frame from which Bambi should build its designs.
 
     Left to itself, Bambi would drop rows formula by formula, and code a text response with a
-    column for each distinct answer. So it sees complete rows only, and zeros for the answers.
+    column for each distinct answer. So it sees complete rows only, with zeros for the answers
+    and for the columns that name groups.
     """
     main = formulae.model_description(model.formula.main)
     others = [formulae.model_description(f.partition("~")[2]) for f in model.formula.additionals]
@@ -52,7 +54,10 @@ def choose_rows(model: bmb.Model, family: HiddenFamily) -> pd.DataFrame:
 
     review_predictors(terms, family.frame)
 
+    indexed = grouping_columns(terms) - (response - plain)
+    require_room_for_factors(terms, family.frame, indexed)
+
     shown = family.frame.copy(deep=False)
-    for column in (plain - predictors) & set(data.columns):
+    for column in (plain - predictors) | (indexed & set(data.columns)):
         shown[column] = 0
     return shown

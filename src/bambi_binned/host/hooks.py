@@ -2,8 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from functools import wraps
-from math import inf
+from functools import cache, wraps
 from typing import Any
 
 import bambi as bmb
@@ -13,20 +12,23 @@ from bambi.transformations import transformations_namespace
 from bambi_binned.host.calls import FUNCTIONS, calls_ours
 from bambi_binned.host.family import HiddenFamily
 from bambi_binned.host.frames import choose_rows
-from bambi_binned.host.priors import check_shared_scale
+from bambi_binned.host.groups import index_groups
+from bambi_binned.host.predictors import check_response_columns
+from bambi_binned.host.priors import check_shared_scale, keeping_its_mean
 from bambi_binned.host.reading import bind, give_default_priors, read_spec
+from bambi_binned.host.terms import check_fixed_values, check_group_slopes, check_names, check_terms
 from bambi_binned.spec.design import ROWS
+from bambi_binned.spec.fingerprint import check_fingerprint, fingerprint
 from bambi_binned.spec.posterior import term_draws
 
-_RANGES = {"identity": (-inf, inf), "log": (0, inf), "logit": (0, 1)}
 
-
+@cache
 def install() -> None:
+    """Once. Whatever other packages have wrapped around these methods stays in place."""
     for name, function in FUNCTIONS.items():
         transformations_namespace.setdefault(name, function)
-    for hook in (_set_family, _build_priors, predict, compute_log_prior):
-        original = getattr(bmb.Model, hook.__name__)
-        setattr(bmb.Model, hook.__name__, _wrap(getattr(original, "__wrapped__", original), hook))
+    for hook in (_set_family, _build_priors, fit, predict, compute_log_prior, r2_score):
+        setattr(bmb.Model, hook.__name__, _wrap(getattr(bmb.Model, hook.__name__), hook))
 
 
 def _wrap(original: Callable[..., Any], hook: Callable[..., Any]) -> Callable[..., Any]:
@@ -65,78 +67,71 @@ def _build_priors(original: Callable[..., Any], model: bmb.Model) -> None:
         return original(model)
     is_new = not hasattr(family, "spec")
     if is_new:
-        model.data = family.users_data
-        del family.users_data
-        _check_terms(model)
-        _check_names(model)
-        bind(model)
-        if "/" in (name := model.response_term.name):
-            model.response_term.alias = name.replace(" / ", " over ").replace("/", " or ")
-    model._set_priors(**model._added_priors)
-    _check_fixed_values(model)
-    give_default_priors(model)
-    # Bambi now only checks the priors: its scaler would look at the coded answers.
-    auto_scale, added = model.auto_scale, model._added_priors
+        _read_new_model(model, family)
+    _settle_priors(model)
+    # Bambi now only checks the priors. It would set the user's again, and scale the others by the
+    # coded answers.
+    auto_scale, added_priors = model.auto_scale, model._added_priors
     model.auto_scale, model._added_priors = False, {}
     try:
         original(model)
     finally:
-        model.auto_scale, model._added_priors = auto_scale, added
+        model.auto_scale, model._added_priors = auto_scale, added_priors
     spec = read_spec(model)
     check_shared_scale(spec.design)
+    check_group_slopes(spec.design)
     if is_new:
         family.review(spec)
     return None
 
 
-def _check_terms(model: bmb.Model) -> None:
-    for name, component in model.conditional_parameters.items():
-        if len(offsets := list(component.offset_terms)) > 1:
-            raise ValueError(
-                f"The formula of {name} has the offsets {' and '.join(offsets)}, and Bambi "
-                "predicts wrongly with more than one. Add them up in a single offset(a + b)."
-            )
-        if component.hsgp_terms:
-            raise ValueError(
-                "hsgp() cannot be used with this family. Use a spline, such as bs(x, df=6)."
-            )
+def _read_new_model(model: bmb.Model, family: HiddenFamily) -> None:
+    model.data = family.users_data
+    del family.users_data
+    check_response_columns(model.response_term.term.components[0], model.data)
+    check_terms(model)
+    check_names(model)
+    index_groups(model, family.frame)
+    bind(model)
+    if "/" in (name := model.response_term.name):
+        model.response_term.alias = name.replace(" / ", " over ").replace("/", " or ")
 
 
-def _check_names(model: bmb.Model) -> None:
-    """Parameters, terms and the response all become variables of one fit."""
-    names = [*model.parameters, model.response_term.name]
+def _settle_priors(model: bmb.Model) -> None:
+    """The user's priors, and ours wherever they gave none or None."""
+    model._set_priors(**model._added_priors)
+    for name, prior in (model._added_priors.get("priors") or {}).items():
+        if prior is None and name in model.marginal_parameters:
+            model.marginal_parameters[name].prior = None
+    check_fixed_values(model)
+    give_default_priors(model)
     for component in model.conditional_parameters.values():
-        for term in component.terms.values():
-            names += [term.name] if term.kind != "offset" else []
-    if len(set(names)) < len(names):
-        name = max(names, key=names.count)
-        raise ValueError(
-            f"The name {name!r} would stand for two things in this model, whose parameters are "
-            f"{', '.join(model.parameters)}. Rename the column {name!r}."
-        )
+        for term in component.group_specific_terms.values():
+            term.prior = keeping_its_mean(term.prior)
 
 
-def _check_fixed_values(model: bmb.Model) -> None:
-    for name, component in model.marginal_parameters.items():
-        if isinstance(value := component.prior, int | float):
-            bottom, top = _RANGES[model.family.law.links[name]]
-            if not bottom < value < top:
-                raise ValueError(
-                    f"{name} cannot be fixed at {value}: it lies between {bottom} and {top}."
-                )
+def fit(original: Callable[..., Any], model: bmb.Model, *arguments: Any, **keywords: Any) -> Any:
+    """Record which model a fit is of, as `bb.fit` does."""
+    result = original(model, *arguments, **keywords)
+    if isinstance(model.family, HiddenFamily) and isinstance(result, xr.DataTree):
+        result["posterior"].attrs.update(fingerprint(read_spec(model)))
+    return result
 
 
 def predict(
-    original: Callable[..., Any], model: bmb.Model, *arguments: Any, **keywords: Any
+    original: Callable[..., Any],
+    model: bmb.Model,
+    idata: xr.DataTree,
+    *arguments: Any,
+    **keywords: Any,
 ) -> Any:
     """`bmb.interpret` compares predictions only where the observed data have one labelled axis."""
-    result = original(model, *arguments, **keywords)
+    if not isinstance(model.family, HiddenFamily):
+        return original(model, idata, *arguments, **keywords)
+    check_fingerprint(read_spec(model), idata["posterior"].attrs)
+    result = original(model, idata, *arguments, **keywords)
     is_copy_for_new_data = result is not None and keywords.get("data") is not None
-    if (
-        isinstance(model.family, HiddenFamily)
-        and is_copy_for_new_data
-        and "observed_data" in result
-    ):
+    if is_copy_for_new_data and "observed_data" in result:
         observed = result["observed_data"].to_dataset()
         result["observed_data"] = observed.drop_vars(set(observed.coords) - {ROWS})
     return result
@@ -160,3 +155,15 @@ def compute_log_prior(
     result = idata if inplace else idata.copy(deep=True)
     result["log_prior"] = scored["log_prior"].to_dataset()
     return None if inplace else result
+
+
+def r2_score(
+    original: Callable[..., Any], model: bmb.Model, *arguments: Any, **keywords: Any
+) -> Any:
+    """Bambi would compare `mu` with the positions of the bins."""
+    if isinstance(model.family, HiddenFamily):
+        raise NotImplementedError(
+            "r2_score needs each row's exact value, and this family knows only its bounds. To "
+            "judge the model use bb.ppc, and to compare models bb.compare."
+        )
+    return original(model, *arguments, **keywords)

@@ -1,48 +1,51 @@
 """Damage to the formula's columns that Bambi would miss, or report without its cause."""
 
-import inspect
 import math
 import re
 import unicodedata
-from collections import ChainMap
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-import bambi as bmb
 import numpy as np
 import pandas as pd
-from formulae.categorical import ENCODINGS
-from formulae.transforms import TRANSFORMS
+from pandas.api.types import is_numeric_dtype
 
 from bambi_binned.host.calls import plain_columns
 from bambi_binned.scales.text import nearest, quote, quote_all
+from bambi_binned.spec.budgets import require_room
 from bambi_binned.spec.messages import warn
 
 _NUMERAL = re.compile(r"[+-]?\d[\d\s.,']*")
+_COPIES_OF_A_MATRIX = 3
 _MANY_NUMERALS = 10
 """Fewer may well be the names of categories, such as 1, 2, 3 and "4 or more"."""
 
 
 def check_columns(terms: Iterable[Any], data: pd.DataFrame) -> None:
     """Look at the columns of formulae's terms, the response's among them."""
-    columns, variables = [str(name) for name in data.columns], _formula_variables()
+    spaced = {str(name).strip() for name in data.columns}
     for part, _ in _parts(terms):
-        if hasattr(part, "call") and not callable(variables.get(name := part.call.callee, len)):
-            raise ValueError(
-                f"Your variable {name!r} hides the function {name}() that the formula calls. "
-                "Give the variable another name."
-            )
+        is_call = hasattr(part, "call")
         for name in sorted(set(part.var_names) - set(data.columns) - {""}):
             # Inside a call, a name may also be one of the user's variables.
-            is_variable = hasattr(part, "call") and name in variables
-            if is_variable and name in plain_columns(part):
-                is_variable = _stands_for_a_column(variables[name], len(data))
-            if not is_variable:
-                raise ValueError(
-                    f"The data have no column {name!r}; the nearest is "
-                    f"{quote(nearest(name, columns))}, of {quote_all(columns, 8)}. Correct the "
-                    "name, or check the separator and header row with which the file was read."
-                )
+            if not is_call or name in spaced:
+                raise _no_column(name, data)
+
+
+def check_response_columns(part: Any, data: pd.DataFrame) -> None:
+    """Once formulae knows the user's variables: one may stand for a column of the response."""
+    for name in sorted(plain_columns(part) - set(data.columns)):
+        if not _stands_for_a_column(part.env.namespace.get(name), len(data)):
+            raise _no_column(name, data)
+
+
+def _no_column(name: str, data: pd.DataFrame) -> ValueError:
+    columns = [str(column) for column in data.columns]
+    return ValueError(
+        f"The data have no column {name!r}; the nearest is {quote(nearest(name, columns))}, of "
+        f"{quote_all(columns, 8)}. Correct the name, or check the separator and header row with "
+        "which the file was read."
+    )
 
 
 def _stands_for_a_column(value: Any, rows: int) -> bool:
@@ -50,15 +53,6 @@ def _stands_for_a_column(value: Any, rows: int) -> bool:
     if isinstance(value, float):
         return math.isinf(value)
     return isinstance(value, np.ndarray | pd.Series | pd.Categorical | list) and len(value) == rows
-
-
-def _formula_variables() -> Mapping[str, Any]:
-    """What formulae will see while this model is built: the user's variables hide Bambi's."""
-    frame: Any = inspect.currentframe()
-    while frame.f_code is not bmb.Model.__init__.__code__:
-        frame = frame.f_back
-    theirs, bambis = frame.f_back, frame.f_locals["additional_namespace"]
-    return ChainMap(TRANSFORMS, ENCODINGS, theirs.f_locals, theirs.f_globals, bambis)
 
 
 def review_predictors(terms: Iterable[Any], data: pd.DataFrame) -> None:
@@ -69,6 +63,8 @@ def review_predictors(terms: Iterable[Any], data: pd.DataFrame) -> None:
         for name in set(part.var_names) & set(data.columns):
             uses.setdefault(name, set()).add(use)
     for name, used_as in sorted(uses.items()):
+        if used_as & {"term", "center", "scale"}:
+            _refuse_dates(name, data[name])
         if isinstance(dtype := data[name].dtype, pd.CategoricalDtype):
             texts = [value for value in dtype.categories if isinstance(value, str)]
             _warn_of_twins(name, texts)
@@ -86,6 +82,28 @@ def _parts(terms: Iterable[Any]) -> Iterator[tuple[Any, bool]]:
         )
         for side, is_group in sides:
             yield from ((part, is_group) for part in getattr(side, "components", ()))
+
+
+def _refuse_dates(name: str, column: pd.Series) -> None:
+    if column.dtype.kind in "mM" or isinstance(column.dtype, pd.PeriodDtype):
+        raise ValueError(
+            f"Column {name!r} holds dates or durations, which have no unit as a predictor. Make it "
+            f"a number, such as the days since the first date, or for categories write C({name})."
+        )
+
+
+def require_room_for_factors(terms: Iterable[Any], data: pd.DataFrame, indexed: set[str]) -> None:
+    """formulae makes a column for each level of a factor, unless it is among the `indexed`."""
+    for part, is_group in _parts(terms):
+        for name in (set(part.var_names) & set(data.columns)) - indexed:
+            is_factor = is_group or getattr(getattr(part, "call", None), "callee", "") == "C"
+            if is_factor or not (hasattr(part, "call") or is_numeric_dtype(data[name])):
+                levels = data[name].nunique()
+                require_room(
+                    _COPIES_OF_A_MATRIX * levels * len(data),
+                    f"A column for each of the {levels:,} levels of {name!r}",
+                    f"Use it only to name groups, as in (1|{name}).",
+                )
 
 
 def _warn_of_twins(name: str, texts: list[str]) -> None:

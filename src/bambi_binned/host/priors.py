@@ -11,6 +11,7 @@ from bambi.backend.utils import get_distribution_from_prior
 from bambi.priors.prior import format_arg
 
 from bambi_binned.spec.design import Design
+from bambi_binned.spec.parametrisations import in_standard_form
 from bambi_binned.spec.priors import SHARED_SCALE, Prior
 from bambi_binned.spec.variables import shared_scale_coefficient
 
@@ -90,4 +91,14 @@ def from_bambi(prior: bmb.Prior, noncentered: bool = True) -> Prior:
     dist = None if is_pymcs else get_distribution_from_prior(prior)
     if prior.noncentered is not None:
         noncentered = prior.noncentered
-    return Prior(prior.name, args, dist, noncentered)
+    return in_standard_form(Prior(prior.name, args, dist, noncentered))
+
+
+def keeping_its_mean(prior: Any) -> Any:
+    """A group term's prior, centred if it has a `mu`, which Bambi's non-centred graph drops."""
+    mean = getattr(prior, "args", {}).get("mu", 0)
+    if not isinstance(mean, bmb.Prior) and not np.any(mean):
+        return prior
+    centred = copy.copy(prior)
+    centred.noncentered = False
+    return centred

@@ -11,6 +11,7 @@ from bambi.backend import terms as backend_terms
 from bambi.backend.utils import noncentered_default_for
 from bambi.terms import GroupSpecificTerm
 
+from bambi_binned.host.backend import graph_of
 from bambi_binned.host.family import BUILT_NAMES, family_of
 from bambi_binned.host.formulas import BambiFormulas
 from bambi_binned.host.priors import from_bambi, to_bambi
@@ -168,9 +169,8 @@ def _potentials(model: bmb.Model) -> tuple[Potential, ...]:
 
 def _graph_edits(model: bmb.Model) -> tuple[str, ...]:
     """The variables of the model's PyMC graph that Bambi did not put there."""
-    if not model.built:
+    if (graph := graph_of(model)) is None:
         return ()
-    graph = model.backend.model
     if not hasattr(graph, BUILT_NAMES):
         # `pm.do` and `pm.observe` make a new graph, in which any variable may differ.
         return tuple(graph.named_vars)

@@ -94,6 +94,11 @@ def sample_graph(
         compute_convergence_checks=False,
     )
     posterior = sampled["posterior"].to_dataset()
+    # nutpie swallows Ctrl-C, and pads the chains that it had not finished with NaN.
+    free = [x.name for x in graph.free_RVs if x.name in names]
+    is_short = posterior.sizes["chain"] * posterior.sizes["draw"] < settings.chains * settings.draws
+    if is_short or any(posterior[name].isnull().any() for name in free):
+        raise KeyboardInterrupt
     variables = reported_variables(spec.design, posterior[names])
     idata = build_fit(spec, variables, sampled["sample_stats"].to_dataset())
     idata["posterior"].attrs.update(posterior.attrs)

@@ -149,7 +149,11 @@ class Spec:
             )
 
     def _require_predictors(self, data: pd.DataFrame) -> None:
-        if not isinstance(data, pd.DataFrame) or data.empty:
+        if not isinstance(data, pd.DataFrame):
+            kind = f"{type(data).__module__.partition('.')[0]}.{type(data).__name__}"
+            fix = "data.to_pandas()" if hasattr(data, "to_pandas") else "pd.DataFrame(data)"
+            raise ValueError(f"`data` must be a pandas DataFrame, not a {kind}. Pass {fix}.")
+        if data.empty:
             raise ValueError("`data` must be a DataFrame with at least one row.")
         for name in sorted(self.formulas.predictor_columns):
             if name not in data:

@@ -1,6 +1,5 @@
 """Between a fit in ArviZ's form and plain arrays of draws."""
 
-import hashlib
 from importlib.metadata import version
 from typing import Any
 
@@ -8,14 +7,22 @@ import numpy as np
 import xarray as xr
 
 from bambi_binned.spec.design import ROWS, Design, Dims
+from bambi_binned.spec.fingerprint import (
+    OtherModel,
+    check_fingerprint,
+    fingerprint,
+    has_fingerprint,
+)
 from bambi_binned.spec.model import Spec
 from bambi_binned.spec.priors import SHARED_SCALE
 
 type Variables = dict[str, tuple[Dims, np.ndarray]]
 """By name, the dimensions of each variable and its draws as [chain, draw, ...]."""
 
-_STAMP = "bambi_binned_model"
-_FIX = "Pass the model that was fitted, rebuilt from the same formula, data and family."
+_OLD_DEFAULT = (
+    "Pass the model that was fitted, with the same formula, data and family. For a fit of version "
+    '0.1, pass its default latent family, "lognormal".'
+)
 
 
 def term_draws(design: Design, posterior: xr.Dataset) -> dict[str, np.ndarray]:
@@ -23,9 +30,8 @@ def term_draws(design: Design, posterior: xr.Dataset) -> dict[str, np.ndarray]:
     draws = {}
     for term in design.terms:
         if term.name not in posterior:
-            raise ValueError(
-                f"This fit does not belong to the model: it has no {term.name!r}. {_FIX}"
-            )
+            fix = "" if has_fingerprint(posterior.attrs) else _OLD_DEFAULT
+            raise OtherModel(f"it has no {term.name!r}", fix)
         variable = posterior[term.name].transpose("chain", "draw", ...)
         if set(term.dims) <= set(variable.dims):
             variable = variable.transpose("chain", "draw", *term.dims, ...)
@@ -35,52 +41,47 @@ def term_draws(design: Design, posterior: xr.Dataset) -> dict[str, np.ndarray]:
             for dim, labels in term.dims.items()
         )
         if differs or variable.shape[2:] != term.shape:
-            raise ValueError(
-                f"This fit does not belong to the model: {term.name!r} has other levels. {_FIX}"
-            )
+            raise OtherModel(f"{term.name!r} has other levels")
         draws[term.name] = variable.to_numpy().reshape(-1, term.levels, term.x.shape[1])
     return draws
 
 
 def posterior_of(spec: Spec, idata: Any, group: str = "posterior") -> xr.Dataset:
-    """One group of a fit, once it is clear that the fit is this model's."""
-    if not isinstance(idata, xr.DataTree) or group not in idata.children:
-        raise ValueError(f"Expected a DataTree with a {group} group, such as bb.fit(model) gives.")
-    posterior, name = idata[group].to_dataset(), spec.response_name
-    if posterior.attrs.get(_STAMP, stamp := _stamp(spec)) != stamp:
-        raise ValueError(
-            f"This fit does not belong to the model: it was made with {posterior.attrs[_STAMP]}, "
-            f"and the model has {stamp}. {_FIX}"
-        )
-    if "observed_data" in idata.children:
-        observed = idata["observed_data"].get(name)
+    """The draws of a fit, once it is clear that the fit is this model's."""
+    posterior = draws_in(idata, group)
+    check_fingerprint(spec, posterior.attrs)
+    if isinstance(idata, xr.DataTree) and "observed_data" in idata.children:
+        observed = idata["observed_data"].get(spec.response_name)
         if observed is None or not np.array_equal(observed, spec.response.observed):
-            raise ValueError(f"This fit does not belong to the model: its answers differ. {_FIX}")
-    # Whatever comes with a term, such as its scale, is named after it.
-    own = (*(term.name for term in spec.design.terms), SHARED_SCALE, *spec.graph_edits)
-    for variable, values in posterior.items():
-        if ROWS not in values.dims and not str(variable).startswith(own):
-            raise ValueError(
-                f"This fit does not belong to the model, which has no term {variable!r}. {_FIX}"
-            )
+            raise OtherModel("its answers differ")
+    if not has_fingerprint(posterior.attrs):
+        # Whatever comes with a term, such as its scale, is named after it.
+        own = (*(term.name for term in spec.design.terms), SHARED_SCALE, *spec.graph_edits)
+        if others := [name for name in posterior if not str(name).startswith(own)]:
+            raise OtherModel(f"the model has no term {others[0]!r}")
     return posterior
 
 
-def _stamp(spec: Spec) -> str:
-    """What tells apart fits with the same variables and observed data. Saved fits hold this text.
+def draws_in(idata: Any, group: str = "posterior") -> xr.Dataset:
+    """A fit's variables by chain and draw, in memory, without those for each row.
 
-    Only whole numbers and rounded bounds enter, so that it is the same on every machine.
+    It may have been thinned, cut to one chain or opened in chunks. `az.thin` gives the group alone.
     """
-    law, answers = spec.law, spec.response.answers
-    digest = hashlib.sha256(spec.design.pattern.astype("<i8").tobytes())
-    for values in (answers.lower, answers.upper, answers.frequency):
-        digest.update(values.astype("<f4").tobytes())
-    terms = sorted([*(term.source for term in spec.design.terms), *spec.design.fixed])
-    return f"{law.latent.name} [{', '.join(terms)}] on data {digest.hexdigest()[:12]}"
+    if isinstance(idata, xr.DataTree):
+        idata = (idata[group] if group in idata.children else idata).to_dataset()
+    if not isinstance(idata, xr.Dataset) or not {"chain", "draw"} <= {*idata.dims, *idata.coords}:
+        raise ValueError(f"Expected a DataTree with a {group} group, such as bb.fit(model) gives.")
+    if "sample" in idata.dims:
+        idata = idata.drop_vars(["sample", "chain", "draw"]).rename_dims(sample="draw")
+    draws = idata.drop_dims(ROWS, errors="ignore")
+    draws = draws.expand_dims([dim for dim in ("chain", "draw") if dim not in draws.dims])
+    if not (draws.sizes["chain"] and draws.sizes["draw"]):
+        raise ValueError("The fit holds no draws. Check the chains and draws that you selected.")
+    return draws.compute()
 
 
 def stamp_fit(spec: Spec, idata: xr.DataTree, seconds: float) -> None:
-    idata["posterior"].attrs.update({_STAMP: _stamp(spec), "sampling_time": seconds})
+    idata["posterior"].attrs.update(fingerprint(spec), sampling_time=seconds)
 
 
 def build_fit(
