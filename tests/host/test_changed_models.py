@@ -15,9 +15,8 @@ from bambi import Prior
 
 import bambi_binned as bb
 from bambi_binned.host import hooks
-from bambi_binned.host.reading import read_spec
+from bambi_binned.host.reading import read_spec, read_spec_to_fit
 from bambi_binned.sampling import graph
-from bambi_binned.sampling.problem import read_problem
 from bambi_binned.spec.posterior import stamp_fit
 
 from .surveys import SCALE, made_up_fit, model_of, survey
@@ -131,10 +130,13 @@ def test_two_families_of_one_name_are_both_fitted():
 @pytest.mark.parametrize("slope", ["year", "0 + year", "year:remote"])
 def test_a_group_slope_on_a_calendar_year_is_refused(slope):
     data = DATA.assign(year=DATA["x"] + 2010, age=DATA["x"] * 7 + 13)
-    with pytest.raises(ValueError, match=r"far from zero.*center\(year"):
-        lognormal(f"bin ~ year + ({slope}|team)", data)
+    model = lognormal(f"bin ~ year + ({slope}|team)", data)
+    for fit in (bb.fit, bmb.Model.fit, bb.sbc):
+        with pytest.raises(ValueError, match=r"far from zero.*center\(year"):
+            fit(model)
     for harmless in ("center(year)", "age"):
-        lognormal(f"bin ~ year + ({slope.replace('year', harmless)}|team)", data)
+        formula = f"bin ~ year + ({slope.replace('year', harmless)}|team)"
+        assert read_spec_to_fit(lognormal(formula, data)).design.terms[-2].kind == "group"
 
 
 def test_a_group_priors_mean_is_in_both_graphs():
@@ -157,33 +159,6 @@ def test_none_brings_back_the_default_prior():
     model.set_priors({"x": None, "sigma": None, "1|team": None})
     assert str(model) == default
     assert not any(term.users_prior for term in read_spec(model).design.terms)
-
-
-@pytest.mark.parametrize(
-    ("name", "prior"),
-    [
-        ("x", Prior("Normal", mu=1, tau=4)),
-        ("x", Prior("StudentT", nu=3, lam=4)),
-        ("sigma", Prior("Gamma", mu=2, sigma=0.5)),
-        ("sigma", Prior("InverseGamma", mu=2, sigma=0.5)),
-        ("sigma", Prior("HalfNormal", tau=4)),
-        ("sigma", Prior("HalfStudentT", nu=3, lam=4)),
-        ("sigma", Prior("Lognormal", mu=1, tau=4)),
-        ("sigma", Prior("Exponential", scale=3)),
-        ("share2", Prior("Beta", mu=0.3, sigma=0.1)),
-        ("share2", Prior("Beta", mu=0.3, nu=7)),
-    ],
-)
-def test_other_parametrisations_keep_their_meaning_and_the_fast_route(name, prior):
-    family = bb.BinnedMixture(SCALE, "lognormal")
-    spec = read_spec(model_of("bin ~ x", DATA, family, priors={name: prior}))
-    read_problem(spec)
-    (ours,) = (term.prior for term in spec.design.terms if term.name == name)
-    logps = [
-        pm.logp(getattr(pm, x.name).dist(**x.args), [0.2, 0.7]).eval(mode="FAST_COMPILE")
-        for x in (ours, prior)
-    ]
-    np.testing.assert_allclose(*logps)
 
 
 def test_r2_score_is_refused(fitted):

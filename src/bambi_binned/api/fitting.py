@@ -6,7 +6,7 @@ import bambi as bmb
 import xarray as xr
 
 from bambi_binned.host.backend import graph_of, mark_as_fitted
-from bambi_binned.host.reading import read_spec
+from bambi_binned.host.reading import read_spec_to_fit
 from bambi_binned.sampling import fitting
 
 
@@ -40,7 +40,7 @@ def fit(
         A DataTree for ArviZ, Bambi and our other functions. `posterior.attrs["sampling_time"]` is
         the seconds spent on everything but compilation.
     """
-    spec = read_spec(model)
+    spec = read_spec_to_fit(model)
     idata = fitting.fit(
         spec,
         draws=draws,

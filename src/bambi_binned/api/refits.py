@@ -10,7 +10,7 @@ from bambi_binned.checks import calibration, latent_choice, wrong_family
 from bambi_binned.estimates.arguments import CI_PROB
 from bambi_binned.estimates.groups import By
 from bambi_binned.estimates.summary import Numbers, Of
-from bambi_binned.host.reading import read_spec
+from bambi_binned.host.reading import read_spec_to_fit
 
 
 def sensitivity(
@@ -53,7 +53,7 @@ def sensitivity(
         `attrs` holds `ci_prob`, the `unit`, and in `errors` the message of each fit that failed.
     """
     return latent_choice.sensitivity(
-        read_spec(model),
+        read_spec_to_fit(model),
         latents,
         by=by,
         stats=stats,
@@ -112,7 +112,7 @@ def sbc(
         `unconverged`, and how many more `failed`. `attrs["errors"]` has each failure's message.
     """
     return calibration.sbc(
-        read_spec(model),
+        read_spec_to_fit(model),
         simulations,
         draws=draws,
         tune=tune,
@@ -157,7 +157,7 @@ def misspecification(
         `simulations`, `unconverged`, `failed` and `attrs["errors"]` are as in `sbc`.
     """
     return wrong_family.misspecification(
-        read_spec(model),
+        read_spec_to_fit(model),
         truth,
         simulations,
         quantiles=quantiles,

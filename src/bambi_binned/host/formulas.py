@@ -11,8 +11,7 @@ import numpy as np
 import pandas as pd
 from formulae.environment import Environment
 
-from bambi_binned.host.calls import read_call, unboxed
-from bambi_binned.likelihood.distinct import distinct_rows
+from bambi_binned.host.calls import read_call
 from bambi_binned.spec.model import Roles
 from bambi_binned.spec.response import Call
 
@@ -52,7 +51,7 @@ class BambiFormulas:
         return np.asarray(expression.eval_new_data(data)).reshape(len(data), -1)
 
     def levels(self, source: str, data: pd.DataFrame) -> np.ndarray:
-        return _levels(self.terms[source], data)
+        return self.terms[source].index_of(data)
 
     def offset(self, source: str, data: pd.DataFrame) -> np.ndarray | float:
         if source not in self.offsets:
@@ -91,21 +90,3 @@ def _pickled(value: object, names: set[str]) -> bytes:
     with io.BytesIO() as file:
         Pickler(file).dump(value)
         return file.getvalue()
-
-
-def _levels(term: Any, data: pd.DataFrame) -> np.ndarray:
-    """Each row's group. Unlike Bambi, give every unseen group a number of its own."""
-    level, raw = np.zeros(len(data), dtype=np.int64), []
-    unseen = np.zeros(len(data), dtype=bool)
-    for part in term.factor.components:
-        values = part.call.eval(data, part.env) if hasattr(part, "call") else data[part.name]
-        codes, distinct = pd.factorize(pd.Series(unboxed(values)))
-        known = pd.Index(part.levels, dtype=object)
-        position = known.get_indexer(pd.Index(distinct, dtype=object))
-        # The number 7 and the text "7" are the same team.
-        as_text = known.map(str).get_indexer(pd.Index(distinct).map(str))
-        position = np.where(position >= 0, position, as_text)[codes]
-        level, unseen = level * len(known) + position, unseen | (position < 0)
-        raw.append(codes)
-    level[unseen] = len(term.groups) + distinct_rows([x[unseen] for x in raw], unseen.sum())[0]
-    return level

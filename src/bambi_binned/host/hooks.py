@@ -15,8 +15,8 @@ from bambi_binned.host.frames import choose_rows
 from bambi_binned.host.groups import index_groups
 from bambi_binned.host.predictors import check_response_columns
 from bambi_binned.host.priors import check_shared_scale, keeping_its_mean
-from bambi_binned.host.reading import bind, give_default_priors, read_spec
-from bambi_binned.host.terms import check_fixed_values, check_group_slopes, check_names, check_terms
+from bambi_binned.host.reading import bind, give_default_priors, read_spec, read_spec_to_fit
+from bambi_binned.host.terms import check_fixed_values, check_names, check_terms
 from bambi_binned.spec.design import ROWS
 from bambi_binned.spec.fingerprint import check_fingerprint, fingerprint
 from bambi_binned.spec.posterior import term_draws
@@ -79,7 +79,6 @@ def _build_priors(original: Callable[..., Any], model: bmb.Model) -> None:
         model.auto_scale, model._added_priors = auto_scale, added_priors
     spec = read_spec(model)
     check_shared_scale(spec.design)
-    check_group_slopes(spec.design)
     if is_new:
         family.review(spec)
     return None
@@ -112,9 +111,12 @@ def _settle_priors(model: bmb.Model) -> None:
 
 def fit(original: Callable[..., Any], model: bmb.Model, *arguments: Any, **keywords: Any) -> Any:
     """Record which model a fit is of, as `bb.fit` does."""
+    if not isinstance(model.family, HiddenFamily):
+        return original(model, *arguments, **keywords)
+    spec = read_spec_to_fit(model)
     result = original(model, *arguments, **keywords)
-    if isinstance(model.family, HiddenFamily) and isinstance(result, xr.DataTree):
-        result["posterior"].attrs.update(fingerprint(read_spec(model)))
+    if isinstance(result, xr.DataTree):
+        result["posterior"].attrs.update(fingerprint(spec))
     return result
 
 

@@ -11,7 +11,6 @@ from bambi.backend.utils import get_distribution_from_prior
 from bambi.priors.prior import format_arg
 
 from bambi_binned.spec.design import Design
-from bambi_binned.spec.parametrisations import in_standard_form
 from bambi_binned.spec.priors import SHARED_SCALE, Prior
 from bambi_binned.spec.variables import shared_scale_coefficient
 
@@ -91,7 +90,7 @@ def from_bambi(prior: bmb.Prior, noncentered: bool = True) -> Prior:
     dist = None if is_pymcs else get_distribution_from_prior(prior)
     if prior.noncentered is not None:
         noncentered = prior.noncentered
-    return in_standard_form(Prior(prior.name, args, dist, noncentered))
+    return Prior(prior.name, args, dist, noncentered)
 
 
 def keeping_its_mean(prior: Any) -> Any:

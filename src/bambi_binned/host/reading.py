@@ -15,6 +15,7 @@ from bambi_binned.host.backend import graph_of
 from bambi_binned.host.family import BUILT_NAMES, family_of
 from bambi_binned.host.formulas import BambiFormulas
 from bambi_binned.host.priors import from_bambi, to_bambi
+from bambi_binned.host.terms import check_group_slopes
 from bambi_binned.spec import Spec
 from bambi_binned.spec.design import Design, Dims, Term
 from bambi_binned.spec.model import merged_answers, read_response, with_default_priors
@@ -45,6 +46,13 @@ def read_spec(model: bmb.Model) -> Spec:
         potentials=_potentials(model),
         graph_edits=_graph_edits(model),
     )
+
+
+def read_spec_to_fit(model: bmb.Model) -> Spec:
+    """`read_spec`, refusing a model whose fit would be wrong."""
+    spec = read_spec(model)
+    check_group_slopes(spec.design)
+    return spec
 
 
 def bind(model: bmb.Model) -> None:

@@ -1,0 +1,33 @@
+"""Fits that earlier releases saved still open, and mean what they meant."""
+
+import arviz as az
+import numpy as np
+import pandas as pd
+import pytest
+
+import bambi_binned as bb
+
+from .models import FOLDER, NAMES, STATISTICS, model
+
+RELEASES = sorted(path.parent.name for path in FOLDER.glob("*/summaries.csv"))
+pytest.importorskip("h5netcdf")
+
+
+@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.filterwarnings("ignore:The Pareto k")
+def test_a_saved_fit_gives_the_estimates_that_it_gave(release, name):
+    own, idata = model(name), az.from_netcdf(FOLDER / release / f"{name}.nc")
+    then = pd.read_csv(FOLDER / release / "summaries.csv").query("fit == @name")
+    now = bb.summarize(own, idata, **STATISTICS)
+    np.testing.assert_allclose(now["estimate"], then["estimate"], rtol=0.02)
+    assert bb.ppc(own, idata)["observed"].sum() == own.family.response.answers.answered.sum()
+    assert np.isfinite(bb.loo(own, idata).elpd)
+    own.predict(idata, kind="response")
+    assert idata["posterior_predictive"].sizes["__obs__"] == len(own.data)
+
+
+def test_a_fit_of_another_latent_family_names_the_one_to_pass():
+    idata = az.from_netcdf(FOLDER / "0.1.0" / "binned.nc")
+    with pytest.raises(ValueError, match='Pass "lognormal"'):
+        bb.summarize(model("binned", latent="loglogistic"), idata)
