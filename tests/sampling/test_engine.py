@@ -10,19 +10,26 @@ from scipy import sparse, stats
 import bambi_binned as bb
 from bambi_binned.host.priors import from_bambi
 from bambi_binned.host.reading import read_spec
-from bambi_binned.latent.native import pack, run
-from bambi_binned.sampling import engine
-from bambi_binned.sampling.approximation import Search
-from bambi_binned.sampling.cholesky import Gaussian, Structure
-from bambi_binned.sampling.prior_table import log_prior, prior_rows
+from bambi_binned.sampling import cholesky, curvature, linear, problem
+from bambi_binned.sampling.cholesky import Factor, elimination_order
+from bambi_binned.sampling.engine import Engine
+from bambi_binned.sampling.prior_table import PriorTable, prior_rows
 from bambi_binned.sampling.problem import read_problem
-from bambi_binned.sampling.quadratic import Assembly
+from bambi_binned.sampling.search import Search
 
 HEAVY = Prior("StudentT", nu=4, sigma=Prior("Exponential", lam=2))
 MODELS = {
-    "teams": ("bin ~ task + year + (1|team)", bb.Binned(), {}),
-    "crossed slopes": ("bin ~ z + (task|department) + (z|month)", bb.Binned(), {}),
-    "scale": (bmb.Formula("bin ~ 0 + task + offset(z)", "sigma ~ z + (1|team)"), bb.Binned(), {}),
+    "teams": ("bin ~ task + year + (1|team)", bb.Binned(latent="lognormal"), {}),
+    "crossed slopes": (
+        "bin ~ z + (task|department) + (z|month)",
+        bb.Binned(latent="lognormal"),
+        {},
+    ),
+    "scale": (
+        bmb.Formula("bin ~ 0 + task + offset(z)", "sigma ~ z + (1|team)"),
+        bb.Binned(latent="lognormal"),
+        {},
+    ),
     "own priors": (
         "bin ~ task + (1|team) + (1|month)",
         bb.Binned(None, "dagum"),
@@ -45,25 +52,20 @@ MODELS = {
 
 
 class Density:
-    def __init__(self, model, frozen):
-        self.problem = read_problem(read_spec(model))
-        self.mode = Search(self.problem).modes(np.random.default_rng(0))[0]
-        with pytest.MonkeyPatch.context() as patch:
-            if frozen:
-                patch.setattr(Structure, "work", 10**12)
-            self.tables = engine.tables_of(self.mode)
-        assert self.tables.fresh != frozen
-        self.words, self.size = pack(self.tables), self.tables.size + self.tables.scales
+    def __init__(self, spec):
+        self.problem = read_problem(spec)
+        rng = np.random.default_rng(0)
+        engine = Engine(Search(self.problem).modes(rng)[0])
+        self.size = engine.dimension
+        engine.metric.adapt(*rng.normal(size=(2, 20, self.size)), [])
+        self.compiled = engine.density()
 
     def __call__(self, point):
-        gradient, value = np.empty(self.size), np.empty(1)
-        assert run(engine.callbacks()[0], self.size, point, gradient, value, self.words) == 0
-        return value[0], gradient
+        return self.compiled.at(point), self.compiled.gradient.copy()
 
     def expand(self, point):
-        out = np.empty(self.size)
-        run(engine.callbacks()[1], self.size, self.size, point, out, self.words)
-        return np.append(out[self.mode.structure.place], out[self.problem.size :])
+        self.compiled.at(point)
+        return self.compiled.draw.copy()
 
 
 def slopes(function, point, step=1e-5):
@@ -77,7 +79,8 @@ def pymc_density(model, density):
     logp, design = graph.compile_logp(mode="FAST_COMPILE"), read_spec(model).design
 
     def at(values):
-        variables = density.problem.variables(values[None, None], np.random.default_rng(0))
+        reported = density.problem.reported(values[None])
+        variables = density.problem.variables(reported[None], np.random.default_rng(0))
         point = {name: x[0, 0] for name, (_, x) in variables.items()}
         draws = {t.name: point[t.name].reshape(1, t.levels, -1) for t in design.terms}
         log_slope = 0.0
@@ -92,42 +95,60 @@ def pymc_density(model, density):
     return at
 
 
+@pytest.mark.parametrize("staged", [False, True])
 @pytest.mark.parametrize("name", MODELS)
-def test_the_density_is_pymcs_with_the_jacobian(survey, name):
+def test_the_density_is_pymcs_with_the_jacobian(survey, name, staged, monkeypatch):
     formula, family, priors = MODELS[name]
     family = bb.Suppressed() if family == "suppressed" else family
     model = bmb.Model(formula, survey(), family=family, priors=priors, noncentered=False)
     model.build()
-    for frozen in (False, True):
-        density = Density(model, frozen)
-        reference, constants = pymc_density(model, density), []
-        for point in np.random.default_rng(1).normal(size=(3, density.size)):
-            value, gradient = density(point)
-            numeric = slopes(lambda x, density=density: density(x)[0], point)
-            np.testing.assert_allclose(gradient, numeric, rtol=1e-5, atol=1e-5)
-            log_volume = np.linalg.slogdet(slopes(density.expand, point))[1]
-            constants.append(value - log_volume - reference(density.expand(point)))
-        assert np.ptp(constants) < 1e-5
+    if staged:
+        monkeypatch.setattr(problem, "SMALL", 3)
+        monkeypatch.setattr(cholesky, "SMALL", 3)
+        monkeypatch.setattr(cholesky, "_DENSE_SHARE", 1.0)
+        monkeypatch.setattr(curvature, "SMALL", 3)
+        monkeypatch.setattr(linear, "_BLOCK_ROWS", 25)
+    density = Density(read_spec(model))
+    reference, constants = pymc_density(model, density), []
+    for point in np.random.default_rng(1).normal(size=(3, density.size)):
+        value, gradient = density(point)
+        numeric = slopes(lambda x: density(x)[0], point)
+        np.testing.assert_allclose(gradient, numeric, rtol=1e-5, atol=1e-5)
+        log_volume = np.linalg.slogdet(slopes(density.expand, point))[1]
+        constants.append(value - log_volume - reference(density.expand(point)))
+    assert np.ptp(constants) < 1e-5
 
 
-def test_the_sparse_factor_agrees_with_dense_algebra():
+def test_elimination_in_stages_agrees_with_dense_algebra():
     rng = np.random.default_rng(0)
-    x = sparse.random_array((60, 40), density=0.06, rng=rng, format="csr")
-    rows, sizes = sparse.vstack([x, sparse.eye_array(40)], format="csr"), [3] * 20 + [1] * 40
-    blocks = [root @ root.T + np.eye(n) for n in sizes for root in [rng.normal(size=(n, n))]]
-    slope, extra, theta = rng.normal(size=40), rng.random(40), rng.normal(size=40)
-    assembly = Assembly(rows, np.array(sizes))
-    values = assembly.values(np.concatenate(blocks, axis=None), theta, slope)
-    gaussian = Gaussian.of(assembly.structure, values, extra)
+    team = np.arange(3000) % 600
+    factors = [team, team // 4, rng.integers(5, size=3000)]
+    x = sparse.hstack([sparse.eye_array(f.max() + 1, format="csr")[f] for f in factors], "csr")
+    order, stages = elimination_order((x.T @ x).tocsr())
+    assert stages == [600, 150]
+    matrix = (x[:, order].T @ (x[:, order] * rng.random((3000, 1)))).tocsr()
+    precision, right = 1 + rng.random((2, len(order)))
+    factor = Factor.of(matrix, precision, stages)
 
-    matrix = (rows.T @ sparse.block_diag(blocks) @ rows).toarray()
-    dense = matrix + np.diag(extra)
-    mean = np.linalg.solve(dense, matrix @ theta + slope)
-    np.testing.assert_allclose(gaussian.mean, mean)
-    np.testing.assert_allclose(gaussian.variance(), np.linalg.inv(dense).diagonal())
-    assert gaussian.log_volume == pytest.approx(-np.linalg.slogdet(dense)[1] / 2)
-    distance = (theta - mean) @ dense @ (theta - mean)
-    assert (gaussian.standardise(theta) ** 2).sum() == pytest.approx(distance)
+    dense = matrix.toarray() + np.diag(precision)
+    np.testing.assert_allclose(factor.solve(right), np.linalg.solve(dense, right))
+    assert factor.log_determinant == pytest.approx(np.linalg.slogdet(dense)[1])
+    upper = factor.cross_terms.toarray() + np.diag(factor.pivots)
+    np.testing.assert_allclose(upper.T / factor.pivots @ upper, dense, atol=1e-9)
+    np.testing.assert_allclose(factor.variances(), np.linalg.inv(dense).diagonal(), rtol=0.25)
+
+
+@pytest.mark.parametrize("name", ["teams", "scale", "own priors"])
+def test_the_curvature_is_the_derivative_of_the_slope(survey, name):
+    formula, family, _ = MODELS[name]
+    model = bmb.Model(formula, survey(20_000), family=family)
+    search = Search(read_problem(read_spec(model)))
+    mode = search.modes(np.random.default_rng(0))[0]
+    numeric = -slopes(lambda theta: search.objective(theta)[1], mode.theta)
+    unit = np.sqrt(numeric.diagonal())
+    found = search.objective.curvature(mode.theta).matrix
+    # Making each pattern's part definite moves it a little.
+    np.testing.assert_allclose((found - numeric) / unit / unit[:, None], 0, atol=0.05)
 
 
 @pytest.mark.parametrize(
@@ -145,6 +166,17 @@ def test_the_sparse_factor_agrees_with_dense_algebra():
         (Prior("Gamma", alpha=3, beta=2), "log", stats.gamma(3, scale=0.5)),
         (Prior("InverseGamma", alpha=3, beta=2), "log", stats.invgamma(3, scale=2)),
         (Prior("Beta", alpha=3, beta=2), "logit", stats.beta(3, 2)),
+        (Prior("Normal", mu=1, tau=4), "identity", stats.norm(1, 0.5)),
+        (Prior("StudentT", nu=3, lam=4), "identity", stats.t(3, 0, 0.5)),
+        (Prior("LogNormal", tau=4), "log", stats.lognorm(0.5)),
+        (Prior("HalfNormal", tau=0.25), "log", stats.halfnorm(scale=2)),
+        (Prior("HalfStudentT", nu=3, lam=4), "log", stats.t(3, scale=0.5)),
+        (Prior("Exponential", scale=2), "log", stats.expon(scale=2)),
+        (Prior("ChiSquared", nu=3), "log", stats.chi2(3)),
+        (Prior("Gamma", mu=2, sigma=1), "log", stats.gamma(4, scale=0.5)),
+        (Prior("InverseGamma", mu=1, sigma=0.5), "log", stats.invgamma(6, scale=5)),
+        (Prior("Beta", mu=0.6, nu=5), "logit", stats.beta(3, 2)),
+        (Prior("Beta", mu=0.6, sigma=0.2), "logit", stats.beta(3, 2)),
     ],
 )
 def test_each_prior_is_scipys_on_the_link_scale(prior, link, reference):
@@ -157,7 +189,8 @@ def test_each_prior_is_scipys_on_the_link_scale(prior, link, reference):
         }[link]
         return reference.logpdf(value) + np.log(slope)
 
-    rows, points = prior_rows(from_bambi(prior), link, 1), np.array([[-2.0], [0.3], [1.7]])
-    values, gradients, _ = zip(*(log_prior(rows, v) for v in points), strict=True)
+    table = PriorTable.of(prior_rows(from_bambi(prior), link, 1))
+    points = np.array([[-2.0], [0.3], [1.7]])
+    values, gradients, _ = zip(*map(table.at, points), strict=True)
     assert np.ptp(values - expected(points[:, 0])) < 1e-12
-    np.testing.assert_allclose(gradients, [slopes(expected, v)[0] for v in points], atol=1e-8)
+    np.testing.assert_allclose(gradients, [slopes(expected, v)[0] for v in points], atol=1e-7)

@@ -13,9 +13,9 @@ from scipy import signal
 import bambi_binned as bb
 from bambi_binned.host.reading import read_spec
 from bambi_binned.sampling import convergence_problems, sample
-from bambi_binned.sampling.approximation import Search
 from bambi_binned.sampling.convergence import diagnose
 from bambi_binned.sampling.problem import read_problem
+from bambi_binned.sampling.search import Search
 
 pytestmark = pytest.mark.filterwarnings("error::bambi_binned.ConvergenceWarning")
 
@@ -40,7 +40,7 @@ def assert_same_posterior(ours, theirs):
 
 def test_fit_and_bambi_sample_the_same_posterior(survey):
     formula = bmb.Formula("bin ~ task + year + (1|department/team) + (0 + task|month)", "sigma ~ z")
-    model = bmb.Model(formula, survey(120), family=bb.Binned())
+    model = bmb.Model(formula, survey(120), family=bb.Binned(latent="lognormal"))
     model.set_alias({"mu": {"task": "kind", "1|department": "unit"}})
     theirs = model.fit(
         inference_method="nutpie", chains=4, random_seed=1, progressbar=False, target_accept=0.9
@@ -54,7 +54,7 @@ def test_fit_and_bambi_sample_the_same_posterior(survey):
 
 def test_a_prior_outside_the_tables_is_honoured(survey):
     priors = {"sigma": Prior("Uniform", lower=0.5, upper=1.0)}
-    model = bmb.Model("bin ~ task", survey(), family=bb.Binned(), priors=priors)
+    model = bmb.Model("bin ~ task", survey(), family=bb.Binned(latent="lognormal"), priors=priors)
     idata = fit(model, chains=2)
     assert 0.95 < idata.posterior["sigma"].median() < idata.posterior["sigma"].max() < 1.0
     assert idata.posterior.attrs["sampling_time"] > 0
@@ -71,7 +71,11 @@ def test_a_prior_outside_the_tables_is_honoured(survey):
     ],
 )
 def test_hierarchies_converge_with_no_options(survey, terms, rows, team_sd):
-    idata = fit(bmb.Model(f"bin ~ {terms}", survey(rows, team_sd=team_sd), family=bb.Binned()))
+    idata = fit(
+        bmb.Model(
+            f"bin ~ {terms}", survey(rows, team_sd=team_sd), family=bb.Binned(latent="lognormal")
+        )
+    )
     assert az.rhat(idata).to_dataset().max().to_dataarray().max() <= 1.01
     assert az.ess(idata).to_dataset().min().to_dataarray().min() >= 400
     assert idata.sample_stats["diverging"].mean() < 0.001
@@ -97,7 +101,8 @@ def test_a_refit_is_the_fit_of_a_model_built_on_those_answers(survey):
     data = survey()
     other = data.assign(bin=survey(seed=1)["bin"])
     model, rebuilt = (
-        bmb.Model("bin ~ task + (1|team)", x, family=bb.Binned()) for x in (data, other)
+        bmb.Model("bin ~ task + (1|team)", x, family=bb.Binned(latent="lognormal"))
+        for x in (data, other)
     )
     refit = sample(read_spec(model).with_answers(rebuilt.family.response.answers), random_seed=1)
     np.testing.assert_array_equal(refit.posterior["1|team"], fit(rebuilt).posterior["1|team"])
@@ -109,7 +114,7 @@ def test_answers_in_one_or_two_bins_a_task_do_not_collapse_the_spread():
     mu = np.array([4.65, 3.9, -2.5])[task] + rng.normal(0, 0.2, 30)[team]
     answers = pd.cut(rng.lognormal(mu, 0.2), [0, 5, 60, 360, 720, 840])
     data = pd.DataFrame({"bin": answers, "task": task.astype(str), "team": team.astype(str)})
-    model = bmb.Model("bin ~ task + (1|team)", data, family=bb.Binned())
+    model = bmb.Model("bin ~ task + (1|team)", data, family=bb.Binned(latent="lognormal"))
     (mode,) = Search(read_problem(read_spec(model))).modes(rng)
     assert 0.1 < np.exp(mode.theta[-1]) < 0.4
     low, high = np.quantile(fit(model).posterior["sigma"], [0.01, 0.99])
@@ -144,14 +149,16 @@ def test_sound_chains_seldom_fail_by_chance_however_few(chains):
     rng = np.random.default_rng(chains)
     # As in NUTS: successive draws lie on opposite sides, at much the same distance.
     draws = signal.lfilter([1], [1, 0.65], rng.normal(size=(40, chains, 1000, 45)), axis=2)
-    found = [diagnose({"x": x}, np.zeros(x.shape[:2], dtype=bool)).problems(False) for x in draws]
+    found = [
+        diagnose({"x": x}, {"diverging": np.zeros(x.shape[:2])}).problems(False) for x in draws
+    ]
     assert sum(map(bool, found)) <= 1
     draws[0, 0, :500, 7] += 2
-    assert diagnose({"x": draws[0]}, np.zeros((chains, 1000), dtype=bool)).problems(False)
+    assert diagnose({"x": draws[0]}, {"diverging": np.zeros((chains, 1000))}).problems(False)
 
 
 def test_a_fit_that_has_not_converged_says_so(survey):
-    model = bmb.Model("bin ~ task + (1|team)", survey(), family=bb.Binned())
+    model = bmb.Model("bin ~ task + (1|team)", survey(), family=bb.Binned(latent="lognormal"))
     with pytest.warns(bb.ConvergenceWarning, match="not converged.*more draws"):
         fit(model, draws=30)
 
@@ -159,7 +166,7 @@ def test_a_fit_that_has_not_converged_says_so(survey):
 @pytest.mark.parametrize("option", [{"draws": 0}, {"chains": 1.5}, {"tune": -1}])
 def test_bad_settings_are_named(survey, option):
     with pytest.raises(ValueError, match=f"{next(iter(option))} must be a whole number"):
-        fit(bmb.Model("bin ~ 1", survey(), family=bb.Binned()), **option)
+        fit(bmb.Model("bin ~ 1", survey(), family=bb.Binned(latent="lognormal")), **option)
 
 
 def test_another_family_is_refused():
@@ -181,7 +188,7 @@ def test_the_quick_screen_finds_what_arviz_finds(fault):
         bad[0] = 0.0
     posterior = xr.Dataset({"x": (("chain", "draw"), bad)})
     fails = az.rhat(posterior)["x"] > 1.01 or az.ess(posterior)["x"] < 400
-    found = diagnose({"x": values}, np.zeros((4, 1000), dtype=bool)).problems(is_mixture=False)
+    found = diagnose({"x": values}, {"diverging": np.zeros((4, 1000))}).problems(is_mixture=False)
     assert bool(found) == bool(fails) == (fault != "none")
 
 
@@ -193,10 +200,12 @@ def test_chains_in_different_modes_are_named_as_such():
 
 def test_more_draws_than_memory_holds_are_refused(survey):
     with pytest.raises(ValueError, match=r"GB of memory\. Ask for fewer draws"):
-        fit(bmb.Model("bin ~ 1", survey(), family=bb.Binned()), draws=10**9)
+        fit(bmb.Model("bin ~ 1", survey(), family=bb.Binned(latent="lognormal")), draws=10**9)
 
 
 def test_divergences_lead_to_a_more_careful_run(survey):
-    idata = fit(bmb.Model("bin ~ 1", survey(), family=bb.Binned()), target_accept=0.05)
+    idata = fit(
+        bmb.Model("bin ~ 1", survey(), family=bb.Binned(latent="lognormal")), target_accept=0.05
+    )
     assert idata.sample_stats["mean_tree_accept"].mean() > 0.7
     assert not idata.sample_stats["diverging"].any()

@@ -8,8 +8,8 @@ from scipy import stats
 
 import bambi_binned as bb
 from bambi_binned.host.reading import read_spec
-from bambi_binned.sampling.approximation import Search
 from bambi_binned.sampling.problem import read_problem
+from bambi_binned.sampling.search import Search
 
 pytestmark = pytest.mark.filterwarnings("error::bambi_binned.ConvergenceWarning")
 

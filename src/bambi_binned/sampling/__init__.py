@@ -1,4 +1,4 @@
-"""Sampling with nutpie, on coordinates that suit the data."""
+"""Sampling on coordinates that suit the data."""
 
 from bambi_binned.sampling.convergence import convergence_problems
 from bambi_binned.sampling.fitting import ConvergenceWarning, fit, sample

@@ -1,27 +1,17 @@
-"""A Gaussian approximation to the posterior of theta given tau, and the search for its centre.
+"""A normal approximation to the posterior of theta given tau.
 
 It only chooses the sampler's coordinates. A poor one costs time, never correctness.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
-from bambi_binned.sampling.cholesky import Gaussian, Structure
-from bambi_binned.sampling.curvature import pattern_curvature, spread_slopes
-from bambi_binned.sampling.prior_table import log_prior, typical
+from bambi_binned.sampling.cholesky import Factor, Matrix
 from bambi_binned.sampling.problem import Problem
-from bambi_binned.sampling.quadratic import Assembly
-from bambi_binned.sampling.starts import suggested_starts
 
-_MOST_STEPS = 60
-_LONGEST_STEP = 2.0
-"""In a parameter with a log or logit link."""
-_MOST_COUPLED = 100
-"""The intercept's prior ties a factor's levels together. Beyond this many, that is left out."""
-_RIVAL_ODDS = 0.1
+_SCALE_STEPS = 8
 
 
 @dataclass(frozen=True)
@@ -29,168 +19,101 @@ class Approximation:
     """The likelihood and the fixed priors as a quadratic, and each pooled prior as a normal.
 
     Attributes:
-        values: The quadratic, laid out by `structure`.
-        stretch: A pooled prior is taken to have the variance `stretch * tau**2 + slack`.
-        slack: Lets a clearly large effect escape a heavy-tailed prior.
+        slope: The quadratic's gradient at `theta`, and `curvature` minus its Hessian.
+        excess_variance: Added to `variance_ratio * scale**2`, to give a pooled prior's variance.
+            It lets a clearly large effect escape a heavy-tailed prior.
         log_mass: The log of the posterior mass around here, up to a constant.
     """
 
     problem: Problem
-    structure: Structure
     theta: np.ndarray
+    slope: np.ndarray
+    curvature: Matrix
     log_tau: np.ndarray
-    values: np.ndarray
-    stretch: np.ndarray
-    slack: np.ndarray
+    excess_variance: np.ndarray
     log_mass: float = -np.inf
 
-    def precision(self) -> np.ndarray:
+    @property
+    def variance_ratio(self) -> np.ndarray:
+        """A Student-t says as much about its location as a normal with this variance."""
+        return 1 + 2 / (self.problem.pooled.nu + 1)
+
+    @cached_property
+    def prior_precision(self) -> np.ndarray:
         """That of each unknown's pooled prior, or 0."""
-        pooled, precision = self.problem.pooled, np.zeros(self.problem.size)
-        variance = self.stretch * np.exp(2 * self.log_tau[pooled.scale]) + self.slack
-        precision[pooled.index] = 1 / variance
+        pooled = self.problem.pooled
+        variance = self.variance_ratio * pooled.scale(self.log_tau) ** 2
+        precision = np.zeros(self.problem.size)
+        precision[pooled.index] = 1 / (variance + self.excess_variance)
         return precision
 
-    def gaussian(self) -> Gaussian:
-        return Gaussian.of(self.structure, self.values, self.precision())
+    @cached_property
+    def factor(self) -> Factor:
+        return Factor.of(self.curvature, self.prior_precision, self.problem.stages)
 
+    @cached_property
+    def mean(self) -> np.ndarray:
+        return self.theta + self.factor.solve(self.slope - self.prior_precision * self.theta)
 
-class Search:
-    """Newton's method in theta, with tau and the dispersion at about their marginal modes."""
+    @cached_property
+    def pooled_variance(self) -> np.ndarray:
+        """The posterior variance of each pooled unknown."""
+        index = self.problem.pooled.index
+        return self.factor.variances()[index] if len(index) else np.zeros(0)
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
-        to_priors = problem.to_priors.copy()
-        lengths = np.diff(to_priors.indptr)
-        to_priors.data[np.repeat(lengths > _MOST_COUPLED, lengths) & (to_priors.data != 1)] = 0.0
-        to_priors.eliminate_zeros()
-        self.slope_map = sparse.vstack([problem.x, problem.to_priors]).T.tocsr()
+    @property
+    def reliability(self) -> np.ndarray:
+        """The part of each pooled unknown's prior variance that the data remove."""
+        precision = self.prior_precision[self.problem.pooled.index]
+        return np.maximum(1 - precision * self.pooled_variance, 0)
 
-        patterns, size = problem.design.offset.shape
-        self.is_linked = np.array([link != "identity" for link in problem.design.links.values()])
-        sizes = np.repeat([size, 1], [patterns, len(lengths)])
-        self.assembly = Assembly(sparse.vstack([problem.x, to_priors], format="csr"), sizes)
-        self.pooled_squares = problem.x[::size][:, problem.pooled.index].power(2)
+    def information(self) -> np.ndarray:
+        """The precision of each unknown given the later ones, less that of its own pooled prior."""
+        pivots = self.factor.pivots
+        return np.maximum(pivots - self.prior_precision, 1e-9 * pivots)
 
-    def modes(self, rng: np.random.Generator) -> list[Approximation]:
-        """The main mode, then any others with a mass that comes near it."""
-        problem, components = self.problem, self.problem.merged.law.components
-        found: list[Approximation] = []
+    def variance_shares(self) -> np.ndarray:
+        """The part of `1 / information()` that is due to each tau, as [scale, unknown]."""
+        information = self.information()
+        shares = np.zeros((len(self.log_tau), len(information)))
+        for share, is_own in zip(shares, np.eye(len(shares)), strict=True):
+            doubled = replace(self, log_tau=self.log_tau + is_own * np.log(2) / 2)
+            share[:] = np.maximum(information / doubled.information() - 1, 0)
+        return shares / np.maximum(shares.sum(axis=0) + 1e-6, 1)
 
-        def climb_from(starts: Iterable[np.ndarray]) -> None:
-            for start in starts:
-                mode = self._climb(start, found)
-                found.extend([mode] if mode and np.isfinite(mode.log_mass) else [])
+    def log_tau_sd(self) -> np.ndarray:
+        """Roughly the posterior standard deviation of each log tau."""
+        from_data = 2 * self.problem.pooled.taus.T @ self.reliability**2
+        from_prior = self.problem.scale_prior_table.at(self.log_tau).curvature
+        return 1 / np.sqrt(from_data + from_prior + 0.5)
 
-        climb_from([problem.start])
-        if components > 1:
-            fitted = found[0].theta if found else problem.start
-            climb_from(suggested_starts(problem, fitted, components, rng))
-            climb_from(rng.normal(problem.start, problem.spread) for _ in range(3 * components - 5))
-        if not found:
-            raise ValueError(
-                "The answers have no finite probability under the default priors' central values. "
-                "Check the bounds, any offset, and that the predictors are of a sane size."
-            )
-        found.sort(key=lambda mode: -mode.log_mass)
-        return [mode for mode in found if mode.log_mass >= found[0].log_mass + np.log(_RIVAL_ODDS)]
+    def squared_distance(self, theta: np.ndarray) -> float:
+        """Mahalanobis's, from the mean."""
+        gap = theta - self.mean
+        return abs(gap @ (self.curvature @ gap + self.prior_precision * gap))
 
-    def centred_on(self, old: Approximation, draws: np.ndarray) -> Approximation:
-        """The approximation at the mean of draws[draw, theta and tau], for a skewed posterior."""
-        theta, tau = np.split(draws.mean(axis=0), [self.problem.size])
-        new = replace(old, theta=theta, log_tau=np.log(tau))
-        _, slopes, bends = self._evaluate(theta)
-        blocks, _ = self._curvature(theta, slopes, bends)
-        return replace(new, values=self.assembly.values(blocks, theta, new.precision() * theta))
-
-    def _evaluate(self, theta: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-        """The likelihood with the fixed priors, its slope by row, and the priors' curvature."""
-        problem, weight = self.problem, self.problem.merged.weight
-        logp, slope = problem.merged.evaluate(problem.eta(theta))
-        prior, prior_slope, bends = log_prior(problem.fixed_priors, problem.to_priors @ theta)
-        slopes = np.append(slope, prior_slope)
-        value = weight @ np.where(weight != 0, logp, 0.0) + prior
-        return value if np.isfinite(slopes).all() else np.nan, slopes, bends
-
-    def _curvature(
-        self, theta: np.ndarray, slopes: np.ndarray, bends: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """That of every pattern and prior, as `Assembly` takes it, and of each pattern's `mu`."""
-        eta = self.problem.eta(theta)
-        blocks = pattern_curvature(self.problem.merged, eta, slopes[: eta.size].reshape(eta.shape))
-        return np.append(blocks, bends + 1e-100), blocks[:, 0, 0]
-
-    def _widening(self, theta: np.ndarray, by_mu: np.ndarray, informed: np.ndarray) -> np.ndarray:
-        """The slope in theta of the log volume that the pooled effects take up.
-
-        Left out, group effects soak up the spread within groups: the dispersion comes out too
-        small, and can slide towards zero together with tau. REML makes the same correction.
-        """
-        if not informed.any():
-            return np.zeros(len(theta))
-        problem, squares = self.problem, self.pooled_squares
-        leverage = by_mu * (squares @ (informed / (by_mu @ squares + 1e-300)))
-        slopes = spread_slopes(problem.merged.law, problem.eta(theta).mean(axis=0))
-        return np.outer(leverage, slopes).ravel() @ problem.x
-
-    @np.errstate(all="ignore")
-    def _climb(self, theta: np.ndarray, known: list[Approximation]) -> Approximation | None:
-        """The mode uphill from theta, unless it is already known or there is no way up."""
-        problem, pooled = self.problem, self.problem.pooled
-        # A Student-t says as much about its location as a normal with this variance.
-        stretch = pooled.factor**2 * (1 + 2 / (pooled.nu + 1))
-        log_tau = typical(problem.scale_priors)[0] - 1
-        structure = self.assembly.structure
-        here = Approximation(problem, structure, theta, log_tau, theta, stretch, 0 * stretch)
-        around = [mode.gaussian() for mode in known]
-        value, slopes, bends = self._evaluate(theta)
-        if not np.isfinite(value):
-            return None
-        informed = np.zeros(len(pooled.index))
-        for _ in range(_MOST_STEPS):
-            if any((mode.standardise(theta) ** 2).sum() < 1 + len(theta) / 4 for mode in around):
-                return None
-            blocks, by_mu = self._curvature(theta, slopes, bends)
-            widening = self._widening(theta, by_mu, informed)
-            slope = self.slope_map @ slopes + widening
-            values = self.assembly.values(blocks, theta, slope)
-            here, gaussian = _fit_scales(replace(here, theta=theta, values=values))
-            precision, step = here.precision(), gaussian.mean - theta
-            informed = np.maximum(1 - precision * gaussian.variance(), 0)[pooled.index]
-            height = value - precision @ theta**2 / 2
-            gain = step @ (slope - precision * theta)
-            if not gain > 0.01 + 1e-3 * len(theta):
+    def with_fitted_scales(self) -> "Approximation":
+        """After a few damped steps of MacKay's fixed-point rule for tau, with its prior."""
+        pooled = self.problem.pooled
+        if not len(self.log_tau):
+            return self
+        members = pooled.taus.T
+        # Taus that multiply one scale share the step that it needs.
+        part = 1 / np.diff(pooled.taus.indptr).max(initial=1)
+        here = self
+        for _ in range(_SCALE_STEPS):
+            precision = here.prior_precision[pooled.index]
+            square = here.mean[pooled.index] ** 2
+            due_to_tau = 1 - here.excess_variance * precision
+            observed = members @ (due_to_tau * precision * square)
+            expected = members @ (due_to_tau * here.reliability)
+            prior = self.problem.scale_prior_table.at(here.log_tau)
+            damping = 1 + prior.curvature / 2
+            upward = observed + np.maximum(prior.slope, 0) + damping
+            downward = expected + np.maximum(-prior.slope, 0) + damping
+            step = part * np.clip(np.log(upward / downward) / 2, -1, 1)
+            excess = np.maximum(square - 9 * here.pooled_variance, 0) / (pooled.nu + 1)
+            here = replace(here, log_tau=here.log_tau + step, excess_variance=excess)
+            if np.abs(step).max() < 0.02:
                 break
-            moves = (problem.x @ step).reshape(problem.design.offset.shape)[:, self.is_linked]
-            step *= min(1.0, _LONGEST_STEP / np.abs(moves).max(initial=1e-300))
-            for trial in (theta + step * 0.5**halvings for halvings in range(30)):
-                value, slopes, bends = self._evaluate(trial)
-                if value - precision @ trial**2 / 2 + widening @ (trial - theta) > height:
-                    theta = trial
-                    break
-            else:
-                break
-        scales = log_prior(problem.scale_priors, here.log_tau)[0]
-        volume = gaussian.log_volume + np.log(precision[pooled.index]).sum() / 2
-        return replace(here, log_mass=height + scales + volume)
-
-
-def _fit_scales(here: Approximation) -> tuple[Approximation, Gaussian]:
-    """A few damped steps of MacKay's fixed-point rule for tau, with its prior."""
-    pooled, priors = here.problem.pooled, here.problem.scale_priors
-    gaussian = here.gaussian()
-    for _ in range(8 if len(priors) else 0):
-        precision = here.precision()[pooled.index]
-        square, variance = gaussian.mean[pooled.index] ** 2, gaussian.variance()[pooled.index]
-        share = 1 - here.slack * precision
-        seen = np.bincount(pooled.scale, share * precision * square, len(priors))
-        informed = np.bincount(pooled.scale, share * (1 - precision * variance), len(priors))
-        _, slope, bend = log_prior(priors, here.log_tau)
-        up, down = seen + np.maximum(slope, 0), np.maximum(informed, 0) + np.maximum(-slope, 0)
-        step = np.clip(np.log((up + 1 + bend / 2) / (down + 1 + bend / 2)) / 2, -1, 1)
-        slack = np.maximum(square - 9 * variance, 0) / (pooled.nu + 1)
-        here = replace(here, log_tau=here.log_tau + step, slack=slack)
-        gaussian = here.gaussian()
-        if np.abs(step).max() < 0.02:
-            break
-    return here, gaussian
+        return here

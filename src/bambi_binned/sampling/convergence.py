@@ -11,6 +11,7 @@ from bambi_binned.spec.design import ROWS
 
 _MOST_R_HAT = 1.01
 _MOST_DIVERGENT = 0.001
+_MOST_CUT_SHORT = 0.01
 _LEAST_EFFECTIVE_A_CHAIN = 100
 _USUAL_CHAINS, _USUAL_DRAWS, _MANY_VALUES = 4, 1000, 500
 _SUSPECTS = 5
@@ -19,12 +20,17 @@ _BATCHES = 10
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """The worst R-hat and bulk effective sample size, and the variables that have them."""
+    """The worst R-hat and bulk effective sample size, and the variables that have them.
+
+    Attributes:
+        cut_short: How many trajectories stopped at the greatest depth of tree.
+    """
 
     chains: int
     draws: int
     values: int
     divergences: int
+    cut_short: int
     r_hat: float = 1.0
     r_hat_name: str = ""
     effective: float = np.inf
@@ -35,6 +41,14 @@ class Diagnosis:
         return self.divergences >= _MOST_DIVERGENT * self.chains * self.draws
 
     @property
+    def disagrees(self) -> bool:
+        return not self.r_hat <= self.most_r_hat
+
+    @property
+    def effective_share(self) -> float:
+        return self.effective / (self.chains * self.draws)
+
+    @property
     def most_r_hat(self) -> float:
         """Few or short chains, or some among thousands of values, pass 1.01 by chance."""
         many = max(1.0, np.log(self.values) / np.log(_MANY_VALUES))
@@ -43,7 +57,7 @@ class Diagnosis:
 
     def problems(self, is_mixture: bool) -> list[str]:
         found = []
-        if not self.r_hat <= self.most_r_hat:
+        if self.disagrees:
             found.append(f"The chains disagree about {self.r_hat_name} (R-hat {self.r_hat:.3f}).")
             if is_mixture and self.r_hat > 1.1:
                 found.append(
@@ -62,17 +76,27 @@ class Diagnosis:
                 "posterior may be missing. Use tighter priors, a simpler model, or "
                 "target_accept=0.99."
             )
+        if self.cut_short >= _MOST_CUT_SHORT * self.chains * self.draws:
+            found.append(
+                f"{self.cut_short} of {self.chains * self.draws} draws reached the greatest tree "
+                "depth, so the chains may not have covered the posterior. Use tighter priors or "
+                "a simpler model."
+            )
         return found
 
 
-def diagnose(variables: Mapping[str, np.ndarray], diverging: np.ndarray) -> Diagnosis:
-    """From each variable as [chain, draw, ...].
+def diagnose(
+    variables: Mapping[str, np.ndarray], statistics: Mapping[str, np.ndarray]
+) -> Diagnosis:
+    """From each variable as [chain, draw, ...], and the sampler's statistics.
 
     ArviZ's rank-based figures can take longer than the sampling, so only the values whose batch
     means look worst get them.
     """
-    chains, draws = diverging.shape
-    counts = chains, draws, sum(x[0, 0].size for x in variables.values()), int(diverging.sum())
+    chains, draws = statistics["diverging"].shape
+    size = sum(x[0, 0].size for x in variables.values())
+    cut_short = int(np.sum(statistics.get("maxdepth_reached", 0)))
+    counts = chains, draws, size, int(statistics["diverging"].sum()), cut_short
     if draws < 2 * _BATCHES:
         return Diagnosis(*counts, effective=draws, effective_name="every variable")
     suspects = []
@@ -126,5 +150,6 @@ def convergence_problems(idata: xr.DataTree) -> list[str]:
         for name, values in idata["posterior"].data_vars.items()
         if ROWS not in values.dims
     }
-    diagnosis = diagnose(variables, idata["sample_stats"]["diverging"].to_numpy())
+    statistics = {str(name): x.to_numpy() for name, x in idata["sample_stats"].data_vars.items()}
+    diagnosis = diagnose(variables, statistics)
     return diagnosis.problems(is_mixture=any(name.startswith("gap2") for name in variables))

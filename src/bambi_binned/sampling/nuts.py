@@ -1,13 +1,15 @@
-"""Running nutpie on the compiled engine."""
+"""Running nutpie's No-U-Turn sampler on the compiled density."""
 
-from dataclasses import dataclass
+import math
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from bambi_binned.latent.native import pack
-from bambi_binned.sampling.approximation import Approximation
-from bambi_binned.sampling.engine import AT_MODE, callbacks, tables_of
+from bambi_binned.native import Address, entry, reals_at
+from bambi_binned.sampling.chains import Chains, Settings, Statistics, Workers, stacked
+from bambi_binned.sampling.engine import Density, Engine
+from bambi_binned.sampling.vectors import copy
 
 _STATISTICS = (
     "depth",
@@ -20,95 +22,97 @@ _STATISTICS = (
     "n_steps",
     "step_size",
 )
+_NOT_FINITE = 4
+"""Tells nutpie of a failure from which it can recover."""
+_PATIENCE = 0.1
+"""Seconds between looks for an interrupt."""
+_ROWS_AT_ONCE = 100
 
 
-@dataclass(frozen=True)
-class Settings:
-    """`thin` draws are made for each that is kept."""
-
-    draws: int
-    tune: int
-    chains: int
-    cores: int | None
-    progressbar: bool
-    target_accept: float
-    thin: int = 1
-
-    @property
-    def iterations(self) -> int:
-        return self.chains * (self.tune + self.draws * self.thin)
-
-
-@dataclass(frozen=True)
-class Chains:
-    """Draws as [chain, draw, theta and tau], and the sampler's statistics as [chain, draw]."""
-
-    draws: np.ndarray
-    statistics: dict[str, np.ndarray]
-    gradients: int
-
-
-def run_nuts(modes: list[Approximation], settings: Settings, rng: np.random.Generator) -> Chains:
-    """Sample on the first mode's coordinates. Each chain starts near one of the modes."""
-    import nutpie
+def run_nuts(
+    engine: Engine,
+    starts: list[np.ndarray],
+    settings: Settings,
+    workers: Workers,
+    rng: np.random.Generator,
+) -> Chains:
+    """Each chain starts near one of the positions in `starts`."""
     import pyarrow
 
-    main, size = modes[0], modes[0].problem.size
-    tables, gaussian = tables_of(main), main.gaussian()
-    starts = [np.append(gaussian.standardise(m.theta), [AT_MODE] * tables.scales) for m in modes]
+    problem = engine.problem
+    values = np.empty((settings.chains, settings.draws, problem.reported_size))
+    means = np.empty((settings.chains, engine.dimension))
+    seeds = rng.integers(2**63, size=settings.chains).tolist()
+    kept = slice(settings.tune + settings.thin - 1, None, settings.thin)
+
+    def run(number: int) -> Statistics:
+        # A run of its own for each chain, so that each has its own work space.
+        model = _as_nutpie_model(engine.density(), starts)
+        (points,), (statistics,) = _trace(model, settings, seeds[number], workers)
+        flat = pyarrow.array(points.column("values")).flatten().to_numpy()
+        draws = flat.reshape(-1, engine.dimension)[kept]
+        for first in range(0, settings.draws, _ROWS_AT_ONCE):
+            rows = slice(first, first + _ROWS_AT_ONCE)
+            values[number, rows] = problem.reported(draws[rows])
+        means[number] = draws.mean(axis=0)
+        return {name: np.array(pyarrow.array(statistics.column(name))) for name in _STATISTICS}
+
+    columns = stacked(workers.map(run, range(settings.chains)))
+    gradients = int(columns["n_steps"].sum())
+    return Chains(
+        "nuts", values, means.mean(axis=0), {k: x[:, kept] for k, x in columns.items()}, gradients
+    )
+
+
+def _trace(model: Any, settings: Settings, seed: int, workers: Workers) -> Any:
+    import nutpie
+
+    finished = [0]
     sampler: Any = nutpie.sample(
-        _as_nutpie_model(tables, starts),
+        model,
         draws=settings.draws * settings.thin,
         tune=settings.tune,
-        chains=settings.chains,
-        cores=settings.cores,
-        seed=int(rng.integers(2**63)),
-        progress_bar=settings.progressbar,
+        chains=1,
+        cores=1,
+        seed=seed,
+        progress_bar=False,
+        progress_callback=lambda chains: finished.append(chains[0].finished_draws),
         target_accept=settings.target_accept,
         return_raw_trace=True,
-        # A blocking call would turn an interrupt into chains of unequal length.
         blocking=False,
     )
+    reported = 0
     try:
-        points, statistics = sampler.wait().get_arrow_trace()
+        while True:
+            with suppress(TimeoutError):
+                return sampler.wait(timeout=_PATIENCE).get_arrow_trace()
+            latest = finished[-1]
+            workers.report(latest - reported)
+            reported = latest
     except BaseException:
         sampler.cancel()
         raise
 
-    kept = slice(settings.tune + settings.thin - 1, None, settings.thin)
-    order = np.append(main.structure.place, np.arange(size, len(starts[0])))
-    draws = np.empty((settings.chains, settings.draws, len(order)))
-    for chain, batch in zip(draws, points, strict=True):
-        values = pyarrow.array(batch.column("values")).flatten().to_numpy().reshape(-1, len(order))
-        np.take(values[kept], order, axis=1, out=chain)
-    columns = {
-        name: np.stack([np.asarray(pyarrow.array(batch.column(name))) for batch in statistics])
-        for name in _STATISTICS
-    }
-    gradients = int(columns["n_steps"].sum())
-    return Chains(draws, {name: x[:, kept] for name, x in columns.items()}, gradients)
 
-
-def _as_nutpie_model(tables: Any, starts: list[np.ndarray]) -> Any:
+def _as_nutpie_model(density: Density, starts: list[np.ndarray]) -> Any:
     """nutpie's wrapper for compiled callbacks, which run in its threads without Python."""
     from nutpie.compile_pymc import CompiledPyMCModel
 
-    size = len(starts[0])
+    size = len(density.position)
 
     def initial_point(seed: Any) -> np.ndarray:
         rng = np.random.default_rng(seed)
         return starts[rng.integers(len(starts))] + rng.uniform(-1, 1, size)
 
-    log_density, expand = callbacks()
     return CompiledPyMCModel(
         dims={},
-        compiled_logp_func=log_density,
-        compiled_expand_func=expand,
+        compiled_logp_func=_log_density.compiled,
+        compiled_expand_func=_expand.compiled,
         initial_point_func=initial_point,
         # Held here so that the arrays outlive the sampler's threads.
-        shared_data={"tables": tables},
+        shared_data={"density": density},
         shared_var_keys={},
-        user_data=pack(tables),
+        user_data=density._memory[0],
         n_expanded=size,
         shape_info=(["values"], None, [(size,)]),
         logp_func=None,
@@ -117,3 +121,22 @@ def _as_nutpie_model(tables: Any, starts: list[np.ndarray]) -> Any:
         _shapes={"values": (size,)},
         _coords={},
     )
+
+
+@entry
+def _log_density(
+    size: int, position: Address, gradient: Address, result: Address, density: Density
+) -> int:
+    copy(density.position, reals_at(position, size))
+    logp = density.evaluate(density)
+    reals_at(result, 1)[0] = logp
+    copy(reals_at(gradient, size), density.gradient)
+    return _NOT_FINITE if logp == -math.inf else 0
+
+
+@entry
+def _expand(size: int, results: int, position: Address, draw: Address, density: Density) -> int:
+    copy(density.position, reals_at(position, size))
+    density.set_draw(density)
+    copy(reals_at(draw, results), density.draw)
+    return 0

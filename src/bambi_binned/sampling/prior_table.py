@@ -1,43 +1,97 @@
 """Priors as rows of numbers, so that one compiled function serves every model.
 
-A row is (kind, a, b, nu), and gives a density on the link scale up to a constant.
+A row gives a density on the link scale, up to a constant.
 """
 
-import inspect
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
+from numpy.typing import ArrayLike
 
-from bambi_binned.latent.native import REALS, Pointer, advance, caller, compiled, run
 from bambi_binned.latent.special import expit, softplus
+from bambi_binned.native import Integers, Reals, Record, entry, helper
 from bambi_binned.spec.priors import Prior
 
-# STUDENT has location a and scale b, and HALF is the same for exp(value). GAMMA is for
-# exp(nu * value), so nu = -1 gives the inverse gamma. BETA is for expit(value).
-STUDENT, HALF, LAPLACE, GAMMA, BETA = 0.0, 1.0, 2.0, 3.0, 4.0
+STUDENT, HALF_STUDENT, LAPLACE, GAMMA, INVERSE_GAMMA, BETA = range(6)
+"""The half Student and the gammas are those of exp(value), and the beta is that of expit(value)."""
 
-# By link, PyMC's distributions with exactly that support, and their arguments.
-_ROWS: dict[str, Any] = {
+
+class Row(NamedTuple):
+    """The gammas and the beta have `alpha` and `beta`, and the others a location and a scale."""
+
+    kind: int
+    location: ArrayLike = 0.0
+    scale: ArrayLike = 1.0
+    nu: ArrayLike = np.inf
+    alpha: ArrayLike = 1.0
+    beta: ArrayLike = 1.0
+
+
+ROW = np.dtype([(name, int if name == "kind" else float) for name in Row._fields])
+
+
+def _normal(mu: Any = 0.0, sigma: Any = 1.0) -> Row:
+    return Row(STUDENT, mu, sigma)
+
+
+def _normal_by_precision(tau: Any, mu: Any = 0.0) -> Row:
+    return Row(STUDENT, mu, tau**-0.5)
+
+
+def _beta_by_size(mu: Any, nu: Any) -> Row:
+    return Row(BETA, alpha=mu * nu, beta=(1 - mu) * nu)
+
+
+# By link, PyMC's distributions with exactly that support, in each of their parametrisations.
+_FORMS: dict[str, dict[str, list[Callable[..., Row]]]] = {
     "identity": {
-        "Normal": lambda mu=0, sigma=1: (STUDENT, mu, sigma, np.inf),
-        "StudentT": lambda nu, mu=0, sigma=1: (STUDENT, mu, sigma, nu),
-        "Cauchy": lambda alpha, beta: (STUDENT, alpha, beta, 1),
-        "Laplace": lambda mu, b: (LAPLACE, mu, b, 1),
-        "Flat": lambda: (STUDENT, 0, np.inf, np.inf),
+        "Normal": [_normal, _normal_by_precision],
+        "StudentT": [
+            lambda nu, mu=0.0, sigma=1.0: Row(STUDENT, mu, sigma, nu),
+            lambda nu, lam, mu=0.0: Row(STUDENT, mu, lam**-0.5, nu),
+        ],
+        "Cauchy": [lambda alpha, beta: Row(STUDENT, alpha, beta, 1.0)],
+        "Laplace": [lambda mu, b: Row(LAPLACE, mu, b)],
+        "Flat": [lambda: Row(STUDENT, scale=np.inf)],
     },
     "log": {
-        "LogNormal": lambda mu=0, sigma=1: (STUDENT, mu, sigma, np.inf),
-        "HalfNormal": lambda sigma=1: (HALF, 0, sigma, np.inf),
-        "HalfStudentT": lambda nu, sigma=1: (HALF, 0, sigma, nu),
-        "HalfCauchy": lambda beta: (HALF, 0, beta, 1),
-        "HalfFlat": lambda: (HALF, 0, np.inf, np.inf),
-        "Exponential": lambda lam: (GAMMA, 1, lam, 1),
-        "Gamma": lambda alpha, beta: (GAMMA, alpha, beta, 1),
-        "InverseGamma": lambda alpha, beta: (GAMMA, alpha, beta, -1),
+        "LogNormal": [_normal, _normal_by_precision],
+        "Lognormal": [_normal, _normal_by_precision],
+        "HalfNormal": [
+            lambda sigma=1.0: Row(HALF_STUDENT, scale=sigma),
+            lambda tau: Row(HALF_STUDENT, scale=tau**-0.5),
+        ],
+        "HalfStudentT": [
+            lambda nu, sigma=1.0: Row(HALF_STUDENT, scale=sigma, nu=nu),
+            lambda nu, lam: Row(HALF_STUDENT, scale=lam**-0.5, nu=nu),
+        ],
+        "HalfCauchy": [lambda beta: Row(HALF_STUDENT, scale=beta, nu=1.0)],
+        "HalfFlat": [lambda: Row(HALF_STUDENT, scale=np.inf)],
+        "Exponential": [
+            lambda lam=1.0: Row(GAMMA, beta=lam),
+            lambda scale: Row(GAMMA, beta=1 / scale),
+        ],
+        "ChiSquared": [lambda nu: Row(GAMMA, alpha=nu / 2, beta=0.5)],
+        "Gamma": [
+            lambda alpha, beta: Row(GAMMA, alpha=alpha, beta=beta),
+            lambda mu, sigma: Row(GAMMA, alpha=(mu / sigma) ** 2, beta=mu / sigma / abs(sigma)),
+        ],
+        "InverseGamma": [
+            lambda alpha, beta=1.0: Row(INVERSE_GAMMA, alpha=alpha, beta=beta),
+            lambda mu, sigma: Row(
+                INVERSE_GAMMA, alpha=2 + (mu / sigma) ** 2, beta=mu * (1 + (mu / sigma) ** 2)
+            ),
+        ],
     },
-    "logit": {"Beta": lambda alpha, beta: (BETA, alpha, beta, 1)},
+    "logit": {
+        "Beta": [
+            lambda alpha, beta: Row(BETA, alpha=alpha, beta=beta),
+            _beta_by_size,
+            lambda mu, sigma: _beta_by_size(mu, mu * (1 - mu) / sigma**2 - 1),
+        ]
+    },
 }
 
 
@@ -45,71 +99,121 @@ class NeedsPyMC(Exception):
     """The model has a prior or a potential that only its PyMC graph can evaluate."""
 
 
-def prior_rows(prior: Prior, link: str, size: int, **replaced: Any) -> np.ndarray:
+def prior_rows(prior: Prior, link: str, size: int, **replaced: float) -> np.ndarray:
     """A row for each of `size` values under this prior."""
-    to_row, arguments = _ROWS[link].get(prior.name), {**prior.args, **replaced}
-    if to_row is None or prior.dist is not None:
-        raise NeedsPyMC
-    try:
-        inspect.signature(to_row).bind(**arguments)
-        columns = [np.broadcast_to(np.asarray(x, dtype=float), size) for x in to_row(**arguments)]
-    except (TypeError, ValueError):
-        raise NeedsPyMC from None
-    kind, a, b, nu = columns
-    # PyMC has the error messages for impossible arguments.
-    if not np.where(kind >= GAMMA, (a > 0) & (b > 0), np.isfinite(a) & (b > 0) & (nu > 0)).all():
-        raise NeedsPyMC
-    return np.column_stack(columns)
+    for form in _FORMS[link].get(prior.name, []) if prior.dist is None else []:
+        try:
+            arguments = {key: np.asarray(x, float) for key, x in {**prior.args, **replaced}.items()}
+            with np.errstate(all="ignore"):
+                rows = repeated(form(**arguments), size)
+        except (TypeError, ValueError):
+            continue
+        # PyMC has the error messages for impossible arguments.
+        is_positive = all((rows[name] > 0).all() for name in ("scale", "nu", "alpha", "beta"))
+        if is_positive and np.isfinite(rows["location"] + rows["alpha"] + rows["beta"]).all():
+            return rows
+    raise NeedsPyMC
+
+
+def repeated(row: Row, size: int) -> np.ndarray:
+    rows = np.empty(size, ROW)
+    for name, values in row._asdict().items():
+        rows[name] = np.broadcast_to(values, size)
+    return rows
 
 
 def typical(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A rough centre and spread of each prior, on the link scale."""
-    kind, a, b, nu = rows.T
-    b = np.where(np.isfinite(b), b, 1.0)
-    ratio = np.log(np.where(kind >= GAMMA, a / b, b))
+    kind = rows["kind"]
+    scale = np.where(np.isfinite(rows["scale"]), rows["scale"], 1.0)
     is_located = (kind == STUDENT) | (kind == LAPLACE)
-    center = np.where(is_located, a, np.where(kind == GAMMA, np.sign(nu) * ratio, ratio))
-    return center, np.where(is_located, b, 1.0)
+    log_ratio = np.log(rows["alpha"] / rows["beta"])
+    centre = np.select(
+        [is_located, kind == HALF_STUDENT, kind == INVERSE_GAMMA],
+        [rows["location"], np.log(scale), -log_ratio],
+        log_ratio,
+    )
+    return centre, np.where(is_located, scale, 1.0)
 
 
-# size, rows, values, then the results: slopes and curvatures.
-SIGNATURE = types.float64(types.int64, *[REALS] * 4)
-call_log_prior = caller(SIGNATURE)
+class PriorTable(Record):
+    """Rows for one thread. `evaluate` gives the log density at `values`.
+
+    It also sets `slope`, and `curvature` to a positive stand-in for minus the second derivative.
+    """
+
+    evaluate: "Callable[[PriorTable], float]"
+    kind: Integers
+    location: Reals
+    scale: Reals
+    nu: Reals
+    alpha: Reals
+    beta: Reals
+    values: Reals
+    slope: Reals
+    curvature: Reals
+
+    @classmethod
+    def of(cls, rows: np.ndarray) -> "PriorTable":
+        columns = {name: rows[name].copy() for name in Row._fields}
+        results = {name: np.zeros(len(rows)) for name in ("values", "slope", "curvature")}
+        return cls(_log_prior, **columns, **results)
+
+    def at(self, values: np.ndarray) -> "LogPrior":
+        self.values[:] = values
+        return LogPrior(self.evaluate(self), self.slope.copy(), self.curvature.copy())
 
 
-def compiled_log_prior() -> Any:
-    return compiled(_log_prior, SIGNATURE)
+class LogPrior(NamedTuple):
+    value: float
+    slope: np.ndarray
+    curvature: np.ndarray
 
 
-def log_prior(rows: np.ndarray, values: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-    """The log density, its slopes, and a positive stand-in for minus its second derivatives."""
-    slope, curvature = np.empty((2, len(rows)))
-    return run(compiled_log_prior(), len(rows), rows, values, slope, curvature), slope, curvature
-
-
-def _log_prior(size: int, rows: Pointer, values: Pointer, slope: Pointer, bend: Pointer) -> float:
+@entry
+def _log_prior(table: PriorTable) -> float:
     total = 0.0
-    for i in range(size):
-        row, value = advance(rows, 4 * i), values[i]
-        kind, a, b, nu = row[0], row[1], row[2], row[3]
+    for i in range(len(table.kind)):
+        kind = table.kind[i]
+        value = table.values[i]
+        alpha = table.alpha[i]
+        scale = table.scale[i]
         if kind == BETA:
             share = expit(value)
-            total += a * value - (a + b) * softplus(value)
-            slope[i], bend[i] = a - (a + b) * share, (a + b) * share * (1 - share)
-        elif kind == GAMMA:
-            bend[i] = b * math.exp(nu * value)
-            total += a * nu * value - bend[i]
-            slope[i] = nu * (a - bend[i])
+            size = alpha + table.beta[i]
+            total += alpha * value - size * softplus(value)
+            slope = alpha - size * share
+            curvature = size * share * (1 - share)
+        elif kind == GAMMA or kind == INVERSE_GAMMA:  # noqa: SIM109
+            sign = 1.0 if kind == GAMMA else -1.0
+            curvature = table.beta[i] * math.exp(sign * value)
+            total += alpha * sign * value - curvature
+            slope = sign * (alpha - curvature)
         elif kind == LAPLACE:
-            total -= abs(value - a) / b
-            slope[i], bend[i] = math.copysign(1 / b, a - value), 1 / (b * (b + abs(value - a)))
+            gap = table.location[i] - value
+            total -= math.fabs(gap) / scale
+            slope = math.copysign(1 / scale, gap)
+            curvature = 1 / (scale * (scale + math.fabs(gap)))
+        elif kind == HALF_STUDENT:
+            t = math.exp(value) / scale
+            log_density, weight = student_t(t, table.nu[i])
+            total += log_density + value
+            slope = 1 - weight * t * t
+            curvature = 0.1 + 2 * weight * t * t
         else:
-            z = (math.exp(value) if kind == HALF else value - a) / b
-            weight = 1.0 if nu == math.inf else (nu + 1) / (nu + z * z)
-            total -= z * z / 2 if nu == math.inf else (nu + 1) / 2 * math.log1p(z * z / nu)
-            if kind == HALF:
-                total += value
-                slope[i], bend[i] = 1 - weight * z * z, 0.1 + 2 * weight * z * z
-            else:
-                slope[i], bend[i] = -weight * z / b, weight / (b * b)
+            t = (value - table.location[i]) / scale
+            log_density, weight = student_t(t, table.nu[i])
+            total += log_density
+            slope = -weight * t / scale
+            curvature = weight / (scale * scale)
+        table.slope[i] = slope
+        table.curvature[i] = curvature
     return total
+
+
+@helper
+def student_t(t: float, nu: float) -> tuple[float, float]:
+    """The log density up to a constant, and the weight for which its slope is `-weight * t`."""
+    if nu == math.inf:
+        return -t * t / 2, 1.0
+    return -(nu + 1) / 2 * math.log1p(t * t / nu), (nu + 1) / (nu + t * t)

@@ -1,36 +1,50 @@
-"""A model as arrays: one vector of unknowns, a sparse matrix, and tables of priors.
+"""A model as arrays: one vector of unknowns, sparse matrices, and tables of priors.
 
-`theta` holds every coefficient, group effect and scalar parameter on its link scale. `tau` holds
-the learned scales. An unknown is either *pooled*, with a prior whose scale is a multiple of one
-tau, or has a fixed prior.
+`theta` holds every coefficient, group effect and scalar parameter on its link scale, in the order
+in which they are eliminated. `tau` holds the learned scales. An unknown is either *pooled*, with a
+prior whose scale is learned, or has a fixed prior.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
+from bambi_binned.likelihood.answers import Answers
+from bambi_binned.likelihood.compiled import Likelihood, compile_likelihood
 from bambi_binned.likelihood.law import FROM_LINK
 from bambi_binned.likelihood.merging import Merged
-from bambi_binned.sampling.prior_table import STUDENT, NeedsPyMC, prior_rows, typical
+from bambi_binned.sampling.cholesky import SMALL, elimination_order
+from bambi_binned.sampling.prior_table import NeedsPyMC, PriorTable, prior_rows, typical
+from bambi_binned.sampling.unknowns import Priors, link_of, matrices_of, places_of, priors_of
 from bambi_binned.spec import Spec
-from bambi_binned.spec.design import Design, Term, level_carrier
+from bambi_binned.spec.design import Design, Dims, level_carrier
 from bambi_binned.spec.posterior import Variables
-from bambi_binned.spec.priors import SHARED_SCALE, Prior
+
+_MOST_COUPLED = 100
+"""The intercept's prior ties a factor's levels together. Beyond this many, that is left out."""
 
 
 @dataclass(frozen=True)
 class Pooled:
-    """Unknowns that are StudentT(nu, 0, factor * tau[scale])."""
+    """The unknowns at `index`, each StudentT(nu, 0, factor * exp(taus @ log(tau)))."""
 
     index: np.ndarray
-    scale: np.ndarray
+    taus: sparse.csr_array
     factor: np.ndarray
     nu: np.ndarray
 
-    def take(self, which: np.ndarray) -> "Pooled":
-        return Pooled(*(x[which] for x in vars(self).values()))
+    @classmethod
+    def among(cls, priors: Priors, unknowns: np.ndarray) -> "Pooled":
+        """Those of `unknowns` that are pooled, indexed by their place in that list."""
+        index = np.flatnonzero(np.diff(priors.taus.indptr)[unknowns])
+        rows = priors.rows[unknowns[index]]
+        return cls(index, priors.taus[unknowns[index]], rows["scale"].copy(), rows["nu"].copy())
+
+    def scale(self, log_tau: np.ndarray) -> np.ndarray:
+        """From log_tau[tau] or log_tau[tau, draw], to the same for each unknown."""
+        return (self.factor * np.exp(self.taus @ log_tau).T).T
 
 
 @dataclass(frozen=True)
@@ -38,25 +52,35 @@ class Problem:
     """The posterior of a model.
 
     Attributes:
-        x: From theta to the flattened eta[pattern, parameter], less the design's offset.
+        x: For each parameter, from theta to its eta in every pattern, less the design's offset.
         to_priors: From theta to the values that have the `fixed_priors`.
-        reported: From theta to the values of all terms laid end to end, on their link scale.
-        idle: Group effects that no row uses, indexed as in `reported`. They are not in theta.
+        to_near_priors: The same without the longest rows, which would fill the curvature.
+        to_reported: From theta to the values of all terms laid end to end, on their link scale.
+        idle_places: The group effects among those that no row uses. They are not in theta, and
+            are drawn from `idle`.
         scales: The dimensions of each named part of tau, in order.
+        stages: The sizes of the stages of elimination.
+        group_effects: How many unknowns are group effects.
         start: Where to look for the mode, and `spread` how far other starts may lie from there.
         levels: For each parameter, the change in theta that raises it by 1 in every pattern.
     """
 
     design: Design
+    answers: Answers
     merged: Merged
-    x: sparse.csr_array
+    x: list[sparse.csr_array]
+    to_log_slopes: sparse.csr_array
     to_priors: sparse.csr_array
+    to_near_priors: sparse.csr_array
+    to_reported: sparse.csr_array
     fixed_priors: np.ndarray
     pooled: Pooled
     scale_priors: np.ndarray
-    reported: sparse.csr_array
+    idle_places: np.ndarray
     idle: Pooled
-    scales: dict[str, dict[str, Any]]
+    scales: dict[str, Dims]
+    stages: list[int]
+    group_effects: int
     start: np.ndarray
     spread: np.ndarray
     levels: np.ndarray
@@ -66,32 +90,50 @@ class Problem:
         return len(self.start)
 
     @property
-    def moves_mu(self) -> np.ndarray:
-        """Which unknowns belong to the main formula."""
-        entries = self.x.tocoo()
-        return np.bincount(entries.col, entries.row % len(self.levels) == 0, self.size) > 0
+    def reported_size(self) -> int:
+        return self.to_reported.shape[0] + len(self.scale_priors)
+
+    @cached_property
+    def varies(self) -> np.ndarray:
+        """Whether each parameter can differ between patterns."""
+        varies = np.ptp(self.design.offset, axis=0) > 0
+        varies[[term.column for term in self.design.terms if term.kind in ("common", "group")]] = 1
+        return varies
+
+    @cached_property
+    def likelihood(self) -> Likelihood:
+        return compile_likelihood(self.merged, self.varies)
+
+    @cached_property
+    def scale_prior_table(self) -> PriorTable:
+        """For the search. Each chain has a table of its own."""
+        return PriorTable.of(self.scale_priors)
 
     def eta(self, theta: np.ndarray) -> np.ndarray:
-        return self.design.offset + (self.x @ theta).reshape(self.design.offset.shape)
+        """As [pattern, parameter]."""
+        return self.design.offset + np.column_stack([x @ theta for x in self.x])
 
-    def variables(self, draws: np.ndarray, rng: np.random.Generator) -> Variables:
-        """The posterior's variables, from draws[chain, draw, theta and tau]."""
-        samples, tau, idle = draws.shape[:2], draws[..., self.size :], self.idle
-        values = np.empty((*samples, self.reported.shape[0]))
-        for chain, own in zip(values, draws, strict=True):
-            chain[:] = own[:, : self.size] @ self.reported.T
-        noise = rng.standard_normal((*samples, len(idle.index)))
-        values[..., idle.index] = noise * idle.factor * tau[..., idle.scale]
+    def reported(self, draws: np.ndarray) -> np.ndarray:
+        """From draws[draw, theta and tau] to the terms' values and tau. Idle effects are 0."""
+        theta, tau = np.split(draws, [self.size], axis=1)
+        return np.hstack([(self.to_reported @ theta.T).T, tau])
+
+    def variables(self, values: np.ndarray, rng: np.random.Generator) -> Variables:
+        """The posterior's variables, from `reported` as [chain, draw, value], which they reuse."""
+        tau = values[..., self.to_reported.shape[0] :]
+        if len(self.idle_places):
+            for chain, own_tau in zip(values, tau, strict=True):
+                scale = self.idle.scale(np.log(own_tau.T)).T
+                chain[:, self.idle_places] = rng.normal(0, scale)
 
         parts = {}
-        for term, block in zip(self.design.terms, _blocks(self.design), strict=True):
-            link = _link(self.design, term)
-            parts[term.name] = term.dims, FROM_LINK[link](values[..., block])
+        for term, place in places_of(self.design):
+            parts[term.name] = term.dims, FROM_LINK[link_of(self.design, term)](values[..., place])
         for name, dims in self.scales.items():
-            size = int(np.prod([len(labels) for labels in dims.values()]))
-            parts[name], tau = (dims, tau[..., :size].copy()), tau[..., size:]
+            own, tau = np.split(tau, [np.prod([*map(len, dims.values())], dtype=int)], axis=-1)
+            parts[name] = dims, own.copy()
         return {
-            name: (dims, part.reshape(*samples, *map(len, dims.values())))
+            name: (dims, part.reshape(*values.shape[:2], *map(len, dims.values())))
             for name, (dims, part) in parts.items()
         }
 
@@ -101,113 +143,83 @@ def read_problem(spec: Spec) -> Problem:
     if spec.potentials or spec.graph_edits:
         raise NeedsPyMC
     design = spec.design
-    x, uncentre, shift = _matrices(design)
-    rows, scale, scales, scale_priors = _priors(design)
+    priors = priors_of(design)
+    matrices = matrices_of(design)
+    size = len(priors.rows)
+    is_pooled = np.diff(priors.taus.indptr) > 0
 
-    is_pooled = scale >= 0
-    is_idle = is_pooled & np.isinf(rows[:, 3]) & (abs(x).sum(axis=0) + abs(shift).sum(axis=0) == 0)
-    is_idle &= abs(uncentre).sum(axis=0) == 1
+    maps = [*matrices.x, matrices.to_log_slopes, matrices.to_centring, matrices.to_reported]
+    uses = sum(np.bincount(matrix.indices, minlength=size) for matrix in maps)
+    is_idle = is_pooled & np.isinf(priors.rows["nu"]) & (uses == 1)
+    to_priors = (sparse.eye_array(size, format="csr") + matrices.to_centring)[~is_pooled]
+    to_near_priors = to_priors
+    if (is_long := np.diff(to_priors.indptr) > _MOST_COUPLED).any():
+        to_near_priors = to_priors - matrices.to_centring[~is_pooled] * is_long[:, None]
+
+    # Teams come before departments, and those before the intercept.
+    rank = np.zeros(size)
+    is_group = np.zeros(size, dtype=bool)
+    for term, place in places_of(design):
+        rank[place] = 0 if term.kind == "axis" else place.start - place.stop
+        is_group[place] = term.kind == "group"
     kept = np.flatnonzero(~is_idle)
-    pooled = Pooled(np.arange(len(rows)), scale, rows[:, 2], rows[:, 3])
-    active = pooled.take(is_pooled & ~is_idle)
+    kept = kept[np.argsort(rank[kept], kind="stable")]
+    stages: list[int] = []
+    if len(kept) > SMALL:
+        links = _links(matrices.x, matrices.to_log_slopes, to_near_priors)
+        order, stages = elimination_order(links[kept][:, kept])
+        kept = kept[order]
 
-    # The user's own priors may be too vague to say where to start.
-    start, spread = np.zeros((2, len(rows)))
-    levels = np.zeros((len(design.links), len(rows)))
-    carriers = [level_carrier(design, parameter) for parameter in design.links]
-    for term, block in zip(design.terms, _blocks(design), strict=True):
-        if term is not carriers[term.column]:
-            continue  # Effects start at 0.
-        levels[term.column, block] = 1.0
-        if not is_pooled[block].any():
-            default, size = term.default_prior, block.stop - block.start
-            start[block], own = typical(prior_rows(default, _link(design, term), size))
-            spread[block] = 0.0 if term.kind == "common" else own
+    start, spread, levels = _starting_values(design, is_pooled)
     return Problem(
-        design,
-        spec.merged,
-        x[:, kept],
-        (sparse.eye_array(len(rows), format="csr") + shift)[np.flatnonzero(~is_pooled)][:, kept],
-        rows[~is_pooled],
-        Pooled(np.searchsorted(kept, active.index), active.scale, active.factor, active.nu),
-        scale_priors,
-        uncentre[:, kept],
-        pooled.take(is_idle),
-        scales,
-        start[kept],
-        spread[kept],
-        levels[:, kept],
+        design=design,
+        answers=spec.answers,
+        merged=spec.merged,
+        x=[x[:, kept] for x in matrices.x],
+        to_log_slopes=matrices.to_log_slopes[:, kept],
+        to_priors=to_priors[:, kept],
+        to_near_priors=to_near_priors[:, kept],
+        to_reported=matrices.to_reported[:, kept],
+        fixed_priors=priors.rows[~is_pooled],
+        pooled=Pooled.among(priors, kept),
+        scale_priors=priors.scale_rows,
+        idle_places=np.flatnonzero(is_idle),
+        idle=Pooled.among(priors, np.flatnonzero(is_idle)),
+        scales=priors.scales,
+        stages=stages,
+        group_effects=is_group[kept].sum(),
+        start=start[kept],
+        spread=spread[kept],
+        levels=levels[:, kept],
     )
 
 
-def _link(design: Design, term: Term) -> Any:
-    return design.links[term.parameter] if term.kind == "scalar" else "identity"
+def _links(
+    x: list[sparse.csr_array], to_log_slopes: sparse.csr_array, to_priors: sparse.csr_array
+) -> sparse.csr_array:
+    """Positive for each pair of unknowns that meet in a pattern or a prior."""
+    size = to_priors.shape[1]
+    rows = sparse.vstack([sum(abs(own) for own in x), to_priors], format="csr").sign()
+    links = abs(rows).T @ abs(rows) + sparse.eye_array(size)
+    is_shared = sparse.csr_array(abs(to_log_slopes).sum(axis=0)[None])
+    border = is_shared.T @ sparse.csr_array(np.ones((1, size)))
+    return (links + border + border.T).tocsr()
 
 
-def _blocks(design: Design) -> list[slice]:
-    ends = np.cumsum([0, *(term.levels * term.x.shape[1] for term in design.terms)])
-    return list(map(slice, ends[:-1].tolist(), ends[1:].tolist()))
-
-
-def _matrices(design: Design) -> tuple[sparse.csr_array, sparse.csr_array, sparse.csr_array]:
-    """`x`; from theta to the reported values; and what an intercept gains before its prior.
-
-    Bambi's prior is on the intercept at the predictors' means. Dense columns are centred, which
-    conditions them. Sparse ones would lose their zeros, so the prior looks past them instead.
-    """
-    blocks, parameters = _blocks(design), len(design.links)
-    terms = list(zip(design.terms, blocks, strict=True))
-    intercepts = {term.column: block.start for term, block in terms if term.kind == "intercept"}
-    size = blocks[-1].stop
-    entries, owner, (dense_mean, sparse_mean) = [], np.zeros(size, int), np.zeros((2, size))
-    for term, block in terms:
-        values = term.x
-        if term.mean is not None:
-            is_dense = np.count_nonzero(values, axis=0) > len(values) / 2
-            dense_mean[block], sparse_mean[block] = term.mean * is_dense, term.mean * ~is_dense
-            owner[block], values = intercepts[term.column], values - dense_mean[block]
-        pattern, column = np.nonzero(values)
-        level = 0 if term.level is None else term.level[pattern].astype(np.int64)
-        place = block.start + level * values.shape[1] + column
-        entries.append((values[pattern, column], pattern * parameters + term.column, place))
-    data, *where = map(np.concatenate, zip(*entries, strict=True))
-
-    def to_intercepts(mean: np.ndarray) -> sparse.csr_array:
-        used = np.flatnonzero(mean)
-        return sparse.csr_array((mean[used], (owner[used], used)), (size, size))
-
-    x = sparse.csr_array((data, where), (design.offset.size, size))
-    uncentre = sparse.eye_array(size, format="csr") - to_intercepts(dense_mean)
-    return x, uncentre, to_intercepts(sparse_mean)
-
-
-def _priors(design: Design) -> tuple[np.ndarray, np.ndarray, dict[str, Any], np.ndarray]:
-    """Each unknown's prior and its place in tau (or -1), then tau's parts and their priors."""
-    rows, places, scales, scale_rows = [], [], {}, np.empty((0, 4))
-    first: dict[str, int] = {}
-    for term in design.terms:
-        prior, columns = term.prior, term.x.shape[1]
-        name, dims, learned = "", {}, None
-        if prior.shares_scale and term.kind == "common":
-            own = np.column_stack(
-                np.broadcast_arrays(
-                    STUDENT, np.zeros(columns), prior.args["factor"], prior.args["nu"]
-                )
-            )
-            name, learned = SHARED_SCALE, prior.args["scale"]
-        elif term.kind == "group" and isinstance(prior.args.get("sigma"), Prior):
-            own = prior_rows(prior, "identity", columns, sigma=1.0)
-            name, learned = term.scale_name, prior.args["sigma"]
-            dims = term.scale_dims
-            if own[:, 1].any():
-                raise NeedsPyMC
-        else:
-            own = prior_rows(prior, _link(design, term), columns)
-        size = columns if dims else 1
-        if learned is not None and name not in scales:
-            scales[name], first[name] = dims, len(scale_rows)
-            scale_rows = np.concatenate([scale_rows, prior_rows(learned, "log", size)])
-        place = np.broadcast_to(first[name] + np.arange(size) if name else -1, columns)
-        rows.append(np.tile(own, (term.levels, 1)))
-        places.append(np.tile(place, term.levels))
-    return np.concatenate(rows), np.concatenate(places), scales, scale_rows
+def _starting_values(
+    design: Design, is_pooled: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Effects start at 0, and levels at their default priors: the user's own may be too vague."""
+    start = np.zeros(len(is_pooled))
+    spread = np.zeros(len(is_pooled))
+    levels = np.zeros((len(design.links), len(is_pooled)))
+    carriers = [level_carrier(design, parameter) for parameter in design.links]
+    for term, place in places_of(design):
+        if term not in carriers:
+            continue
+        levels[term.column, place] = 1.0
+        if not is_pooled[place].any():
+            rows = prior_rows(term.default_prior, link_of(design, term), place.stop - place.start)
+            start[place], prior_spread = typical(rows)
+            spread[place] = 0.0 if term.kind == "common" else prior_spread
+    return start, spread, levels

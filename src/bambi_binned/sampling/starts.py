@@ -9,7 +9,6 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import logit
 
-from bambi_binned.likelihood.kernel import RANGE
 from bambi_binned.likelihood.law import Law
 from bambi_binned.sampling.problem import Problem
 
@@ -22,7 +21,8 @@ def suggested_starts(
 ) -> Iterator[np.ndarray]:
     """At most `count` values of theta, best first. They keep the regression in `fitted`."""
     law = problem.merged.law
-    theta = np.where(problem.moves_mu, fitted, problem.start)
+    moves_mu = abs(problem.x[0]).sum(axis=0) > 0
+    theta = np.where(moves_mu, fitted, problem.start)
     eta = problem.eta(theta)
     average = eta.mean(axis=0)
     points, blur, mass = _midpoints(problem, eta[:, 0] - average[0])
@@ -39,17 +39,20 @@ def suggested_starts(
 
 def _midpoints(problem: Problem, shift: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The answers less their pattern's shift: position, variance within the bin, and share."""
-    merged = problem.merged
-    weight = merged.weight[: len(merged.table)]
-    kept = (merged.table[:, 3] == RANGE) & (weight > 0) & np.isfinite(merged.table[:, :2]).any(1)
-    (lower, upper), weight = merged.table[kept, :2].T, weight[kept]
+    law = problem.merged.law
+    answers = problem.answers
+    lower = law.latent.axis.forward(answers.lower)
+    upper = law.latent.axis.forward(answers.upper)
+    kept = (answers.mass > 0) & (np.isfinite(lower) | np.isfinite(upper))
+    kept &= ~law.is_zero(answers.lower, answers.upper)
+    lower, upper, weight = (x[kept] for x in (lower, upper, answers.mass))
     if not kept.any():
         return lower, lower, weight
     width = upper - lower
     closed = width[np.isfinite(width)]
     width[np.isinf(width)] = np.median(closed) if len(closed) else 0.0
     middle = np.where(np.isinf(lower), upper - width / 2, lower + width / 2)
-    middle -= shift.repeat(np.diff(merged.start))[kept]
+    middle -= shift[problem.design.pattern[answers.row[kept]]]
     step = np.ptp(middle) / _MOST_POINTS or 1.0
     place = np.unique(np.round((middle - middle.min()) / step), return_inverse=True)[1]
     mass = np.bincount(place, weight)

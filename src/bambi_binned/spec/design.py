@@ -25,6 +25,7 @@ class Term:
     """One variable of the posterior, and how it enters one parameter.
 
     A `scalar` is a parameter with no formula; the posterior holds it on its natural scale.
+    An `axis` term enters no parameter: its `x` is a basis for the log slopes of a learned axis.
 
     Attributes:
         name: Its name in the posterior.
@@ -43,7 +44,7 @@ class Term:
     source: str
     parameter: str
     column: int
-    kind: Literal["scalar", "intercept", "common", "group"]
+    kind: Literal["scalar", "intercept", "common", "group", "axis"]
     x: np.ndarray
     dims: Dims = field(default_factory=dict)
     mean: np.ndarray | None = None
@@ -58,6 +59,12 @@ class Term:
     def scalar(cls, parameter: str, column: int, patterns: int) -> "Term":
         ones = np.broadcast_to(1.0, (patterns, 1))
         return cls(parameter, parameter, parameter, column, "scalar", ones)
+
+    @classmethod
+    def axis(cls, name: str, basis: np.ndarray, prior: Prior) -> "Term":
+        """Adds `basis @ coefficients` to the log slopes. Its prior's shared scale is its own."""
+        dims = {f"{name}_dim": np.arange(basis.shape[1])}
+        return cls(name, name, "", -1, "axis", basis, dims, default_prior=prior)
 
     @property
     def prior(self) -> Prior:
@@ -162,6 +169,11 @@ class Design:
                     )
             eta[..., column] = total
         return eta
+
+    def log_slopes(self, draws: Mapping[str, np.ndarray]) -> np.ndarray | None:
+        """Those of a learned axis as [draw, slope], from draws as for `eta`."""
+        parts = [draws[term.name][:, 0] @ term.x.T for term in self.terms if term.kind == "axis"]
+        return np.sum(parts, axis=0) if parts else None
 
     def centring(self, intercept: Term, draws: Mapping[str, np.ndarray]) -> Any:
         """What the intercept gains when its predictors are centred, for each draw."""

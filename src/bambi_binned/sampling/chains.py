@@ -1,0 +1,103 @@
+"""Running chains side by side, whichever sampler makes their draws."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from threading import Event
+
+import numpy as np
+
+type Statistics = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`thin` draws are made for each that is kept."""
+
+    draws: int
+    tune: int
+    chains: int
+    cores: int | None
+    progressbar: bool
+    target_accept: float
+    thin: int = 1
+
+    @property
+    def iterations(self) -> int:
+        return self.chains * (self.tune + self.draws * self.thin)
+
+
+@dataclass(frozen=True)
+class Chains:
+    """A run's result.
+
+    Attributes:
+        sampler: "hmc" for the shortcut, or "nuts".
+        values: What `Problem.reported` gives, as [chain, draw, value].
+        mean: The mean of theta and tau.
+        statistics: The sampler's, as [chain, draw].
+        gradients: How many were evaluated, with warm-up.
+    """
+
+    sampler: str
+    values: np.ndarray
+    mean: np.ndarray
+    statistics: Statistics
+    gradients: int
+
+
+class Stopped(Exception):
+    """Ends a chain, because of an interrupt or another chain's failure."""
+
+
+class Workers:
+    """One thread for each core. Chains share no random numbers, so the cores never matter."""
+
+    def __init__(self, pool: ThreadPoolExecutor, advance: Callable[[int], None]) -> None:
+        self._pool = pool
+        self._advance = advance
+        self.stop = Event()
+
+    def map[Chain, Result](
+        self, work: Callable[[Chain], Result], chains: Sequence[Chain]
+    ) -> list[Result]:
+        return list(self._pool.map(work, chains))
+
+    def report(self, iterations: int) -> None:
+        """A chain calls this often, with the iterations that it has made since."""
+        if self.stop.is_set():
+            raise Stopped
+        self._advance(iterations)
+
+
+@contextmanager
+def workers_for(settings: Settings) -> Iterator[Workers]:
+    threads = min(settings.chains, settings.cores or os.cpu_count() or 1)
+    with _progress(settings) as advance, ThreadPoolExecutor(threads) as pool:
+        workers = Workers(pool, advance)
+        try:
+            yield workers
+        finally:
+            workers.stop.set()
+
+
+@contextmanager
+def _progress(settings: Settings) -> Iterator[Callable[[int], None]]:
+    if not settings.progressbar:
+        yield lambda _: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    is_watched = console.is_terminal or console.is_jupyter
+    with Progress(console=console, transient=True, disable=not is_watched) as bar:
+        task = bar.add_task(f"Sampling {settings.chains} chains", total=settings.iterations)
+        yield lambda iterations: bar.advance(task, iterations)
+
+
+def stacked(statistics: Sequence[Statistics]) -> Statistics:
+    """Those of each chain, as [chain, draw]."""
+    return {name: np.stack([own[name] for own in statistics]) for name in statistics[0]}

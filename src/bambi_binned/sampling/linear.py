@@ -1,0 +1,121 @@
+"""Linear predictors and their transposes, for compiled code."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse
+
+from bambi_binned.native import Indices, RealMatrix, Reals, Record, entry
+from bambi_binned.sampling.vectors import add_multiple, copy, dot
+
+_BLOCK_ROWS = 16_384
+"""The values of this many rows stay in the cache while the columns pass over them."""
+_DENSE_SHARE = 0.2
+
+
+class Block(Record):
+    """Some rows of `offset + x @ theta`.
+
+    Attributes:
+        dense: The columns of x that have few zeros, as [column, row].
+        dense_unknown: The place in theta of each.
+        sparse_unknown: The same for the other columns. Column c has the entries `sparse_value` in
+            the rows `sparse_row`, from `sparse_start[c]` up to `sparse_start[c + 1]`.
+    """
+
+    offset: Reals
+    dense: RealMatrix
+    dense_unknown: Indices
+    sparse_unknown: Indices
+    sparse_start: Indices
+    sparse_row: Indices
+    sparse_value: Reals
+
+
+class Predictor(Record):
+    """A block, with where one chain keeps its values and the log density's slopes in them."""
+
+    block: Block
+    values: Reals
+    by_values: Reals
+
+
+def blocks_of(x: sparse.csr_array, offset: np.ndarray) -> list[Block]:
+    """For the first rows of x, as many as `offset` has."""
+    blocks = []
+    for first in range(0, len(offset), _BLOCK_ROWS):
+        rows = slice(first, min(first + _BLOCK_ROWS, len(offset)))
+        part = x[rows].tocsc()
+        filled = np.diff(part.indptr)
+        is_dense = filled > _DENSE_SHARE * part.shape[0] + 8
+        is_sparse = ~is_dense & (filled > 0)
+        entries = np.repeat(is_sparse, filled)
+        dense = np.empty((0, 0))
+        if is_dense.any():
+            dense = part[:, is_dense].T.toarray(order="C")
+        block = Block(
+            offset=np.ascontiguousarray(offset[rows], dtype=float),
+            dense=dense,
+            dense_unknown=np.flatnonzero(is_dense).astype(np.uint32),
+            sparse_unknown=np.flatnonzero(is_sparse).astype(np.uint32),
+            sparse_start=np.append(0, filled[is_sparse].cumsum()).astype(np.uint32),
+            sparse_row=part.indices[entries].astype(np.uint32),
+            sparse_value=part.data[entries],
+        )
+        blocks.append(block)
+    return blocks
+
+
+def predictors_of(blocks: list[Block], values: Reals, by_values: Reals) -> list[Predictor]:
+    predictors = []
+    first = 0
+    for block in blocks:
+        rows = slice(first, first + len(block.offset))
+        predictors.append(Predictor(block, values[rows], by_values[rows]))
+        first = rows.stop
+    return predictors
+
+
+class Predictors(Record):
+    """Predictors of one vector. `predict` sets their values, and `add_slopes` is its chain rule."""
+
+    predict: "Callable[[Predictors], None]"
+    add_slopes: "Callable[[Predictors], None]"
+    members: tuple[Predictor, ...]
+    count: int
+    theta: Reals
+    by_theta: Reals
+
+    @classmethod
+    def of(cls, members: list[Predictor], theta: Reals, by_theta: Reals) -> "Predictors":
+        return cls(_predict, _add_slopes, tuple(members), len(members), theta, by_theta)
+
+
+@entry
+def _predict(predictors: Predictors) -> None:
+    theta = predictors.theta
+    for member in range(predictors.count):
+        block = predictors.members[member].block
+        values = predictors.members[member].values
+        copy(values, block.offset)
+        for c in range(len(block.dense_unknown)):
+            add_multiple(values, theta[block.dense_unknown[c]], block.dense[c])
+        for c in range(len(block.sparse_unknown)):
+            coefficient = theta[block.sparse_unknown[c]]
+            for i in range(block.sparse_start[c], block.sparse_start[c + 1]):
+                values[block.sparse_row[i]] += coefficient * block.sparse_value[i]
+
+
+@entry
+def _add_slopes(predictors: Predictors) -> None:
+    by_theta = predictors.by_theta
+    for member in range(predictors.count):
+        block = predictors.members[member].block
+        by_values = predictors.members[member].by_values
+        for c in range(len(block.dense_unknown)):
+            by_theta[block.dense_unknown[c]] += dot(block.dense[c], by_values)
+        for c in range(len(block.sparse_unknown)):
+            total = 0.0
+            for i in range(block.sparse_start[c], block.sparse_start[c + 1]):
+                total += by_values[block.sparse_row[i]] * block.sparse_value[i]
+            by_theta[block.sparse_unknown[c]] += total

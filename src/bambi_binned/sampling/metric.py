@@ -1,0 +1,77 @@
+"""The scaling of the sampler's coordinates, which warm-up learns."""
+
+import numpy as np
+
+from bambi_binned.native import RealMatrix, Reals, Record, helper
+from bambi_binned.sampling.vectors import add_multiple, dot, fill
+
+_PRIOR_DRAWS = 5
+"""What the metric so far counts for against new draws."""
+
+
+class Metric(Record):
+    """A linear map of positions: the first coordinates are only scaled, and the last are mixed."""
+
+    scaling: Reals
+    mixing: RealMatrix
+
+    @classmethod
+    def of(cls, sd: np.ndarray, mixed: int) -> "Metric":
+        scaling, last = np.split(sd, [len(sd) - mixed])
+        return cls(scaling, np.diag(last))
+
+    def position_of(self, whitened: np.ndarray) -> np.ndarray:
+        scaled, mixed = np.split(whitened, [len(self.scaling)])
+        return np.append(scaled / self.scaling, np.linalg.solve(self.mixing, mixed))
+
+    def adapt(self, positions: np.ndarray, gradients: np.ndarray, moved: list[np.ndarray]) -> None:
+        """Change, in place, so that the positions and the gradients would vary alike.
+
+        That is exact for a normal posterior, however few the draws [draw, coordinate]. The
+        positions in `moved` are changed with it, so that they stand for the same points.
+        """
+        scaled = len(self.scaling)
+        of_positions, of_gradients = (
+            len(x) * x[:, :scaled].var(axis=0) + _PRIOR_DRAWS for x in (positions, gradients)
+        )
+        scaling = (of_positions / of_gradients) ** 0.25
+
+        # The covariance is the geometric mean of the positions' and the inverse of the gradients'.
+        root = np.linalg.cholesky(_scatter(positions[:, scaled:]))
+        values, vectors = np.linalg.eigh(root.T @ _scatter(gradients[:, scaled:]) @ root)
+        factor = root @ vectors * np.clip(values, 1e-12 * values.max(), None) ** -0.25
+        # Of its square roots, the symmetric one turns the coordinates least.
+        left, singular, _ = np.linalg.svd(factor)
+        mixing = left * singular @ left.T
+
+        self.scaling[:] *= scaling
+        self.mixing[:] = self.mixing @ mixing
+        for position in moved:
+            position[:] = Metric(scaling, mixing).position_of(position)
+
+
+def _scatter(values: np.ndarray) -> np.ndarray:
+    deviations = values - values.mean(axis=0)
+    size = values.shape[1]
+    return deviations.T @ deviations + (_PRIOR_DRAWS + size / 2) * np.eye(size)
+
+
+@helper
+def apply(metric: Metric, position: Reals, whitened: Reals) -> None:
+    scaled = len(metric.scaling)
+    for j in range(scaled):
+        whitened[j] = metric.scaling[j] * position[j]
+    last = position[scaled:]
+    for j in range(len(last)):
+        whitened[scaled + j] = dot(metric.mixing[j], last)
+
+
+@helper
+def apply_transposed(metric: Metric, by_whitened: Reals, gradient: Reals) -> None:
+    scaled = len(metric.scaling)
+    for j in range(scaled):
+        gradient[j] = metric.scaling[j] * by_whitened[j]
+    last = gradient[scaled:]
+    fill(last, 0.0)
+    for j in range(len(last)):
+        add_multiple(last, by_whitened[scaled + j], metric.mixing[j])

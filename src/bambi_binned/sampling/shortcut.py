@@ -1,0 +1,116 @@
+"""Sampling a nearly normal posterior with short trajectories, if warm-up shows that it is one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from bambi_binned.sampling.chains import Chains, Settings, Statistics, Workers, stacked
+from bambi_binned.sampling.engine import Engine
+from bambi_binned.sampling.hamiltonian import Chain
+
+_WINDOW_ENDS = np.array([0.06, 0.14, 0.3, 0.6, 1.0])
+_FIRST_STEPS = 3.0
+_MOST_STEPS = 32
+_COSTLY_CELLS = 10_000
+"""With fewer, a second step costs little and gives much better draws."""
+_REJECTIONS = 0.6
+"""NUTS can pick among its steps and this sampler cannot, so it aims at fewer rejections."""
+_LARGE_ERROR = 30.0
+_MOST_AUTOCORRELATION = 0.6
+
+
+@dataclass(frozen=True)
+class Window:
+    """A part of warm-up, as [chain, iteration, ...]."""
+
+    position: np.ndarray
+    gradient: np.ndarray
+    energy_error: np.ndarray
+
+    def rejections(self) -> float:
+        """The share of them. A chain that is stuck counts for more than its part."""
+        share = -np.expm1(-np.maximum(self.energy_error, 0)).mean(axis=1)
+        return (2 * share.mean() + share.max()) / 3
+
+    def autocorrelation(self) -> float:
+        """The largest of any coordinate."""
+        jumps = (np.diff(self.position, axis=1) ** 2).mean(axis=(0, 1))
+        return float((1 - jumps / (2 * self.position.var(axis=(0, 1)) + 1e-300)).max())
+
+
+class Shortcut:
+    """Warm-up learns the metric and the number of steps from all chains together."""
+
+    def __init__(
+        self, engine: Engine, settings: Settings, workers: Workers, rng: np.random.Generator
+    ) -> None:
+        self.engine = engine
+        self.settings = settings
+        self.workers = workers
+        self.chains = [Chain(engine, own) for own in rng.spawn(settings.chains)]
+        self.mean_steps = _FIRST_STEPS
+
+    @property
+    def gradients(self) -> int:
+        return sum(chain.gradients for chain in self.chains)
+
+    def warm_up(self) -> bool:
+        """Whether the shortcut suits this posterior."""
+        ends = np.unique(np.ceil(_WINDOW_ENDS * self.settings.tune).astype(int))
+        for length, end in zip(np.diff(ends, prepend=0), ends, strict=True):
+            window = self._window(length)
+            self._adapt_steps(window)
+            if ends[0] < end < ends[-1]:
+                current = [chain.position for chain in self.chains]
+                self.engine.metric.adapt(
+                    np.vstack(window.position), np.vstack(window.gradient), current
+                )
+        is_quick = length > 1 and window.autocorrelation() < _MOST_AUTOCORRELATION
+        return is_quick and self.mean_steps < _MOST_STEPS
+
+    def sample(self) -> Chains:
+        settings = self.settings
+        problem = self.engine.problem
+        values = np.empty((settings.chains, settings.draws, problem.reported_size))
+        sums = np.zeros((settings.chains, self.engine.dimension))
+
+        def run(number: int) -> Statistics:
+            parts = []
+            done = 0
+            for batch in self.chains[number].run(settings.draws, self.mean_steps, self.workers):
+                draws = batch.draw[1:]
+                values[number, done : done + len(draws)] = problem.reported(draws)
+                sums[number] += draws.sum(axis=0)
+                done += len(draws)
+                parts.append(batch.statistics())
+            return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+        statistics = stacked(self.workers.map(run, range(settings.chains)))
+        return Chains("hmc", values, sums.mean(axis=0) / settings.draws, statistics, self.gradients)
+
+    def _window(self, iterations: int) -> Window:
+        shape = (len(self.chains), iterations, self.engine.dimension)
+        window = Window(np.empty(shape), np.empty(shape), np.empty(shape[:2]))
+
+        def run(number: int) -> None:
+            done = 0
+            for batch in self.chains[number].run(iterations, self.mean_steps, self.workers):
+                own = number, slice(done, done + len(batch.steps))
+                window.position[own] = batch.position[1:]
+                window.gradient[own] = batch.gradient[1:]
+                window.energy_error[own] = batch.energy_error
+                done += len(batch.steps)
+
+        self.workers.map(run, range(len(self.chains)))
+        return window
+
+    def _adapt_steps(self, window: Window) -> None:
+        """The energy error is about normal, with a standard deviation that goes as angle²."""
+        wanted = _REJECTIONS * (1 - self.settings.target_accept)
+        error_sd, wanted_sd = ndtri((1 + np.array([window.rejections(), wanted])) / 2)
+        factor = np.clip(np.sqrt(error_sd / wanted_sd), 0.4, 2.5)
+        if (window.energy_error > _LARGE_ERROR).any():
+            factor = max(factor, 1.5)
+        fewest = 1 if self.chains[0].cells > _COSTLY_CELLS else 2
+        self.mean_steps = float(np.clip(self.mean_steps * factor, fewest, _MOST_STEPS))

@@ -1,0 +1,145 @@
+"""A design's terms laid end to end as one vector: its matrices and its priors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from bambi_binned.latent.record import Link
+from bambi_binned.sampling.prior_table import ROW, STUDENT, NeedsPyMC, Row, prior_rows, repeated
+from bambi_binned.spec.design import Design, Dims, Term
+from bambi_binned.spec.priors import SHARED_SCALE, Prior
+
+
+@dataclass(frozen=True)
+class Matrices:
+    """Linear maps of the unknowns.
+
+    Bambi's prior is on the intercept at the predictors' means. Dense columns are centred, which
+    conditions them. Sparse ones would lose their zeros, so the prior looks past them instead.
+
+    Attributes:
+        x: For each parameter, to its eta in every pattern, less the design's offset.
+        to_reported: To the values that a fit holds, whose intercepts are for predictors of zero.
+        to_centring: To what each intercept gains before its prior applies.
+    """
+
+    x: list[sparse.csr_array]
+    to_log_slopes: sparse.csr_array
+    to_reported: sparse.csr_array
+    to_centring: sparse.csr_array
+
+
+@dataclass(frozen=True)
+class Priors:
+    """The prior of each unknown, and of the learned scales tau.
+
+    Attributes:
+        taus: As [unknown, tau], 1 where that tau multiplies the scale in the unknown's row.
+        scales: The dimensions of each named part of tau, in order.
+    """
+
+    rows: np.ndarray
+    taus: sparse.csr_array
+    scale_rows: np.ndarray
+    scales: dict[str, Dims]
+
+
+def link_of(design: Design, term: Term) -> Link:
+    return design.links[term.parameter] if term.kind == "scalar" else "identity"
+
+
+def places_of(design: Design) -> list[tuple[Term, slice]]:
+    """Each term, with where its values lie."""
+    places = []
+    end = 0
+    for term in design.terms:
+        size = term.levels * term.x.shape[1]
+        places.append((term, slice(end, end + size)))
+        end += size
+    return places
+
+
+def matrices_of(design: Design) -> Matrices:
+    places = places_of(design)
+    size = places[-1][1].stop
+    intercepts = {term.column: place.start for term, place in places if term.kind == "intercept"}
+    intercept = np.zeros(size, dtype=int)
+    dense_mean = np.zeros(size)
+    sparse_mean = np.zeros(size)
+    slopes = max((len(term.x) for term in design.terms if term.kind == "axis"), default=0)
+    to_log_slopes = sparse.csr_array((slopes, size))
+    x = [sparse.csr_array((design.patterns, size)) for _ in design.links]
+    for term, place in places:
+        values = term.x
+        if term.mean is not None:
+            is_dense = np.count_nonzero(values, axis=0) > len(values) / 2
+            dense_mean[place] = term.mean * is_dense
+            sparse_mean[place] = term.mean * ~is_dense
+            intercept[place] = intercepts[term.column]
+            values = values - dense_mean[place]
+        row, column = np.nonzero(values)
+        level = 0 if term.level is None else term.level[row].astype(np.int64)
+        unknown = place.start + level * values.shape[1] + column
+        own = sparse.csr_array((values[row, column], (row, unknown)), (len(values), size))
+        if term.kind == "axis":
+            to_log_slopes += own
+        else:
+            x[term.column] += own
+
+    def to_intercepts(mean: np.ndarray) -> sparse.csr_array:
+        used = np.flatnonzero(mean)
+        return sparse.csr_array((mean[used], (intercept[used], used)), (size, size))
+
+    to_reported = sparse.eye_array(size, format="csr") - to_intercepts(dense_mean)
+    return Matrices(x, to_log_slopes, to_reported, to_intercepts(sparse_mean))
+
+
+def priors_of(design: Design) -> Priors:
+    """Raises `NeedsPyMC` for a prior that the tables cannot express."""
+    rows = []
+    scale_rows = np.empty(0, ROW)
+    scales: dict[str, Dims] = {}
+    first_tau: dict[str, int] = {}
+    pooled = [np.empty(0, dtype=int)]
+    tau = [np.empty(0, dtype=int)]
+    for term, place in places_of(design):
+        columns = term.x.shape[1]
+        own, scale = _term_prior(design, term)
+        rows.append(np.tile(own, term.levels))
+        if scale is None:
+            continue
+        count = columns if scale.dims else 1
+        if scale.name not in scales:
+            scales[scale.name] = scale.dims
+            first_tau[scale.name] = len(scale_rows)
+            scale_rows = np.append(scale_rows, prior_rows(scale.prior, "log", count))
+        pooled.append(np.arange(place.start, place.stop))
+        tau.append(first_tau[scale.name] + np.arange(term.levels * columns) % count)
+    all_rows = np.concatenate(rows)
+    entries = np.concatenate(pooled), np.concatenate(tau)
+    taus = sparse.csr_array((np.ones(len(entries[0])), entries), (len(all_rows), len(scale_rows)))
+    return Priors(all_rows, taus, scale_rows, scales)
+
+
+@dataclass(frozen=True)
+class _LearnedScale:
+    name: str
+    dims: Dims
+    prior: Prior
+
+
+def _term_prior(design: Design, term: Term) -> tuple[np.ndarray, _LearnedScale | None]:
+    """A row for each column of the term, and the scale by which they are multiplied, if any."""
+    prior = term.prior
+    columns = term.x.shape[1]
+    if prior.shares_scale and term.kind in ("common", "axis"):
+        rows = repeated(Row(STUDENT, scale=prior.args["factor"], nu=prior.args["nu"]), columns)
+        name = term.scale_name if term.kind == "axis" else SHARED_SCALE
+        return rows, _LearnedScale(name, {}, prior.args["scale"])
+    if term.kind == "group" and isinstance(prior.args.get("sigma"), Prior):
+        rows = prior_rows(prior, "identity", columns, sigma=1.0)
+        if rows["location"].any():
+            raise NeedsPyMC
+        return rows, _LearnedScale(term.scale_name, term.scale_dims, prior.args["sigma"])
+    return prior_rows(prior, link_of(design, term), columns), None
