@@ -5,6 +5,20 @@ from typing import Any
 
 import numpy as np
 
+_DEFAULTS = {
+    "frequency": 1.0,
+    "weight": 1.0,
+    "option": -1,
+    "rounded": np.nan,
+    "group": -1,
+    "total": np.nan,
+    "seen_above": -np.inf,
+    "seen_below": np.inf,
+    "trials": np.nan,
+    "cluster": -1,
+    "stratum": -1,
+}
+
 
 @dataclass(frozen=True)
 class Answers:
@@ -20,6 +34,11 @@ class Answers:
         rounded: The published value of a randomly rounded count, or NaN.
         group: Which entries are tied by one published total, or -1.
         total: What the entries of that group add up to.
+        seen_above: The entry could be seen only above this value, or for counts from it on.
+        seen_below: And only below this value, or for counts up to it.
+        trials: The number of trials behind a binomial count, or NaN.
+        cluster: The number of its cluster in the sampling design, or -1.
+        stratum: The number of its stratum, or -1.
     """
 
     row: np.ndarray
@@ -31,16 +50,16 @@ class Answers:
     rounded: np.ndarray
     group: np.ndarray
     total: np.ndarray
+    seen_above: np.ndarray
+    seen_below: np.ndarray
+    trials: np.ndarray
+    cluster: np.ndarray
+    stratum: np.ndarray
 
     @classmethod
     def of(cls, lower: np.ndarray, upper: np.ndarray, **given: Any) -> "Answers":
         """Fields left out or given as scalars take no memory."""
-        defaults = {"frequency": 1.0, "weight": 1.0, "option": -1, "group": -1}
-        values: dict[str, Any] = defaults | {
-            "rounded": np.nan,
-            "total": np.nan,
-            "row": np.arange(len(lower)),
-        }
+        values: dict[str, Any] = _DEFAULTS | {"row": np.arange(len(lower))}
         values |= given | {"lower": lower, "upper": upper}
         return cls(**{name: np.broadcast_to(value, len(lower)) for name, value in values.items()})
 
@@ -48,7 +67,9 @@ class Answers:
         return len(self.row)
 
     def take(self, index: Any) -> "Answers":
-        return Answers(*(getattr(self, field.name)[index] for field in fields(self)))
+        row = self.row[index]
+        columns = (getattr(self, field.name) for field in fields(self))
+        return Answers(*(_take(column, index, row.shape) for column in columns))
 
     def one_each(self) -> "Answers":
         """An entry for every respondent."""
@@ -70,3 +91,9 @@ class Answers:
         relative = weight / weight.max()
         kish = (counted @ relative) / (counted @ relative**2) if counted @ relative > 0 else 1.0
         return replace(self, weight=relative * kish)
+
+
+def _take(column: np.ndarray, index: Any, shape: tuple[int, ...]) -> np.ndarray:
+    """A column that holds one value throughout goes on taking no memory."""
+    is_constant = len(column) > 1 and column.strides == (0,)
+    return np.broadcast_to(column[0], shape) if is_constant else column[index]
