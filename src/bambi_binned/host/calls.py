@@ -30,9 +30,17 @@ def _placeholder(function: str, values: list[Any], **options: Any) -> np.ndarray
 
 
 def binned(
-    bin: Any, count: Any = None, weight: Any = None, *, share: Any = None, size: Any = None
+    bin: Any,
+    count: Any = None,
+    weight: Any = None,
+    *,
+    cluster: Any = None,
+    strata: Any = None,
+    share: Any = None,
+    size: Any = None,
 ) -> np.ndarray:
-    return _placeholder("binned", [bin], count=count, weight=weight, share=share, size=size)
+    design = {"weight": weight, "cluster": unboxed(cluster), "strata": unboxed(strata)}
+    return _placeholder("binned", [bin], count=count, share=share, size=size, **design)
 
 
 def interval(
@@ -43,12 +51,15 @@ def interval(
     total: Any = None,
     within: Any = None,
     *,
+    cluster: Any = None,
+    strata: Any = None,
     share: Any = None,
     size: Any = None,
     seen_above: Any = None,
     seen_below: Any = None,
 ) -> np.ndarray:
     options = {"count": count, "weight": weight, "total": total, "within": within}
+    options |= {"cluster": unboxed(cluster), "strata": unboxed(strata)}
     options |= {"share": share, "size": size, "seen_above": seen_above, "seen_below": seen_below}
     return _placeholder("interval", [lower] if upper is None else [lower, upper], **options)
 

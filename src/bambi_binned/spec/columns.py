@@ -1,5 +1,6 @@
 """Columns of numbers in a response, and errors that name the row at fault."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.spec.messages import first_of, some_rows
 from bambi_binned.spec.response import Call
+from bambi_binned.spec.strata import sampling_units
 
 _MOST_COUNT = 1e15
 """Floats hold whole numbers exactly a little beyond this."""
@@ -70,10 +72,12 @@ def _without_separators(column: pd.Series) -> pd.Series:
 
 
 def weighted_answers(call: Call, lower: np.ndarray, upper: np.ndarray, **given: Any) -> Answers:
-    """One entry a row, with the call's `count=` and `weight=`, unless `frequency` is given."""
+    """One entry a row, with the call's sampling design, and its `count=` unless that is given."""
     if "count" in call.options and "frequency" not in given:
         given["frequency"] = frequencies(call.options["count"])
     answers = Answers.of(lower, upper, **given)
+    if call.options.keys() & {"cluster", "strata"}:
+        answers = replace(answers, **sampling_units(call, answers.frequency))
     if (column := call.options.get("weight")) is None:
         return answers
     weight = numbers(column)

@@ -1,0 +1,1 @@
+"""The sampling design: weights, clusters and strata, and the sampling error that they imply."""

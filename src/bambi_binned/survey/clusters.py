@@ -1,0 +1,117 @@
+"""Clusters within strata, and their bootstrap."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.special import ndtri, stdtrit
+
+SEED = 1926
+"""Replicates are part of the design, like published replicate weights, so they never change."""
+
+_MOST_UNITS = 1000
+_FEWEST_UNITS_IN_STRATUM = 30
+# Primes, so that evenly spaced draws do not meet the same replicate twice.
+_MANY_REPLICATES = 4001
+_FEW_REPLICATES = 1009
+_LEAST_CONCENTRATION = 0.02
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """The clusters of a sample, taken to be drawn with replacement within their strata.
+
+    Attributes:
+        stratum: Each cluster's stratum, in ascending order and numbered from 0 without gaps.
+    """
+
+    stratum: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.stratum)
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """The number of clusters in each stratum."""
+        return np.bincount(self.stratum)
+
+    @property
+    def freedom(self) -> int:
+        """Clusters less strata. Strata of one cluster are compared with the whole sample."""
+        return max(1, int(np.maximum(self.sizes - 1, 1).sum() - (self.sizes == 1).any()))
+
+    @property
+    def inflation(self) -> float:
+        """The factor on a variance that makes a normal 90% interval as wide as Student's."""
+        return float(stdtrit(self.freedom, 0.95) / ndtri(0.95)) ** 2
+
+    def variance(self, totals: sparse.csr_array) -> np.ndarray:
+        """The variance of each column's sum, from residual totals as [cluster, column].
+
+        The cluster of a stratum that has no other is measured from 0, which is conservative.
+        """
+        in_stratum = membership(self.stratum)
+        others = np.maximum(self.sizes - 1, 1)
+        squares = (self.sizes / others) @ (in_stratum @ totals.power(2))
+        centring = ((self.sizes > 1) / others) @ (in_stratum @ totals).power(2)
+        return np.maximum(squares - centring, 0.0)
+
+    @cached_property
+    def unit(self) -> np.ndarray:
+        """The unit in which each cluster is resampled. Very many clusters are dealt into fewer."""
+        proportional = np.ceil(self.sizes * _MOST_UNITS / len(self)).astype(np.int64)
+        units = np.minimum(self.sizes, np.maximum(proportional, _FEWEST_UNITS_IN_STRATUM))
+        shuffled = np.lexsort((np.random.default_rng(SEED).random(len(self)), self.stratum))
+        first_unit = np.cumsum(units) - units
+        return first_unit[self.stratum] + shuffled % units[self.stratum]
+
+    @cached_property
+    def replicates(self) -> np.ndarray:
+        """Bayesian bootstrap factors of mean 1 on the units' weights, as [replicate, unit]."""
+        sizes = self._units_in_stratum
+        units = sizes.sum()
+        count = _MANY_REPLICATES if units < _MOST_UNITS / 4 else _FEW_REPLICATES
+        shape = np.repeat(self._concentration, sizes)
+        factors = np.random.default_rng(SEED).standard_gamma(shape, (count, units))
+        factors += np.finfo(float).tiny
+        means = np.add.reduceat(factors, np.cumsum(sizes) - sizes, axis=1) / sizes
+        means[:, sizes == 1] = self._concentration[sizes == 1]
+        # A domain that lies in one cluster must keep some weight.
+        return np.maximum(factors / np.repeat(means, sizes, axis=1), 1e-12)
+
+    def replicate(self, draws: np.ndarray) -> np.ndarray:
+        """The replicate that goes with each of these draws of a fit."""
+        return draws % len(self.replicates)
+
+    def errors(self, totals: sparse.csr_array | np.ndarray) -> np.ndarray:
+        """How far each replicate moves the sums of totals[cluster, column].
+
+        The variance of the result is `inflation` times `variance(totals)`.
+        """
+        sizes = self._units_in_stratum
+        # Factors cannot be negative, so in a stratum of two or three they vary too little.
+        shortfall = self.inflation * (sizes * self._concentration + 1) / np.maximum(sizes - 1, 1)
+        shortfall[sizes == 1] = 1.0
+        scale = sparse.diags_array(np.repeat(np.sqrt(shortfall), sizes))
+        errors = self.replicates @ (scale @ membership(self.unit) @ totals)
+        return errors - errors.mean(axis=0)
+
+    @cached_property
+    def _units_in_stratum(self) -> np.ndarray:
+        stratum = np.empty(self.unit.max() + 1, dtype=np.int64)
+        stratum[self.unit] = self.stratum
+        return np.bincount(stratum)
+
+    @cached_property
+    def _concentration(self) -> np.ndarray:
+        """For each stratum, that of the Dirichlet whose variance is the design's."""
+        sizes = self._units_in_stratum
+        matched = np.maximum(((sizes - 1) / self.inflation - 1) / sizes, _LEAST_CONCENTRATION)
+        return np.where(sizes == 1, 1 / self.inflation, matched)
+
+
+def membership(group: np.ndarray, groups: int | None = None) -> sparse.csr_array:
+    """The matrix [group, item] that adds up the items of each group."""
+    shape = group.max(initial=-1) + 1 if groups is None else groups, len(group)
+    return sparse.csr_array((np.ones(len(group)), (group, np.arange(len(group)))), shape)
