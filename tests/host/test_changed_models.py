@@ -201,6 +201,12 @@ def test_a_date_as_a_predictor_is_named():
     assert read_spec(lognormal("bin ~ (1|day)", data)).design.terms[1].levels == 6
 
 
+@pytest.mark.parametrize(("response", "family"), [("minutes", "gaussian"), ("bin", LOGNORMAL)])
+def test_a_binned_predictor_is_refused(response, family):
+    with pytest.raises(ValueError, match=r"binned\(task\) is on the right of the formula"):
+        bmb.Model(f"{response} ~ binned(task)", DATA, family=family)
+
+
 def test_the_graph_of_a_fitted_model_is_built_when_it_is_first_used():
     model = lognormal("bin ~ x")
     bb.fit(model, **QUICK)

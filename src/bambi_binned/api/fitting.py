@@ -5,6 +5,7 @@ from typing import Any
 import bambi as bmb
 import xarray as xr
 
+from bambi_binned.checks.misfit import report_misfit
 from bambi_binned.host.backend import graph_of, mark_as_fitted
 from bambi_binned.host.reading import read_spec_to_fit
 from bambi_binned.sampling import fitting
@@ -25,6 +26,7 @@ def fit(
 
     Chains that diverge or mix slowly are run again with more care. If that does not help, or
     would take more than some minutes, a `ConvergenceWarning` says what is wrong and what to try.
+    If a named latent family clearly misses the shares of the bins, one logged line says so.
 
     Args:
         model: A `bambi.Model` with one of our families.
@@ -39,6 +41,12 @@ def fit(
     Returns:
         A DataTree for ArviZ, Bambi and our other functions. `posterior.attrs["sampling_time"]` is
         the seconds spent on everything but compilation.
+
+    Examples:
+        >>> import bambi as bmb, bambi_binned as bb, pandas as pd
+        >>> table = pd.DataFrame({"bin": ["0-5", "5-10", "10-20", "20+"], "n": [20, 35, 30, 15]})
+        >>> model = bmb.Model("binned(bin, count=n) ~ 1", table, family=bb.Binned(table["bin"]))
+        >>> idata = bb.fit(model, random_seed=1, progressbar=False)
     """
     spec = read_spec_to_fit(model)
     idata = fitting.fit(
@@ -53,4 +61,5 @@ def fit(
         graph=graph_of(model) if spec.graph_edits else None,
     )
     mark_as_fitted(model)
+    report_misfit(spec, idata)
     return idata

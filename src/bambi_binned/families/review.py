@@ -49,9 +49,10 @@ def warn_if_unidentified(response: Response, fixed: list[str]) -> None:
         return
     # With one value inside every answer, an ever narrower distribution fits ever better.
     meeting = lower.max() if lower.max() <= upper.min() else None
+    bottom, top = law.bounds()
+    gap = _gap_between_open_ends(lower, upper, bottom, top)
     if response.options:
         lower, upper = response.options.lower, response.options.upper
-    bottom, top = law.bounds()
     cuts = np.unique([lower, upper])
     informed = np.count_nonzero((bottom < cuts) & (cuts < top))
     parameters = [name for name in law.links if name not in ("zero", *fixed)]
@@ -68,6 +69,26 @@ def warn_if_unidentified(response: Response, fixed: list[str]) -> None:
             "chosen, so the data cannot identify how little the quantity varies: that will reflect "
             "the priors. Use finer bins, or set priors from outside knowledge."
         )
+    elif gap is not None and len(parameters) > 1:
+        warn(
+            f"Every answer is open-ended, and nobody lies between {gap[0]:g} and {gap[1]:g}, so "
+            "the data cannot identify how much the quantity varies: an ever wider distribution "
+            "fits ever better, and the results will reflect the priors. Check that no bin is "
+            "missing from the data, or set priors from outside knowledge."
+        )
+
+
+def _gap_between_open_ends(
+    lower: np.ndarray, upper: np.ndarray, bottom: float, top: float
+) -> tuple[float, float] | None:
+    """The stretch that lies above some answers and below all the others, if all are open."""
+    is_below = lower <= bottom
+    is_above = upper >= top
+    if not ((is_below != is_above).all() and is_below.any() and is_above.any()):
+        return None
+    start = upper[is_below].max()
+    end = lower[is_above].min()
+    return (start, end) if start < end else None
 
 
 def warn_of_heavy_groups(response: Response, design: Design) -> None:

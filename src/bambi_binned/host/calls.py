@@ -1,5 +1,6 @@
 """The functions that a formula's response can call, and what they were called with."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import bambi as bmb
@@ -23,7 +24,9 @@ class _Placeholder(np.ndarray):
 
 def _placeholder(function: str, values: list[Any], **options: Any) -> np.ndarray:
     values = [unboxed(value) for value in values]
-    result = np.zeros(max(map(np.size, [*values, *options.values()]))).view(_Placeholder)
+    size = max(map(np.size, [*values, *options.values()]))
+    # Not constant, so that on the right of a formula it gets our message and not Bambi's.
+    result = (np.arange(size) % 2.0).view(_Placeholder)
     result.function, result.values = function, values
     result.options = {name: value for name, value in options.items() if value is not None}
     return result
@@ -75,6 +78,29 @@ _BAMBI_RESPONSES = ("censored", "truncated", "constrained", "weighted")
 def calls_ours(model: bmb.Model) -> bool:
     part = model.response_term.term.components[0]
     return isinstance(part._intermediate_data, _Placeholder)
+
+
+def refuse_ours_as_predictors(model: bmb.Model) -> None:
+    for component in model.conditional_parameters.values():
+        for part, _ in parts_of(term.term for term in component.terms.values()):
+            if isinstance(part._intermediate_data, _Placeholder):
+                raise ValueError(
+                    f"{part.name} is on the right of the formula, but only the response can be "
+                    "known by its bounds. As a predictor, use the column by itself: each bin is "
+                    "then a category."
+                )
+
+
+def parts_of(terms: Iterable[Any]) -> Iterator[tuple[Any, bool]]:
+    """Each variable or call in the terms, and whether it names groups."""
+    for term in terms:
+        sides = (
+            [(term.expr, False), (term.factor, True)]
+            if hasattr(term, "factor")
+            else [(term, False)]
+        )
+        for side, is_group in sides:
+            yield from ((part, is_group) for part in getattr(side, "components", ()))
 
 
 def refuse_bambi_response(callee: str) -> None:

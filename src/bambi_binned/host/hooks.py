@@ -9,7 +9,7 @@ import bambi as bmb
 import xarray as xr
 from bambi.transformations import transformations_namespace
 
-from bambi_binned.host.calls import FUNCTIONS, calls_ours
+from bambi_binned.host.calls import FUNCTIONS, calls_ours, refuse_ours_as_predictors
 from bambi_binned.host.family import HiddenFamily
 from bambi_binned.host.frames import choose_rows
 from bambi_binned.host.groups import index_groups
@@ -58,6 +58,7 @@ def _set_family(original: Callable[..., Any], model: bmb.Model, family: Any, lin
 def _build_priors(original: Callable[..., Any], model: bmb.Model) -> None:
     """Runs once the designs exist, and again at each `set_priors`."""
     family = model.family
+    refuse_ours_as_predictors(model)
     if not isinstance(family, HiddenFamily):
         if calls_ours(model):
             raise ValueError(

@@ -3,14 +3,14 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from bambi_binned.host.calls import plain_columns
+from bambi_binned.host.calls import parts_of, plain_columns
 from bambi_binned.scales.text import nearest, quote, quote_all
 from bambi_binned.spec.budgets import require_room
 from bambi_binned.spec.messages import warn
@@ -24,7 +24,7 @@ _MANY_NUMERALS = 10
 def check_columns(terms: Iterable[Any], data: pd.DataFrame) -> None:
     """Look at the columns of formulae's terms, the response's among them."""
     spaced = {str(name).strip() for name in data.columns}
-    for part, _ in _parts(terms):
+    for part, _ in parts_of(terms):
         is_call = hasattr(part, "call")
         for name in sorted(set(part.var_names) - set(data.columns) - {""}):
             # Inside a call, a name may also be one of the user's variables.
@@ -58,7 +58,7 @@ def _stands_for_a_column(value: Any, rows: int) -> bool:
 def review_predictors(terms: Iterable[Any], data: pd.DataFrame) -> None:
     """Bambi has already turned text into categories, so only the distinct values are read."""
     uses: dict[str, set[str]] = {}
-    for part, is_group in _parts(terms):
+    for part, is_group in parts_of(terms):
         use = "group" if is_group else part.call.callee if hasattr(part, "call") else "term"
         for name in set(part.var_names) & set(data.columns):
             uses.setdefault(name, set()).add(use)
@@ -72,18 +72,6 @@ def review_predictors(terms: Iterable[Any], data: pd.DataFrame) -> None:
                 _report_numbers_as_text(name, texts, "offset" in used_as)
 
 
-def _parts(terms: Iterable[Any]) -> Iterator[tuple[Any, bool]]:
-    """Each variable or call in the terms, and whether it names groups."""
-    for term in terms:
-        sides = (
-            [(term.expr, False), (term.factor, True)]
-            if hasattr(term, "factor")
-            else [(term, False)]
-        )
-        for side, is_group in sides:
-            yield from ((part, is_group) for part in getattr(side, "components", ()))
-
-
 def _refuse_dates(name: str, column: pd.Series) -> None:
     if column.dtype.kind in "mM" or isinstance(column.dtype, pd.PeriodDtype):
         raise ValueError(
@@ -94,7 +82,7 @@ def _refuse_dates(name: str, column: pd.Series) -> None:
 
 def require_room_for_factors(terms: Iterable[Any], data: pd.DataFrame, indexed: set[str]) -> None:
     """formulae makes a column for each level of a factor, unless it is among the `indexed`."""
-    for part, is_group in _parts(terms):
+    for part, is_group in parts_of(terms):
         for name in (set(part.var_names) & set(data.columns)) - indexed:
             is_factor = is_group or getattr(getattr(part, "call", None), "callee", "") == "C"
             if is_factor or not (hasattr(part, "call") or is_numeric_dtype(data[name])):

@@ -20,6 +20,7 @@ from bambi_binned.spec import Spec
 from bambi_binned.spec.design import Design, Dims, Term
 from bambi_binned.spec.model import merged_answers, read_response, with_default_priors
 from bambi_binned.spec.priors import Potential, Prior
+from bambi_binned.spec.ties import check_ties
 
 
 def read_spec(model: bmb.Model) -> Spec:
@@ -52,6 +53,7 @@ def read_spec_to_fit(model: bmb.Model) -> Spec:
     """`read_spec`, refusing a model whose fit would be wrong."""
     spec = read_spec(model)
     check_group_slopes(spec.design)
+    check_ties(spec)
     return spec
 
 
