@@ -27,6 +27,8 @@ def report_misfit(spec: Spec, idata: xr.DataTree) -> None:
     is_truncated = np.isfinite(answers.seen_above).any() or np.isfinite(answers.seen_below).any()
     if law.latent.is_count or law.latent.name == "flexible" or is_truncated:
         return
+    if spec.potentials or spec.graph_edits:
+        return  # These may be what pulls the fit away from the answers.
     answers = answers.take(answers.answered & ~law.is_zero(answers.lower, answers.upper))
     edges = _common_edges(spec, answers)
     bins = len(edges) - 1
@@ -45,10 +47,11 @@ def report_misfit(spec: Spec, idata: xr.DataTree) -> None:
     pearson = size * np.sum(gaps**2 / (expected + 1 / size))
     worst = np.abs(gaps).argmax()
     if abs(gaps[worst]) >= _LEAST_GAP and chdtrc(bins - 1, pearson) < _LEVEL:
+        where = f"from {edges[worst]:,.10g} to {edges[worst + 1]:,.10g}"
         log.info(
-            f"The {law.latent.name} family misses the bins' shares: from {edges[worst]:,.10g} to "
-            f"{edges[worst + 1]:,.10g} it expects {expected[worst]:.1%} of respondents, and there are "
-            f'{observed[worst]:.1%}. The default of bb.Binned, "flexible", learns the shape.'
+            f"The {law.latent.name} family misses the bins' shares: {where} it expects "
+            f"{expected[worst]:.1%} of respondents, and there are {observed[worst]:.1%}. "
+            'The default of bb.Binned, "flexible", learns the shape.'
         )
 
 

@@ -14,7 +14,7 @@ from bambi_binned.spec.model import Spec
 _FEWEST_TIES = 10
 _SHARE_FOR_A_COMPONENT = 0.15
 _SHARE_FOR_A_HEAVY_TAIL = 1 / 3
-"""From these shares of the respondents on, no ordinary mode of the posterior is left."""
+"""Of the respondents. Smaller heaps, as from rounding, leave the sampler an ordinary mode."""
 
 
 def check_ties(spec: Spec) -> None:
