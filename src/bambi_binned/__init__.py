@@ -1,6 +1,7 @@
 """Hierarchical and mixture models of binned answers and suppressed counts, for Bambi."""
 
 from bambi_binned.api.checks import compare, loo, ppc, prior_sensitivity
+from bambi_binned.api.coefficients import coefficients
 from bambi_binned.api.fitting import fit
 from bambi_binned.api.refits import misspecification, sbc, sensitivity
 from bambi_binned.api.respondents import impute, membership
@@ -29,6 +30,7 @@ __all__ = [
     "Shape",
     "SharedScalePrior",
     "Suppressed",
+    "coefficients",
     "compare",
     "contrast",
     "fit",

@@ -1,9 +1,10 @@
+from datetime import date
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import bambi_binned as bb
-from bambi_binned.plots.groups import draw_groups
 
 
 def names(panel):
@@ -19,7 +20,7 @@ def summary(estimate, **columns):
     own = {"g": [f"g{i}" for i in range(len(estimate))], "statistic": "mean", "estimate": estimate}
     own |= {"lower": estimate / 2, "upper": estimate * 2, "extrapolated": 0.0}
     table = pd.DataFrame(own | columns)
-    table.attrs["ci_prob"] = 0.9
+    table.attrs = {"ci_prob": 0.9, "axis": "log", "unit": "$"}
     return table
 
 
@@ -48,18 +49,34 @@ def test_many_statistics_and_long_names_stay_legible(teams, read, by):
         ([2019, 2020], True, ["g 2020", "g 2019"]),
         (pd.Categorical(["low", "high"], ["low", "high"], ordered=True), None, ["low", "high"]),
         (pd.to_datetime(["2020-01-01", None]), None, ["2020-01-01", "missing"]),
+        ([date(2020, 1, 1), date(2020, 2, 1)], None, ["2020-01-01", "2020-02-01"]),
+        (pd.period_range("2020Q1", periods=2, freq="Q"), None, ["2020Q1", "2020Q2"]),
+        (["2020-01", "2020-02"], None, ["2020-01", "2020-02"]),
         (["a", "b"], None, ["b", "a"]),
         (["a", "b"], False, ["a", "b"]),
     ],
 )
 def test_groups_with_an_order_keep_it(labels, sort, expected):
-    assert (
-        names(draw_groups(summary([1, 2], g=labels), ["g"], None, True, sort).axes[0]) == expected
-    )
+    assert names(bb.plot_groups(summary([1, 2], g=labels), sort=sort).axes[0]) == expected
+
+
+def test_many_dates_keep_their_order():
+    days = pd.date_range("2020-01-01", periods=200)
+    figure = bb.plot_groups(summary(np.arange(1, 201), g=days))
+    assert names(figure.axes[0]) == sorted(names(figure.axes[0]))
+    assert ends(figure.axes[0])[:, 1] == pytest.approx(2 * np.arange(1, 201))
+
+
+def test_a_filtered_table_leaves_gaps_and_not_other_groups_values(read):
+    table = pd.concat([summary([1, 2, 3]), summary([10, 20, 30], statistic="q90").iloc[[0]]])
+    figure = bb.plot_groups(table)
+    assert names(figure.axes[0]) == ["g2", "g1", "g0"]
+    assert figure.axes[1].lines[0].get_xydata().tolist() == [[10, 2]]
+    assert "undefined" not in read(figure)
 
 
 def test_thousands_of_groups_are_all_drawn_on_one_page(read):
-    figure = draw_groups(summary(np.linspace(2e4, 9e4, 3000)), ["g"], "$", True, None)
+    figure = bb.plot_groups(summary(np.linspace(2e4, 9e4, 3000)))
     assert "All 3,000 groups" in read(figure)
     assert len(ends(figure.axes[0])) == 3000
     assert (names(figure.axes[0])[0], names(figure.axes[0])[-1]) == ("g2999", "g0")
@@ -69,7 +86,7 @@ def test_thousands_of_groups_are_all_drawn_on_one_page(read):
 def test_what_is_infinite_undefined_or_extrapolated_is_marked(read):
     table = summary([10, 12, np.inf, np.nan], extrapolated=[0, 0.9, 1, np.nan])
     table["upper"] = [20, 1e30, np.inf, np.nan]
-    figure = draw_groups(table, ["g"], "minute", True, False)
+    figure = bb.plot_groups(table, sort=False)
     words, (full, hollow, arrows) = read(figure), figure.axes[0].lines
     assert all(text in words for text in ("infinite", "undefined", "on the tail", "off the axis"))
     assert [x.get_ydata().tolist() for x in (full, hollow, arrows)] == [[0], [1], [1, 2]]
@@ -78,7 +95,7 @@ def test_what_is_infinite_undefined_or_extrapolated_is_marked(read):
 
 @pytest.mark.parametrize("estimate", [[0, 0], [0, 5], [np.inf], [np.nan]])
 def test_values_with_no_logarithm_get_a_linear_axis(read, estimate):
-    figure = draw_groups(summary(estimate), ["g"], None, True, None)
+    figure = bb.plot_groups(summary(estimate))
     assert "Mean" in read(figure)
     assert figure.axes[0].get_xscale() == "linear" or not np.isfinite(estimate).any()
 

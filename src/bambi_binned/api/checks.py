@@ -14,6 +14,8 @@ from bambi_binned.checks import (
     predictive,
     prior_choice,
 )
+from bambi_binned.checks.check_table import check_table
+from bambi_binned.checks.group_scores import loo_by_group
 from bambi_binned.estimates.arguments import CI_PROB
 from bambi_binned.estimates.groups import By
 from bambi_binned.estimates.summary import Numbers
@@ -61,9 +63,17 @@ def ppc(
         Bonferroni combination of `attrs["tests"]`: "pooled" (all groups as one), "groups" (with
         `by`) and "pit" (for counts). `attrs["group_p_values"]` tests each group by itself, in the
         table's order. `attrs` also holds `draws`, `ci_prob`, `group` and `cumulative`.
+        The overall test is shown above the table when that is displayed.
+
+    Examples:
+        >>> import bambi as bmb, pandas as pd, bambi_binned as bb
+        >>> rows = pd.DataFrame({"pay": ["Under 20", "20-50", "50 or more"], "n": [30, 50, 20]})
+        >>> model = bmb.Model("binned(pay, count=n) ~ 1", rows, family=bb.Binned(rows["pay"]))
+        >>> table = bb.ppc(model, bb.fit(model, progressbar=False))
     """
-    return predictive.ppc(
-        read_spec(model),
+    spec = read_spec(model)
+    table = predictive.ppc(
+        spec,
         idata,
         by,
         data=data,
@@ -74,16 +84,18 @@ def ppc(
         ci_prob=ci_prob,
         random_seed=random_seed,
     )
+    return check_table(table, spec)
 
 
 def loo(
     model: bmb.Model,
     idata: xr.DataTree,
+    by: By = None,
     *,
     data: pd.DataFrame | None = None,
     pointwise: bool = True,
     random_seed: Any = None,
-) -> ELPDDataLOO:
+) -> ELPDDataLOO | pd.DataFrame:
     """Estimate how well the model predicts a respondent that it has not seen (PSIS-LOO).
 
     One person is left out at a time, also from a table of counts, where `az.loo` would leave out a
@@ -93,6 +105,7 @@ def loo(
     Args:
         model: A model with one of this package's families.
         idata: Its fit.
+        by: Columns that split the score, to show where the model predicts badly.
         data: Held-out rows, with their answers. They are scored directly, so `p` is 0.
         pointwise: Whether to list `elpd_i` and `pareto_k` for each respondent, in the order of the
             data. They are never listed for more than 10 million.
@@ -101,7 +114,18 @@ def loo(
     Returns:
         ArviZ's result. A higher `elpd` is better, `se` is its standard error, and `p` is the
         effective number of parameters. Use `compare` for the error of a difference.
+
+        With `by`, a table with a row for each group: its `n` respondents, `elpd`, `se` and `p`,
+        the `elpd_per_answer`, and the largest `pareto_k`.
+
+    Examples:
+        >>> import bambi as bmb, pandas as pd, bambi_binned as bb
+        >>> rows = pd.DataFrame({"pay": ["Under 20", "20-50", "50 or more"], "n": [30, 50, 20]})
+        >>> model = bmb.Model("binned(pay, count=n) ~ 1", rows, family=bb.Binned(rows["pay"]))
+        >>> table = bb.loo(model, bb.fit(model, progressbar=False), by="pay")
     """
+    if by is not None:
+        return loo_by_group(read_spec(model), idata, by, data, random_seed)
     return cross_validation.loo(
         read_spec(model), idata, data=data, pointwise=pointwise, random_seed=random_seed
     )

@@ -14,6 +14,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from bambi_binned.spec.messages import warn
+from bambi_binned.spec.progress import Progress
 
 type Outcome = tuple[int, Any, str]
 """A task's number, its result, and its error or ""."""
@@ -42,17 +43,15 @@ def run_all[Result](
 
     An interrupt keeps what has finished. Failures warn, and raise if nothing succeeded.
     """
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise ValueError(f"n_jobs must be a number of workers, or -1 for all, not {n_jobs!r}.")
-    results, errors = {}, {}
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    bar = Progress(*columns, console=Console(stderr=True), disable=not progressbar)
+    results = {}
+    errors = {}
+    bar = Progress(description, len(tasks), shown=progressbar)
     try:
         with bar, closing(_outcomes(function, list(enumerate(tasks)), n_jobs)) as outcomes:
-            for number, result, error in bar.track(outcomes, len(tasks), description=description):
+            for number, result, error in outcomes:
+                bar.advance()
                 if error:
                     errors[number] = error
                 else:

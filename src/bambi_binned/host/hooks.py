@@ -7,12 +7,14 @@ from typing import Any
 
 import bambi as bmb
 import xarray as xr
+from bambi.interpret import effects
 from bambi.transformations import transformations_namespace
 
 from bambi_binned.host.calls import FUNCTIONS, calls_ours, refuse_ours_as_predictors
 from bambi_binned.host.family import HiddenFamily
 from bambi_binned.host.frames import choose_rows
 from bambi_binned.host.groups import index_groups
+from bambi_binned.host.interpret import resolve_target
 from bambi_binned.host.predictors import check_response_columns
 from bambi_binned.host.priors import check_shared_scale, keeping_its_mean
 from bambi_binned.host.reading import bind, give_default_priors, read_spec, read_spec_to_fit
@@ -29,6 +31,7 @@ def install() -> None:
         transformations_namespace.setdefault(name, function)
     for hook in (_set_family, _build_priors, fit, predict, compute_log_prior, r2_score):
         setattr(bmb.Model, hook.__name__, _wrap(getattr(bmb.Model, hook.__name__), hook))
+    effects.resolve_target = _wrap(effects.resolve_target, resolve_target)
 
 
 def _wrap(original: Callable[..., Any], hook: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,7 +1,5 @@
 """The fitted distribution of the hidden quantity, drawn over the answers."""
 
-from typing import Any
-
 import bambi as bmb
 import numpy as np
 import pandas as pd
@@ -9,23 +7,21 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bambi_binned.api import read_spec
+from bambi_binned.api.distributions import Distributions, distributions
 from bambi_binned.estimates.arguments import CI_PROB
-from bambi_binned.estimates.estimand import COMPONENT
 from bambi_binned.estimates.groups import By
-from bambi_binned.estimates.observed import observed_cdf, observed_histogram
-from bambi_binned.estimates.summary import Of
 from bambi_binned.plots.figure import (
-    COMPONENTS,
-    GRID,
-    MODEL,
-    OBSERVED,
+    BLUE,
+    GREY,
+    LIGHT_GREY,
+    OTHER_COLORS,
     Grid,
+    Legend,
     bars,
-    by_phrase,
-    percent,
+    check_panels,
 )
-from bambi_binned.plots.scene import Scene
+from bambi_binned.plots.text import by_phrase, names_of, percent
+from bambi_binned.plots.ticks import ValueAxis
 from bambi_binned.scales import TIME_UNITS
 from bambi_binned.spec.response import Response
 
@@ -35,45 +31,43 @@ def plot_cdf(
     idata: xr.DataTree,
     by: By = None,
     *,
-    of: Of = "population",
-    known_mean: Any = None,
-    data: pd.DataFrame | None = None,
-    weights: Any = None,
     ci_prob: float = CI_PROB,
-    draws: int | None = None,
-    random_seed: Any = None,
     max_groups: int = 12,
+    ax: Axes | None = None,
+    **options: object,
 ) -> Figure:
     """Draw the fitted cumulative distribution over the observed share up to each bin edge.
 
     The points are all that the answers say. Between them, and beyond the outermost, the curve
     rests on the latent family. The band is the uncertainty of the curve, so points from a small
-    group can lie outside it by chance: `plot_ppc` is the test. Other arguments are those of
-    `summarize`.
+    group can lie outside it by chance: `plot_ppc` is the test.
 
     Args:
-        max_groups: With more groups than this, the largest are drawn.
+        max_groups: With more groups than this, the largest are drawn. To choose them yourself,
+            pass their rows as `data`.
+        ax: Where to draw a plot of one group.
+        **options: `of`, `known_mean`, `bin_means`, `data`, `weights`, `draws` and `random_seed`,
+            as in `summarize`.
+
+    Examples:
+        >>> import bambi as bmb, pandas as pd, bambi_binned as bb
+        >>> rows = pd.DataFrame({"pay": ["Under 20", "20-50", "50 or more"], "n": [30, 50, 20]})
+        >>> model = bmb.Model("binned(pay, count=n) ~ 1", rows, family=bb.Binned(rows["pay"]))
+        >>> figure = bb.plot_cdf(model, bb.fit(model, progressbar=False))
     """
-    whose = {"of": of, "known_mean": known_mean, "data": data, "weights": weights}
-    scene = Scene.of(
-        read_spec(model), idata, by, max_groups, **whose, draws=draws, random_seed=random_seed
-    )
-    grid, legend = Grid.of(len(scene.names)), dict[str, Any]()
-    for panel, curve in zip(grid.panels, scene.curves("cdf", ci_prob), strict=True):
-        legend |= _draw_curve(panel, curve, ci_prob, steps=scene.ruler.whole)
+    check_panels(max_groups)
+    tables = distributions(model, idata, by, "cdf", max_groups, ci_prob, **options)
+    grid = Grid.of(len(tables.labels), ax=ax)
+    legend: Legend = {}
+    quarters = np.linspace(0, 1, 5)
+    for panel, curve in zip(grid.panels, tables.fitted, strict=True):
+        legend |= _draw_curve(panel, curve, ci_prob, steps=tables.response.law.latent.is_count)
         panel.set_ylim(0, 1.02)
-        panel.set_yticks(np.linspace(0, 1, 5), [percent(x) for x in np.linspace(0, 1, 5)])
-        panel.grid(axis="y", color=GRID, linewidth=0.6)
-    for panel, seen in zip(grid.panels, scene.observed(observed_cdf), strict=False):
-        value, least, most = seen[["value", "least", "most"]].to_numpy(float).T
-        ink = panel.xaxis.label.get_color()
-        known, size = np.isclose(least, most), 4 if len(seen) < 20 else 2.5
-        if known.any():
-            legend["Observed"] = panel.plot(value[known], most[known], "o", color=ink, ms=size)[0]
-        if (vague := least + 1e-8 < most).any():
-            lines = panel.vlines(value[vague], least[vague], most[vague], ink, linewidth=1)
-            legend["Range that the answers allow"] = lines
-    return _finish(scene, grid, "Cumulative distribution", "Share at or below", legend)
+        panel.set_yticks(quarters, [percent(share) for share in quarters])
+        panel.grid(axis="y", color=LIGHT_GREY, linewidth=0.6)
+    for panel, observed in zip(grid.panels, tables.observed, strict=False):
+        legend |= _draw_observed_shares(panel, observed)
+    return _finish(tables, grid, "Cumulative distribution", "Share at or below", legend, [])
 
 
 def plot_density(
@@ -81,80 +75,101 @@ def plot_density(
     idata: xr.DataTree,
     by: By = None,
     *,
-    of: Of = "population",
-    known_mean: Any = None,
-    data: pd.DataFrame | None = None,
-    weights: Any = None,
     ci_prob: float = CI_PROB,
-    draws: int | None = None,
-    random_seed: Any = None,
     max_groups: int = 12,
+    ax: Axes | None = None,
+    **options: object,
 ) -> Figure:
     """Draw the fitted density, and a mixture's components, over the histogram of the answers.
 
     Area is share, on the axis as it is drawn, so a wide bin has a low bar. An open-ended bin has
-    no width of its own: its bar is hatched and spread to the side of the plot. Other arguments are
-    those of `summarize`.
+    no width of its own: its bar is hatched and spread to the side of the plot. The arguments are
+    those of `plot_cdf`.
 
-    Args:
-        max_groups: With more groups than this, the largest are drawn.
+    Examples:
+        >>> import bambi as bmb, pandas as pd, bambi_binned as bb
+        >>> rows = pd.DataFrame({"pay": ["Under 20", "20-50", "50 or more"], "n": [30, 50, 20]})
+        >>> model = bmb.Model("binned(pay, count=n) ~ 1", rows, family=bb.Binned(rows["pay"]))
+        >>> figure = bb.plot_density(model, bb.fit(model, progressbar=False))
     """
-    whose = {"of": of, "known_mean": known_mean, "data": data, "weights": weights}
-    scene = Scene.of(
-        read_spec(model), idata, by, max_groups, **whose, draws=draws, random_seed=random_seed
-    )
-    grid, legend = Grid.of(len(scene.names)), dict[str, Any]()
-    kind, top = "axis_density" if scene.ruler.kind == "log" else "density", 0.0
-    for panel, curve in zip(grid.panels, scene.curves(kind, ci_prob), strict=True):
-        if scene.ruler.kind == "log1p":
-            width = np.log((curve["value"] + 1.5) / (curve["value"] + 0.5))
-            curve = curve.assign(**{x: curve[x] / width for x in ("estimate", "lower", "upper")})
+    check_panels(max_groups)
+    tables = distributions(model, idata, by, "density", max_groups, ci_prob, **options)
+    grid = Grid.of(len(tables.labels), ax=ax)
+    legend: Legend = {}
+    heights = [0.0]
+    for panel, observed in zip(grid.panels, tables.observed, strict=False):
+        tallest_bar, keys = _draw_histogram(panel, observed, tables)
+        heights.append(tallest_bar)
+        legend |= keys
+    for panel, curve in zip(grid.panels, tables.fitted, strict=True):
         legend |= _draw_curve(panel, curve, ci_prob)
         # A density can be infinite at an end of its range.
         peak = curve["estimate"].iloc[1:-1].max()
-        top = np.nanmax([top, peak, min(curve["upper"].max(), 1.5 * peak)])
-    if scene.response.law.components > 1:
-        for panel, parts in zip(grid.panels, scene.curves(kind, ci_prob, True), strict=True):
-            for color, (number, part) in zip(COMPONENTS, parts.groupby(COMPONENT), strict=False):
-                lines = panel.plot(part["value"], part["estimate"], "--", color=color, lw=1.3)
-                legend[f"Component {number}"] = lines[0]
-    for panel, seen in zip(grid.panels, scene.observed(observed_histogram), strict=False):
-        tallest, marks = _draw_histogram(panel, seen, scene)
-        top, legend = max(top, tallest), marks | legend
+        heights += [peak, min(curve["upper"].max(), 1.5 * peak)]
+    for panel, components in zip(grid.panels, tables.components, strict=False):
+        for color, (number, own) in zip(
+            OTHER_COLORS, components.groupby("component"), strict=False
+        ):
+            (line,) = panel.plot(own["value"], own["estimate"], "--", color=color, lw=1.3)
+            legend[f"Component {number}"] = line
     for panel in grid.panels:
-        panel.set(ylim=(0, 1.05 * top or 1.0), yticks=[])
-    note = "Answers of exactly zero are left out." * scene.response.law.has_zero
-    return _finish(scene, grid, "Distribution", "Density (area is share)", legend, note)
+        panel.set(ylim=(0, 1.05 * np.nanmax(heights) or 1.0), yticks=[])
+    notes = ["Answers of exactly zero are left out."] if tables.response.law.has_zero else []
+    return _finish(tables, grid, "Distribution", "Density (area is share)", legend, notes)
 
 
-def _draw_curve(
-    panel: Axes, curve: pd.DataFrame, ci_prob: float, steps: bool = False
-) -> dict[str, Any]:
-    x, style = curve["value"], "steps-post" if steps else "default"
+def _draw_curve(panel: Axes, curve: pd.DataFrame, ci_prob: float, steps: bool = False) -> Legend:
+    x = curve["value"]
     band = panel.fill_between(x, curve["lower"], curve["upper"], step="post" if steps else None)
-    band.set(color=MODEL, alpha=0.25, linewidth=0)
-    (line,) = panel.plot(x, curve["estimate"], color=MODEL, linewidth=1.5, drawstyle=style)
+    band.set(color=BLUE, alpha=0.25, linewidth=0)
+    (line,) = panel.plot(x, curve["estimate"], color=BLUE, linewidth=1.5)
+    line.set_drawstyle("steps-post" if steps else "default")
     return {f"Fitted, with {percent(ci_prob)} interval": (band, line)}
 
 
-def _draw_histogram(panel: Axes, seen: pd.DataFrame, scene: Scene) -> tuple[float, dict[str, Any]]:
+def _draw_observed_shares(panel: Axes, observed: pd.DataFrame) -> Legend:
+    legend: Legend = {}
+    color = panel.xaxis.label.get_color()
+    is_known = np.isclose(observed["least"], observed["most"])
+    if len(known := observed[is_known]):
+        size = 4 if len(observed) < 20 else 2.5
+        (legend["Observed"],) = panel.plot(known["value"], known["most"], "o", color=color, ms=size)
+    if len(vague := observed[~is_known]):
+        lines = panel.vlines(vague["value"], vague["least"], vague["most"], color, linewidth=1)
+        legend["Range that the answers allow"] = lines
+    return legend
+
+
+def _draw_histogram(
+    panel: Axes, observed: pd.DataFrame, tables: Distributions
+) -> tuple[float, Legend]:
     """Gives the height of the tallest bar, and the entries for the legend."""
-    left, right, share = seen[["left", "right", "share"]].to_numpy(float).T
-    is_low, is_high = (np.isinf(scene.ruler.forward(end)) for end in (left, right))
-    left, right = np.where(is_low, scene.low, left), np.where(is_high, scene.high, right)
-    width = scene.ruler.forward(right) - scene.ruler.forward(left)
-    drawn, is_open, legend = (width > 0) & (share > 0), is_low | is_high, {}
-    height = np.divide(share, width, out=np.zeros_like(share), where=drawn)
-    styles: dict[str, Any] = {
-        "Observed": (~is_open, {"facecolor": OBSERVED, "edgecolor": "white"}),
-        "Open-ended bin": (is_open, {"facecolor": "none", "edgecolor": OBSERVED, "hatch": "////"}),
-    }
-    for label, (own, style) in styles.items():
-        if (own := own & drawn).any():
-            shapes = bars(panel, left[own], right[own], height[own])
-            shapes.set(**style, linewidth=0.6, zorder=0.8)
+    axis = _value_axis(tables)
+    open_below = np.isinf(axis.forward(observed["left"].to_numpy()))
+    open_above = np.isinf(axis.forward(observed["right"].to_numpy()))
+    left = np.where(open_below, tables.values.low, observed["left"])
+    right = np.where(open_above, tables.values.high, observed["right"])
+    width = axis.forward(right) - axis.forward(left)
+    share = observed["share"].to_numpy()
+    is_drawn = (width > 0) & (share > 0)
+    is_open = open_below | open_above
+    height = np.divide(share, width, out=np.zeros_like(share), where=is_drawn)
+    kinds = [
+        ("Observed", is_drawn & ~is_open, {"facecolor": GREY, "edgecolor": "white"}),
+        ("Open-ended bin", is_drawn & is_open, {"fc": "none", "ec": GREY, "hatch": "////"}),
+    ]
+    legend: Legend = {}
+    for label, chosen, style in kinds:
+        if chosen.any():
+            shapes = bars(panel, left[chosen], right[chosen], height[chosen])
+            shapes.update(style | {"linewidth": 0.6, "zorder": 0.8})
             legend[label] = shapes
     return height.max(initial=0), legend
+
+
+def _value_axis(tables: Distributions) -> ValueAxis:
+    response = tables.response
+    return ValueAxis(tables.values.spacing, response.unit, whole=response.law.latent.is_count)
 
 
 def _quantity(response: Response) -> str:
@@ -167,15 +182,19 @@ def _quantity(response: Response) -> str:
 
 
 def _finish(
-    scene: Scene, grid: Grid, title: str, y: str, legend: dict[str, Any], note: str = ""
+    tables: Distributions, grid: Grid, title: str, y: str, legend: Legend, notes: list[str]
 ) -> Figure:
-    for place, panel in enumerate(grid.panels):
-        scene.ruler.apply(panel, scene.low, scene.high, grid.inner)
+    axis = _value_axis(tables)
+    for place, name in enumerate(names_of(tables.labels)):
+        panel = grid.panels[place]
+        axis.apply(panel, tables.values.low, tables.values.high, grid.axis_width)
         panel.tick_params(labelleft=grid.is_left(place), labelbottom=grid.is_bottom(place))
-        if scene.by:
-            grid.name(place, scene.names[place])
-    law = scene.response.law
-    grid.label(scene.ruler.title(_quantity(scene.response)), y)
-    family = law.latent.name + f", {law.components} components" * (law.components > 1)
-    notes = [f"Latent family: {family}.", scene.note, note]
-    return grid.finish(title + by_phrase(scene.by), notes, legend)
+        if len(tables.labels.columns):
+            grid.name(place, name)
+    grid.label(axis.title(_quantity(tables.response)), y)
+    law = tables.response.law
+    components = f", {law.components} components" if law.components > 1 else ""
+    notes = [f"Latent family: {law.latent.name}{components}.", *notes]
+    if tables.groups > len(tables.labels):
+        notes.append(f"Showing the {len(tables.labels)} largest of {tables.groups:,} groups.")
+    return grid.finish(title + by_phrase(tables.labels.columns), notes, legend)

@@ -1,41 +1,44 @@
-"""The page that every plot is drawn on: its panels, headings, legend and colours."""
+"""The figure that every plot is drawn on: its panels, headings, legend and colours."""
 
 import io
 import math
-import textwrap
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
-from matplotlib.textpath import text_to_path
 
 from bambi_binned.estimates.arguments import whole_number
-from bambi_binned.estimates.groups import group_names
+from bambi_binned.plots.text import LARGE, NORMAL, SMALL, text_width, wrapped
+
+type Legend = dict[str, Artist | tuple[Artist, ...]]
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
-MODEL, MISS = "#0072B2", "#D55E00"
-COMPONENTS = ("#E69F00", "#009E73", "#CC79A7", "#56B4E9", MISS, "#7F6A00")
-OBSERVED, FAINT, GRID = "#C5CAD1", "#5F6670", "#E9EBEE"
+BLUE = "#0072B2"
+VERMILION = "#D55E00"
+OTHER_COLORS = ("#E69F00", "#009E73", "#CC79A7", "#56B4E9", VERMILION, "#7F6A00")
+DARK_GREY = "#5F6670"
+GREY = "#C5CAD1"
+LIGHT_GREY = "#E9EBEE"
 
-SMALL, NORMAL, LARGE = 8, 9, 12
-"""Font sizes in points."""
-
-WIDEST, NARROWEST = 10.4, 6.4
 MOST_PANELS = 100
-_MARGIN, _LINE = 0.12, 0.19
+
+# Sizes in inches.
+WIDEST = 10.4
+NARROWEST = 6.4
+_MARGIN = 0.12
+_LINE = 0.19
+
 _BOLD = 1.17
 """How much wider bold text is."""
 
 
-class Page(Figure):
+class StandaloneFigure(Figure):
     """A figure that pyplot does not hold, so that it is freed like any other value."""
 
     def show(self, warn: bool = True) -> None:
@@ -54,33 +57,39 @@ class Page(Figure):
 
 
 class Grid:
-    """Panels in rows. Sizes are in inches.
+    """Panels in rows on a new figure. Sizes are in inches.
 
     Attributes:
         width: The room that each panel has.
-        inner: The part of that which its horizontal axis can count on.
+        axis_width: The part of that which its horizontal axis can count on.
     """
+
+    figure: Figure
 
     def __init__(self, count: int, width: float, height: float, margin: float = 0.0) -> None:
         """`margin` is the room for long labels at the left."""
         if count > 4 * MOST_PANELS:
             raise ValueError(f"The plot would have {count:,} panels. Ask for fewer statistics.")
-        rows = math.ceil(count / max(1, int((WIDEST - margin) / width + 1e-9)))
-        self.columns = math.ceil(count / rows)
+        most_columns = max(1, int((WIDEST - margin) / width + 1e-9))
+        self.rows = math.ceil(count / most_columns)
+        self.columns = math.ceil(count / self.rows)
         across = max(NARROWEST, self.columns * width + margin)
-        self.width, self.rows = (across - margin) / self.columns, rows
-        self.inner = self.width - (0.25 if margin else 0.55)
-        self.figure = Page((across, rows * height), dpi=120, layout="constrained")
+        self.width = (across - margin) / self.columns
+        self.axis_width = self.width - (0.25 if margin else 0.55)
+        self.figure = StandaloneFigure((across, self.rows * height), dpi=120, layout="constrained")
         FigureCanvasAgg(self.figure)
-        cells = self.figure.add_gridspec(rows, self.columns)
+        cells = self.figure.add_gridspec(self.rows, self.columns)
         self.panels = [_plain(self.figure.add_subplot(cells[place])) for place in range(count)]
 
-    @classmethod
-    def of(cls, count: int, width: float = 2.6) -> "Grid":
-        """Panels that are larger where they are few."""
-        if count <= 4:
-            return cls(count, max(width, WIDEST / 3 if count == 3 else 4.0), 2.7 + 0.7 / count**2)
-        return cls(count, width, 1.9)
+    @staticmethod
+    def of(count: int, width: float = 2.6, ax: Axes | None = None) -> "Grid":
+        """Panels that are larger where they are few, or else the user's `ax`."""
+        if ax is not None:
+            return UsersAxes(ax, count)
+        if count > 4:
+            return Grid(count, width, height=1.9)
+        least_width = WIDEST / 3 if count == 3 else 4.0
+        return Grid(count, max(width, least_width), height=2.7 + 0.7 / count**2)
 
     def is_left(self, place: int) -> bool:
         return place % self.columns == 0
@@ -90,15 +99,15 @@ class Grid:
 
     def name(self, place: int, name: str, detail: str = "") -> None:
         """Give a panel its title."""
-        title = wrapped(name, self.inner, 2, NORMAL)
+        title = wrapped(name, self.axis_width, lines=2, size=NORMAL)
         if detail:
-            fits = text_width(f"{title} ({detail})", NORMAL) <= self.inner
-            title += f"{' ' if fits else chr(10)}({detail})"
+            fits = text_width(f"{title} ({detail})", NORMAL) <= self.axis_width
+            title += f" ({detail})" if fits else f"\n({detail})"
         self.panels[place].set_title(title, fontsize=NORMAL, loc="left", pad=4)
 
     def label(self, x: str = "", y: str = "") -> None:
         """Name the axes that all the panels have in common."""
-        x = wrapped(x, self.figure.get_figwidth() - 1, 2, NORMAL)
+        x = wrapped(x, self.figure.get_figwidth() - 1, lines=2, size=NORMAL)
         if len(self.panels) == 1:
             self.panels[0].set_xlabel(x, fontsize=NORMAL)
             self.panels[0].set_ylabel(y, fontsize=NORMAL)
@@ -111,29 +120,31 @@ class Grid:
     def grow(self, inches: float) -> None:
         self.figure.set_figheight(self.figure.get_figheight() + inches)
 
-    def finish(self, title: str, notes: Sequence[str], legend: Mapping[str, Any]) -> Figure:
-        """Put the headings and the legend above the panels, and keep all text as it is."""
-        figure, room = self.figure, self.figure.get_figwidth() - 2 * _MARGIN
-        title = wrapped(title, room / _BOLD, 2, LARGE)
-        note = wrapped(" ".join(filter(None, notes)), room, lines=8)
-        columns = _legend_columns([text_width(label) + 0.43 for label in legend], room)
-        heights = [
-            _MARGIN + 1.25 * _LINE * len(title.splitlines()),
-            0.8 * _LINE * len(note.splitlines()),
-            _LINE * math.ceil(len(legend) / columns) + 0.1,
-        ]
-        self.grow(sum(heights) + 0.3)
-        across, tall = figure.get_size_inches()
-        left = _MARGIN / across
-        heading = figure.suptitle(title, x=left, y=1 - _MARGIN / tall, ha="left", va="top")
+    def finish(self, title: str, notes: Sequence[str], legend: Legend) -> Figure:
+        """Put the title, the notes and the legend above the panels."""
+        figure = self.figure
+        room = figure.get_figwidth() - 2 * _MARGIN
+        title = wrapped(title, room / _BOLD, lines=2, size=LARGE)
+        note = wrapped(" ".join(notes), room, lines=8)
+        columns = _legend_columns(legend, room)
+
+        # Each is a distance from the top of the figure.
+        title_end = _MARGIN + 1.25 * _LINE * len(title.splitlines())
+        note_end = title_end + 0.8 * _LINE * len(note.splitlines())
+        legend_end = note_end + _LINE * math.ceil(len(legend) / columns) + 0.1
+        self.grow(legend_end + 0.3)
+        height = figure.get_figheight()
+        left = _MARGIN / figure.get_figwidth()
+
+        heading = figure.suptitle(title, x=left, y=1 - _MARGIN / height, ha="left", va="top")
         heading.set(fontsize=LARGE, fontweight="bold", in_layout=False)
-        figure.text(left, 1 - heights[0] / tall, note, va="top", fontsize=SMALL, color=FAINT)
+        figure.text(left, 1 - title_end / height, note, va="top", fontsize=SMALL, color=DARK_GREY)
         if legend:
             figure.legend(
                 list(legend.values()),
-                list(legend),
+                _legend_labels(legend),
                 loc="upper left",
-                bbox_to_anchor=(left, 1 - (sum(heights[:2]) + 0.06) / tall),
+                bbox_to_anchor=(left, 1 - (note_end + 0.06) / height),
                 ncols=columns,
                 fontsize=SMALL,
                 frameon=False,
@@ -142,24 +153,76 @@ class Grid:
                 columnspacing=1.4,
                 handletextpad=0.5,
             )
-        pads = {"w_pad": 0.07, "h_pad": 0.05}
-        figure.set_layout_engine("constrained", rect=(0, 0, 1, 1 - sum(heights) / tall), **pads)
+        below_legend = (0, 0, 1, 1 - legend_end / height)
+        figure.set_layout_engine(ConstrainedLayoutEngine(rect=below_legend, w_pad=0.07, h_pad=0.05))
         # Labels above a gap in the last row hang into it, and need no room of their own.
         for panel in self.panels[-self.columns : (self.rows - 1) * self.columns]:
             for text in panel.get_xticklabels():
                 text.set_in_layout(bool(panel.get_xlabel()))
-        for text in figure.findobj(Text):
-            text.set_parse_math(False)
-            text.set_usetex(False)
+        _keep_text_literal(figure)
         return figure
+
+
+class UsersAxes(Grid):
+    """One panel on a figure of the user's, of which nothing else is changed."""
+
+    def __init__(self, ax: Axes, count: int) -> None:
+        if not isinstance(ax, Axes):
+            raise ValueError(f"`ax` takes one Matplotlib Axes, not a {type(ax).__name__}.")
+        if count > 1:
+            raise ValueError(
+                f"This plot has {count} panels, and `ax` holds one. Leave out `ax`, or draw one "
+                "group or statistic at a time."
+            )
+        self.figure = ax.figure.figure  # The whole figure, also from within a subfigure.
+        self.panels = [ax]
+        self.rows = 1
+        self.columns = 1
+        self.width = ax.bbox.width / self.figure.dpi
+        self.axis_width = 0.85 * self.width
+
+    def grow(self, inches: float) -> None:
+        """The size of the figure is the user's choice."""
+
+    def finish(self, title: str, notes: Sequence[str], legend: Legend) -> Figure:
+        (panel,) = self.panels
+        if group := panel.get_title("left"):
+            title = f"{title}: {group}"
+        note = wrapped(" ".join(notes), self.axis_width, lines=4)
+        panel.annotate(
+            note,
+            (0, 1),
+            xytext=(0, 4),
+            xycoords="axes fraction",
+            textcoords="offset points",
+            va="bottom",
+            fontsize=SMALL,
+            color=DARK_GREY,
+        )
+        title = wrapped(title, self.axis_width, lines=3, size=NORMAL)
+        note_height = 1.3 * SMALL * len(note.splitlines())
+        panel.set_title(title, fontsize=NORMAL, loc="left", pad=6 + note_height)
+        if legend:
+            panel.legend(list(legend.values()), _legend_labels(legend), fontsize=SMALL)
+        _keep_text_literal(panel)
+        return self.figure
 
 
 def bars(panel: Axes, left: np.ndarray, right: np.ndarray, height: np.ndarray) -> PolyCollection:
     """One collection, which draws many times faster than a patch for each bar."""
-    corners = np.transpose([[left, left, right, right], [0 * height, height, height, 0 * height]])
-    shapes = PolyCollection(list(corners), color=OBSERVED, linewidth=0)
+    x = np.column_stack([left, left, right, right])
+    y = np.outer(height, [0, 1, 1, 0])
+    shapes = PolyCollection(list(np.dstack([x, y])), color=GREY, linewidth=0)
     panel.add_collection(shapes)
     return shapes
+
+
+def group_style(number: int) -> dict[str, str]:
+    """The colour and dashes of a group's line, different for each of the first 28."""
+    colors = (BLUE, *OTHER_COLORS)
+    dashes = ("-", "--", ":", "-.")
+    repeat, color = divmod(number, len(colors))
+    return {"color": colors[color], "linestyle": dashes[repeat % len(dashes)]}
 
 
 def check_panels(count: int, argument: str = "max_groups") -> None:
@@ -170,78 +233,29 @@ def check_panels(count: int, argument: str = "max_groups") -> None:
         )
 
 
-def require_columns(table: Any, columns: Sequence[str], fix: str) -> None:
-    if not isinstance(table, pd.DataFrame):
-        raise ValueError(f"This is a {type(table).__name__}, but {fix}")
-    if missing := [name for name in columns if name not in table]:
-        raise ValueError(f"The table has no column {missing[0]!r}. {fix}")
-    if table.empty:
-        raise ValueError(f"The table has no rows. {fix}")
+def _legend_labels(legend: Legend) -> list[str]:
+    return [wrapped(label, 3.0) for label in legend]
 
 
-def names_of(labels: pd.DataFrame) -> list[str]:
-    """Each group's name. A bare number says little, so it follows the name of its column."""
-    texts = labels.astype(str)
-    for column in labels.select_dtypes(["number", "bool"], exclude="timedelta"):
-        texts[column] = f"{column} " + texts[column]
-    return group_names(texts.mask(labels.isna(), "missing"))
-
-
-def by_phrase(columns: Iterable[Any]) -> str:
-    """The end of a title, such as ", by region and year"."""
-    names = " and ".join(map(str, columns))
-    return names and f", by {names}"
-
-
-def text_width(text: str, size: float = SMALL) -> float:
-    """Of the longest line, in inches, with a little to spare for the rounding to pixels."""
-    return max(sum(map(_letter_width, line)) for line in text.split("\n")) * size * 1.04 / 72
-
-
-@cache
-def _letter_width(letter: str) -> float:
-    measure, font = text_to_path.get_text_width_height_descent, FontProperties(size=1)
-    return measure(f"|{letter}|", font, False)[0] - measure("||", font, False)[0]
-
-
-def wrapped(text: Any, inches: float, lines: int = 1, size: float = SMALL) -> str:
-    """Text within these limits. What is too long loses its middle, since ends tell names apart."""
-    text = " ".join(str(text).split())
-    letters = int(len(text) * inches / (text_width(text, size) or 1.0))
-    while True:
-        short = _in_lines(text, max(letters, 3), lines)
-        if letters <= 3 or text_width(short, size) <= inches:
-            return short
-        letters -= 1
-
-
-def _in_lines(text: str, letters: int, lines: int) -> str:
-    short, keep = text, letters * lines
-    while len(parts := textwrap.wrap(short, letters, break_on_hyphens=False)) > lines:
-        keep = min(keep, len(short)) - 1
-        short = f"{text[: keep - keep // 2]}…{text[len(text) - keep // 2 :]}"
-    return "\n".join(parts)
-
-
-def percent(share: float) -> str:
-    return f"{100 * share:.4g}%"
-
-
-def p_value_text(p: float) -> str:
-    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"
-
-
-def _legend_columns(widths: list[float], room: float) -> int:
+def _legend_columns(legend: Legend, room: float) -> int:
     """The most that fit across the page."""
+    widths = [text_width(label) + 0.43 for label in _legend_labels(legend)]
     for columns in range(len(widths), 1, -1):
         if sum(map(max, np.array_split(widths, columns))) <= room:
             return columns
     return 1
 
 
+def _keep_text_literal(artist: Artist) -> None:
+    """Labels such as "$5 to $10" are not mathematics."""
+    for text in artist.findobj(Text):
+        text.set_parse_math(False)
+        text.set_usetex(False)
+
+
 def _plain(panel: Axes) -> Axes:
     panel.spines[["top", "right"]].set_visible(False)
-    panel.spines[["left", "bottom"]].set(color=FAINT, linewidth=0.6)
-    panel.tick_params(labelsize=SMALL, color=FAINT, length=2.5, width=0.6)
+    panel.spines[["left", "bottom"]].set(color=DARK_GREY, linewidth=0.6)
+    panel.tick_params(labelsize=SMALL, color=DARK_GREY, length=2.5, width=0.6)
     panel.set_axisbelow(True)
     return panel

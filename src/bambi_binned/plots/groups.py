@@ -1,89 +1,108 @@
 """The statistics of each group, as a forest plot."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import bambi as bmb
 import numpy as np
 import pandas as pd
 import xarray as xr
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bambi_binned.api import read_spec
 from bambi_binned.api.summaries import summarize
-from bambi_binned.estimates.arguments import CI_PROB
-from bambi_binned.estimates.groups import By, by_columns
-from bambi_binned.estimates.summary import Numbers, Of
-from bambi_binned.plots.figure import by_phrase, names_of
-from bambi_binned.plots.forest import MOST_NAMES, Forest, statistic_title
+from bambi_binned.estimates.groups import By, group_rows
+from bambi_binned.estimates.intervals import COLUMNS
+from bambi_binned.plots.forest import MOST_NAMES, ForestPlot
+from bambi_binned.plots.statistics import statistic_title
+from bambi_binned.plots.tables import (
+    columns_before,
+    interval_phrase,
+    require_columns,
+    table_to_draw,
+)
+from bambi_binned.plots.text import by_phrase, names_of
+
+_DATE_AS_TEXT = r"\d{4}([-/ ]?(Q\d|W?\d\d)([-/]\d\d)?)?"
 
 
 def plot_groups(
-    model: bmb.Model,
-    idata: xr.DataTree,
+    model: bmb.Model | pd.DataFrame,
+    idata: xr.DataTree | None = None,
     by: By = None,
     stats: str | Sequence[str] | None = None,
     *,
-    quantiles: Numbers = None,
-    above: Numbers = None,
-    of: Of = "population",
-    known_mean: Any = None,
-    data: pd.DataFrame | None = None,
-    weights: Any = None,
-    ci_prob: float = CI_PROB,
-    draws: int | None = None,
-    random_seed: Any = None,
     sort: bool | None = None,
+    ax: Axes | None = None,
+    **options: object,
 ) -> Figure:
     """Draw the table of `summarize`, with a line for each group and a panel for each statistic.
 
     A hollow point rests mostly on what lies beyond the last stated edge. An arrowhead is an
-    interval with no end. Past 60 groups all are drawn, but only some are named. Other arguments
-    are those of `summarize`.
+    interval with no end. Past 60 groups all are drawn, but only some are named.
 
     Args:
+        model: A model, followed by its fit. Or a table from `summarize`, or some of its rows.
         sort: Whether to order the groups by the first statistic. By default they are, unless they
-            are few and have an order of their own: numbers, dates, ordered categories, or several
-            columns.
+            have an order of their own: numbers, dates, ordered categories, or a few groups from
+            several columns. False keeps the order of the table.
+        ax: Where to draw a plot of one statistic.
+        **options: The other arguments of `summarize`, such as `data` and `ci_prob`.
+
+    Examples:
+        >>> import bambi as bmb, pandas as pd, bambi_binned as bb
+        >>> scale = ["Under 20", "20-50", "50 or more"]
+        >>> rows = pd.DataFrame({"pay": scale * 2, "n": [30, 50, 20, 15, 45, 40]})
+        >>> rows["site"] = ["north"] * 3 + ["south"] * 3
+        >>> model = bmb.Model("binned(pay, count=n) ~ site", rows, family=bb.Binned(scale))
+        >>> idata = bb.fit(model, progressbar=False)
+        >>> table = bb.summarize(model, idata, by="site", stats=["median", "mean"])
+        >>> figure = bb.plot_groups(table[table["statistic"] == "median"])
     """
-    table = summarize(
-        model,
-        idata,
-        by,
-        stats,
-        quantiles=quantiles,
-        above=above,
-        of=of,
-        known_mean=known_mean,
-        data=data,
-        weights=weights,
-        ci_prob=ci_prob,
-        draws=draws,
-        random_seed=random_seed,
+    table = table_to_draw(summarize, model, idata, by=by, stats=stats, **options)
+    if table is not model:
+        response = read_spec(model).response
+        table.attrs |= {"unit": response.unit, "axis": response.law.latent.axis.kind}
+    fix = "plot_groups takes a model and its fit, or the table from bb.summarize."
+    require_columns(table, ("statistic", *COLUMNS), fix)
+    columns = columns_before(table, "statistic")
+    if table.duplicated([*columns, "statistic"]).any():
+        raise ValueError(
+            "The table has several rows for one group and statistic. Put the columns that tell "
+            "them apart before the column 'statistic'."
+        )
+    group = pd.factorize(group_rows(table, columns)[0])[0]
+    labels = table[columns].iloc[np.unique(group, return_index=True)[1]]
+    statistics = table["statistic"].unique()
+
+    order = np.arange(len(labels))
+    if sort or (sort is None and not _has_order(labels)):
+        first = table.set_axis(group)[(table["statistic"] == statistics[0]).to_numpy()]
+        order = np.argsort(-first["estimate"].reindex(order).to_numpy(), kind="stable")
+    table = table.set_axis(np.argsort(order)[group]).sort_index(kind="stable")
+
+    names = names_of(labels.iloc[order])
+    forest = ForestPlot(names, len(statistics), interval_phrase(table.attrs), ax=ax)
+    for place, statistic in enumerate(statistics):
+        forest.draw_statistic(place, statistic, table[table["statistic"] == statistic])
+    title = "Estimates"
+    if len(statistics) == 1:
+        title = statistic_title(statistics[0], table.attrs.get("unit"))
+    notes = (
+        [f"All {len(labels):,} groups are drawn, and some are named."] if forest.is_dense else []
     )
-    response = read_spec(model).response
-    is_log = {"log": True, "count": None}.get(response.law.latent.axis.kind, False)
-    return draw_groups(table, by_columns(by), response.unit, is_log, sort)
-
-
-def draw_groups(
-    table: pd.DataFrame, by: list[Any], unit: str | None, is_log: bool | None, sort: bool | None
-) -> Figure:
-    parts = dict(iter(table.groupby("statistic", sort=False)))
-    statistic, first = next(iter(parts.items()))
-    order, are_many = np.arange(len(first)), len(first) > MOST_NAMES
-    if sort or (sort is None and (are_many or not _has_order(first[by]))):
-        order = np.argsort(-first["estimate"].to_numpy(), kind="stable")
-    forest = Forest(names_of(first[by].iloc[order]), len(parts), table.attrs["ci_prob"])
-    for place, (name, part) in enumerate(parts.items()):
-        forest.draw_statistic(place, name, part.iloc[order], unit, is_log)
-    title = statistic_title(statistic, unit) if len(parts) == 1 else "Estimates"
-    note = f"All {len(first):,} groups are drawn, and some are named." * are_many
-    return forest.grid.finish(title + by_phrase(by), [note], forest.legend)
+    return forest.grid.finish(title + by_phrase(columns), notes, forest.legend)
 
 
 def _has_order(labels: pd.DataFrame) -> bool:
-    if labels.shape[1] != 1:
+    if labels.shape[1] != 1 and len(labels) <= MOST_NAMES:
         return True
-    kind = labels.dtypes.iloc[0]
-    return bool(kind.ordered) if isinstance(kind, pd.CategoricalDtype) else kind.kind not in "OU"
+    return any(_is_ordered(column.dropna()) for _, column in labels.items())
+
+
+def _is_ordered(column: pd.Series) -> bool:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return bool(column.cat.ordered) or _is_ordered(column.cat.categories.to_series())
+    if pd.api.types.infer_dtype(column) == "string":
+        return bool(column.str.fullmatch(_DATE_AS_TEXT).all())
+    return not pd.api.types.infer_dtype(column).startswith("mixed")

@@ -1,6 +1,6 @@
 """The predictive check of each bin, as a picture."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import bambi as bmb
 import numpy as np
@@ -12,57 +12,59 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from bambi_binned.api import read_spec
 from bambi_binned.api.checks import ppc
-from bambi_binned.checks.predictive import COLUMNS
 from bambi_binned.checks.tally import PIT_LABELS
-from bambi_binned.estimates.arguments import CI_PROB
-from bambi_binned.estimates.groups import By, group_rows
+from bambi_binned.estimates.groups import By, group_names, group_rows
 from bambi_binned.plots.figure import (
-    FAINT,
-    GRID,
-    MISS,
-    MODEL,
-    OBSERVED,
+    BLUE,
+    DARK_GREY,
+    GREY,
+    LIGHT_GREY,
+    VERMILION,
+    WIDEST,
     Grid,
+    Legend,
     bars,
-    by_phrase,
     check_panels,
-    names_of,
-    p_value_text,
-    percent,
 )
+from bambi_binned.plots.tables import interval_phrase, require_columns, table_to_draw
+from bambi_binned.plots.text import by_phrase, names_of, p_value_text
 from bambi_binned.plots.ticks import label_bins
 
 type View = Literal["shares", "counts", "residuals"]
 
+_HEIGHTS = ["observed", "expected", "lower", "upper"]
+
 
 def plot_ppc(
-    model: bmb.Model,
+    model: bmb.Model | pd.DataFrame,
     idata: xr.DataTree | None = None,
     by: By = None,
     *,
-    data: pd.DataFrame | None = None,
-    group: Literal["posterior", "prior"] = "posterior",
-    cumulative: bool = False,
-    pit: bool = False,
-    draws: int | None = None,
-    ci_prob: float = CI_PROB,
-    random_seed: Any = None,
     view: View = "shares",
     max_groups: int = 20,
+    ax: Axes | None = None,
+    **options: object,
 ) -> Figure:
     """Draw the observed share of each bin against the predicted one, with a panel for each group.
 
     Bars are the answers. Points and lines are what the model expects of a new survey, in orange
     where the bar ends outside the interval. Chance alone does that to as many as one bin in ten,
-    so look for a pattern, and at the overall test above the panels. Other arguments are those of
-    `ppc`.
+    so look for a pattern, and at the overall test above the panels.
 
     Args:
+        model: A model, followed by its fit. Or a table from `ppc`, or some of its rows.
         view: "counts" draws numbers in place of shares. "residuals" draws the observed share less
             the predicted one, which shows small misses in large samples.
         max_groups: With more groups than this, the worst-fitting ones are drawn, worst first.
+        ax: Where to draw a plot of one group.
+        **options: The other arguments of `ppc`, such as `data`, `cumulative` and `ci_prob`.
+
+    Examples:
+        >>> import bambi as bmb, pandas as pd, bambi_binned as bb
+        >>> rows = pd.DataFrame({"pay": ["Under 20", "20-50", "50 or more"], "n": [30, 50, 20]})
+        >>> model = bmb.Model("binned(pay, count=n) ~ 1", rows, family=bb.Binned(rows["pay"]))
+        >>> figure = bb.plot_ppc(model, bb.fit(model, progressbar=False))
     """
     if view not in ("shares", "counts", "residuals"):
         raise ValueError(
@@ -70,108 +72,116 @@ def plot_ppc(
             "For the other views pass cumulative=True or pit=True."
         )
     check_panels(max_groups)
-    table = ppc(
-        model,
-        idata,
-        by,
-        data=data,
-        group=group,
-        cumulative=cumulative,
-        pit=pit,
-        draws=draws,
-        ci_prob=ci_prob,
-        random_seed=random_seed,
-    )
-    counted = "cells" if read_spec(model).law.latent.is_count else "answers"
-    return draw_ppc(table, view, max_groups, counted)
+    table = table_to_draw(ppc, model, idata, by=by, **options)
+    fix = "plot_ppc takes a model and its fit, or rows of the table from bb.ppc."
+    require_columns(table, ("bin", *_HEIGHTS), fix)
+    check = table.attrs
+    if "group_totals" not in check:
+        raise ValueError(f"The table has lost its `attrs`, which hold the tests. {fix}")
+    columns = check["by"]
+    require_columns(table, columns, fix)
+    table = pd.DataFrame(table)  # Without `attrs`, which pandas would copy at every step.
+    group, labels = group_rows(table, columns)
+    keys = group_names(labels)
 
-
-def draw_ppc(table: pd.DataFrame, view: View, max_groups: int, counted: str) -> Figure:
-    facts, table = table.attrs, pd.DataFrame(table)
-    codes, labels = group_rows(table, [name for name in table if name not in COLUMNS])
-    shown, selection = np.arange(len(labels)), ""
+    notes = [f"Overall test of fit: {p_value_text(check['p_value'])}."]
+    shown = np.arange(len(labels))
     if len(labels) > max_groups:
-        shown = np.argsort(facts["group_p_values"], kind="stable")[:max_groups]
-        selection = (
+        p_values = dict(zip(check["group_totals"], check["group_p_values"], strict=False))
+        shown = np.argsort([p_values[key] for key in keys], kind="stable")[:max_groups]
+        notes.append(
             f"Showing the {max_groups} worst-fitting of {len(labels):,} groups, worst first."
         )
-    parts = [table[codes == code] for code in shown]
+    parts = [table[group == number] for number in shown]
+    totals = [check["group_totals"][keys[number]] for number in shown]
+    heights = [_heights(part, total, view) for part, total in zip(parts, totals, strict=True)]
     scales = [tuple(part["bin"]) for part in parts]
-    one_scale, is_pit = len(set(scales)) == 1, set(scales) == {PIT_LABELS}
 
-    bins = max(map(len, scales))
-    grid = Grid.of(len(parts), min(max(2.6, 0.2 * bins), 10.4 if len(parts) <= 2 else 5.2))
-    totals = [x["observed"].iloc[-1] if facts["cumulative"] else x["observed"].sum() for x in parts]
-    values = [_values(part, total, view) for part, total in zip(parts, totals, strict=True)]
-    names, label_height, missed = names_of(labels.iloc[shown]), 0.0, False
-    for place, (panel, own, scale) in enumerate(zip(grid.panels, values, scales, strict=True)):
-        missed |= _draw_panel(panel, own, grid.width / len(scale))
-        if view == "shares":
-            panel.set_ylim(0, 1.04 * max(x.max() for x in values))
-            panel.tick_params(labelleft=grid.is_left(place))
-            panel.yaxis.set_major_formatter("{x:g}%")
-        elif view == "counts":
-            panel.set_ylim(bottom=0)
-            panel.yaxis.set_major_formatter("{x:,.10g}")
-        else:
-            panel.axhline(0, color=FAINT, linewidth=0.6)
-        panel.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=view == "counts"))
-        if one_scale and not grid.is_bottom(place):
-            panel.set_xticks([])
-        elif is_pit:
-            panel.set_xticks(np.arange(0, 11, 2) - 0.5, [f"{x / 10:g}" for x in range(0, 11, 2)])
-        else:
-            label_height = max(label_height, label_bins(panel, scale, grid.inner))
-        if len(labels.columns):
-            grid.name(place, names[place], f"n = {totals[place]:,.0f}")
-    grid.grow(label_height * (1 if one_scale else grid.rows))
+    widest = WIDEST if len(parts) <= 2 else WIDEST / 2
+    grid = Grid.of(len(parts), np.clip(0.2 * max(map(len, scales)), 2.6, widest), ax)
+    tallest = max(own.max() for own in heights)
+    any_outside = False
+    for place, name in enumerate(names_of(labels.iloc[shown])):
+        panel = grid.panels[place]
+        any_outside |= _draw_bins(panel, heights[place], grid.width)
+        _set_height_axis(panel, view, tallest, grid.is_left(place))
+        if columns:
+            grid.name(place, name, f"n = {totals[place]:,.0f}")
+    _label_bins(grid, scales)
 
-    what = {"shares": f"share of {counted}", "counts": counted, "residuals": "percentage points"}
+    is_pit = set(scales) == {PIT_LABELS}
+    counted = check["counted"]
+    y = {"shares": f"share of {counted}", "counts": counted, "residuals": "percentage points"}[view]
     grid.label(
         "Probability integral transform (PIT), level if the model is right" if is_pit else "",
-        (("cumulative " if facts["cumulative"] else "") + what[view]).capitalize(),
+        f"Cumulative {y}" if check["cumulative"] else y.capitalize(),
     )
-    predicted = "predicted" if facts["group"] == "posterior" else "prior predicted"
+    predicted = "predicted" if check["group"] == "posterior" else "prior predicted"
     title = f"Observed {'less' if view == 'residuals' else 'and'} {predicted} {counted}"
-    title += f" {'up to' if facts['cumulative'] else 'in'} each {'decile' if is_pit else 'bin'}"
-    interval = f"{percent(facts['ci_prob'])} interval"
-    legend: dict[str, Any] = {
-        "Observed less predicted" if view == "residuals" else "Observed": Patch(color=OBSERVED),
-        f"{predicted.capitalize()}, with {interval}": Line2D([], [], color=MODEL, marker="o", ms=4),
-    }
-    if missed:
-        legend["Observed is outside it"] = Line2D([], [], color=MISS, marker="D", ms=4)
-    test = f"Overall test of fit: {p_value_text(facts['p_value'])}."
-    return grid.finish(title + by_phrase(labels.columns), [test, selection], legend)
+    title += f" {'up to' if check['cumulative'] else 'in'} each {'decile' if is_pit else 'bin'}"
+    legend = _legend(view, f"{predicted.capitalize()}, with {interval_phrase(check)}", any_outside)
+    return grid.finish(title + by_phrase(columns), notes, legend)
 
 
-def _values(part: pd.DataFrame, total: float, view: View) -> np.ndarray:
+def _heights(rows: pd.DataFrame, total: float, view: View) -> np.ndarray:
     """The observed, expected, lower and upper heights, along axis 0."""
-    values = part[["observed", "expected", "lower", "upper"]].to_numpy(float).T
-    if view == "counts":
-        return values
-    return 100 / total * (values - values[1] * (view == "residuals"))
+    heights = rows[_HEIGHTS].to_numpy(float).T
+    if view == "residuals":
+        heights = heights - rows["expected"].to_numpy()
+    return heights if view == "counts" else 100 * heights / total
 
 
-def _draw_panel(panel: Axes, values: np.ndarray, room: float) -> bool:
+def _draw_bins(panel: Axes, heights: np.ndarray, inches: float) -> bool:
     """Says whether any bin is outside its interval."""
-    observed, expected, lower, upper = values
-    x, slack = np.arange(len(observed)), 1e-9 * np.abs(values).max()
-    outside = (observed < lower - slack) | (observed > upper + slack)
+    observed, expected, lower, upper = heights
+    x = np.arange(len(observed))
+    tolerance = 1e-9 * np.abs(heights).max()
+    outside = (observed < lower - tolerance) | (observed > upper + tolerance)
     bars(panel, x - 0.4, x + 0.4, observed)
-    size = float(np.clip(18 * room, 2.5, 5))
-    panel.vlines(x, lower, upper, np.where(outside, MISS, MODEL).tolist(), linewidth=size / 3)
-    for own, color, marker in ((~outside, MODEL, "o"), (outside, MISS, "D")):
-        panel.plot(
-            x[own],
-            expected[own],
-            marker,
-            color=color,
-            ms=size,
-            mew=0,
-            clip_on=False,
-            in_layout=False,
-        )
+    size = float(np.clip(18 * inches / len(x), 2.5, 5))
+    panel.vlines(x, lower, upper, np.where(outside, VERMILION, BLUE).tolist(), linewidth=size / 3)
+    for chosen, color, marker in ((~outside, BLUE, "o"), (outside, VERMILION, "D")):
+        (points,) = panel.plot(x[chosen], expected[chosen], marker)
+        points.set(color=color, ms=size, mew=0, clip_on=False, in_layout=False)
     panel.set_xlim(-0.6, len(x) - 0.4)
-    panel.grid(axis="y", color=GRID, linewidth=0.6)
     return bool(outside.any())
+
+
+def _set_height_axis(panel: Axes, view: View, tallest: float, is_left: bool) -> None:
+    if view == "shares":
+        panel.set_ylim(0, 1.04 * tallest)
+        panel.tick_params(labelleft=is_left)
+        panel.yaxis.set_major_formatter("{x:g}%")
+    elif view == "counts":
+        panel.set_ylim(bottom=0)
+        panel.yaxis.set_major_formatter("{x:,.10g}")
+    else:
+        panel.axhline(0, color=DARK_GREY, linewidth=0.6)
+    panel.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=view == "counts"))
+    panel.grid(axis="y", color=LIGHT_GREY, linewidth=0.6)
+
+
+def _label_bins(grid: Grid, scales: list[tuple[str, ...]]) -> None:
+    """Panels that all have one scale name its bins in the bottom row only."""
+    is_shared = len(set(scales)) == 1
+    height = 0.0
+    for place, (panel, scale) in enumerate(zip(grid.panels, scales, strict=True)):
+        if is_shared and not grid.is_bottom(place):
+            panel.set_xticks([])
+        elif is_shared and scale == PIT_LABELS:
+            deciles = np.arange(0, 11, 2)
+            panel.set_xticks(deciles - 0.5, [f"{decile / 10:g}" for decile in deciles])
+        else:
+            height = max(height, label_bins(panel, scale, grid.axis_width))
+    grid.grow(height if is_shared else height * grid.rows)
+
+
+def _legend(view: View, predicted: str, any_outside: bool) -> Legend:
+    observed = "Observed less predicted" if view == "residuals" else "Observed"
+    legend: Legend = {
+        observed: Patch(color=GREY),
+        predicted: Line2D([], [], color=BLUE, marker="o", ms=4),
+    }
+    if any_outside:
+        legend["Observed is outside it"] = Line2D([], [], color=VERMILION, marker="D", ms=4)
+    return legend

@@ -3,13 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.ticker import Formatter, Locator, NullLocator
 
-from bambi_binned.plots.figure import GRID, SMALL, text_width, wrapped
+from bambi_binned.plots.figure import LIGHT_GREY
+from bambi_binned.plots.text import SMALL, text_width, wrapped
 from bambi_binned.scales import TIME_UNITS, format_value
 
 _ROUND = (1, 2, 5, 3, 1.5, 7)
@@ -26,52 +28,64 @@ _ROUND_TIMES = (
 _STEPS = (1, 2, 5, 10, 20, 50, 100, 3, 4, 25, 30, 40)
 """Even steps, by preference. The later ones serve where the rest leave too few ticks."""
 
-_YEARS = 1700, 2200
+_FIRST_YEAR = 1700
+_LAST_YEAR = 2200
 _NARROW = 4
 """A logarithmic axis that spans a smaller ratio than this has evenly stepped ticks."""
 
 
 @dataclass(frozen=True)
-class Ruler:
-    """A horizontal axis. "log1p" is for counts, which start at zero."""
+class ValueAxis:
+    """An axis in a unit. "log1p" is for counts, which start at zero; `whole` ticks only those."""
 
     kind: Literal["linear", "log", "log1p"] = "linear"
     unit: str | None = None
     whole: bool = False
 
     def forward(self, value: Any) -> Any:
+        """The position of a number or of an array."""
         if self.kind == "linear":
             return value
         with np.errstate(divide="ignore"):
-            return np.log(np.maximum(np.add(value, self.kind == "log1p"), 0.0))
+            if self.kind == "log1p":
+                return np.log1p(np.maximum(value, -1.0))
+            return np.log(np.maximum(value, 0.0))
 
     def backward(self, position: Any) -> Any:
-        return position if self.kind == "linear" else np.exp(position) - (self.kind == "log1p")
+        if self.kind == "linear":
+            return position
+        return np.expm1(position) if self.kind == "log1p" else np.exp(position)
 
-    def apply(self, panel: Axes, low: float, high: float, inches: float) -> None:
-        page: Any = panel.figure
+    def apply(
+        self, panel: Axes, low: float, high: float, inches: float, vertical: bool = False
+    ) -> None:
+        """Make this the panel's axis from `low` to `high`, with ticks that fit in `inches`."""
+        axis = panel.yaxis if vertical else panel.xaxis
+        set_scale = panel.set_yscale if vertical else panel.set_xscale
+        set_limits = panel.set_ylim if vertical else panel.set_xlim
         if self.kind == "log":
-            panel.set_xscale("log")
+            set_scale("log")
         elif self.kind == "log1p":
-            panel.set_xscale("function", functions=(self.forward, self.backward))
-        panel.set_xlim(low, high)
-        panel.xaxis.set_major_locator(_RoundTicks(self, inches / page.get_figwidth()))
-        panel.xaxis.set_major_formatter(_UnitLabels(self))
-        panel.xaxis.set_minor_locator(NullLocator())
-        panel.grid(axis="x", color=GRID, linewidth=0.6)
+            set_scale("function", functions=(self.forward, self.backward))
+        set_limits(low, high)
+        axis.set_major_locator(_RoundTicks(self, inches / panel.figure.figure.get_figwidth()))
+        axis.set_major_formatter(_UnitLabels(self))
+        axis.set_minor_locator(NullLocator())
+        axis.grid(color=LIGHT_GREY, linewidth=0.6)
 
     def title(self, name: str) -> str:
         """The name, with the unit unless the ticks show it."""
-        shown = format_value(1, self.unit) != "1"
-        parts = [self.unit] * bool(self.unit and not shown) + ["log scale"] * (
-            self.kind != "linear"
-        )
-        return f"{name} ({', '.join(map(str, parts))})" if parts else name
+        details = []
+        if self.unit and format_value(1, self.unit) == "1":
+            details.append(self.unit)
+        if self.kind != "linear":
+            details.append("log scale")
+        return f"{name} ({', '.join(details)})" if details else name
 
     def ticks(self, low: float, high: float, inches: float) -> list[float]:
         if not self._is_stepped(low, high):
             return self._spaced(self._round_values(low, high), low, high, inches)
-        size = self._step_unit(low, high)[1]
+        _, size = self._step_unit(low, high)
         power = 10.0 ** math.floor(math.log10((high - low) / size / 10))
         fitting = []
         for multiple in _STEPS:
@@ -86,7 +100,7 @@ class Ruler:
         if self.unit in TIME_UNITS and self._is_stepped(low, high):
             name, size = self._step_unit(low, high)
             return [f"{x / size:,.10g} {format_value(1, name).split()[1]}" for x in values]
-        if self.unit is None and _YEARS[0] < low < high < _YEARS[1]:
+        if self.unit is None and _FIRST_YEAR < low < high < _LAST_YEAR:
             return [f"{x:.10g}" for x in values]
         if self._is_stepped(low, high) and not all(map(_is_short, values)):
             return [self._in_full(x) for x in values]
@@ -102,7 +116,7 @@ class Ruler:
         return self.kind == "linear" or self.forward(high) - self.forward(low) < math.log(_NARROW)
 
     def _step_unit(self, low: float, high: float) -> tuple[str | None, float]:
-        """The one unit in which even steps are counted, and its size in the ruler's."""
+        """The one unit in which even steps are counted, and its size in the axis's."""
         if self.unit not in TIME_UNITS:
             return self.unit, 1.0
         seconds = max(abs(low), abs(high)) * TIME_UNITS[self.unit]
@@ -147,39 +161,41 @@ def _is_short(value: float) -> bool:
 class _RoundTicks(Locator):
     """It goes by the panel's planned share of the page, so that the layout cannot change it."""
 
-    def __init__(self, ruler: Ruler, share: float) -> None:
-        self.ruler, self.share = ruler, share
+    def __init__(self, value_axis: ValueAxis, share: float) -> None:
+        self.value_axis = value_axis
+        self.share = share
 
     def __call__(self) -> Sequence[float]:
-        axis: Any = self.axis
+        axis = cast(Axis, self.axis)
         low, high = sorted(axis.get_view_interval())
-        return self.ruler.ticks(low, high, self.share * axis.figure.get_figwidth())
+        return self.value_axis.ticks(low, high, self.share * axis.figure.figure.get_figwidth())
 
 
 class _UnitLabels(Formatter):
-    def __init__(self, ruler: Ruler) -> None:
-        self.ruler = ruler
+    def __init__(self, value_axis: ValueAxis) -> None:
+        self.value_axis = value_axis
 
     def __call__(self, x: float, pos: int | None = None) -> str:
-        return format_value(x, self.ruler.unit)
+        return format_value(x, self.value_axis.unit)
 
     def format_ticks(self, values: list[float]) -> list[str]:
-        axis: Any = self.axis
-        return self.ruler.labels(values, *sorted(axis.get_view_interval()))
+        axis = cast(Axis, self.axis)
+        return self.value_axis.labels(values, *sorted(axis.get_view_interval()))
 
 
 def label_bins(panel: Axes, labels: Sequence[str], inches: float) -> float:
     """Put labels under positions 0, 1, ...: level if they fit, else slanted. Gives their height."""
-    room, line = inches / len(labels), 1.25 * SMALL / 72
+    room = inches / len(labels)
+    line = 1.25 * SMALL / 72
     level = [wrapped(label, 0.87 * room, lines=3) for label in labels]
     if room > 0.2 and all(a.split() == b.split() for a, b in zip(level, labels, strict=True)):
         panel.set_xticks(range(len(labels)), level)
         return line * max(text.count("\n") + 1 for text in level)
     step = math.ceil(1.45 * line / room)
-    texts = [wrapped(label, 2.5, lines=1 + (room > 3 * line)) for label in labels[::step]]
+    texts = [wrapped(label, 2.5, lines=2 if room > 3 * line else 1) for label in labels[::step]]
     longest = max(map(text_width, texts))
     # Slanted text reaches to the left, where a narrow panel has no room for it.
     angle = 45 if longest < max(0.9, inches / 3) else 90
-    style: Any = {"rotation": angle, "ha": "right", "va": "center", "rotation_mode": "anchor"}
-    panel.set_xticks(range(0, len(labels), step), texts, **style)
+    ticks = range(0, len(labels), step)
+    panel.set_xticks(ticks, texts, rotation=angle, ha="right", va="center", rotation_mode="anchor")
     return longest * math.sin(math.radians(angle))

@@ -9,6 +9,8 @@ from threading import Event
 
 import numpy as np
 
+from bambi_binned.spec.progress import Progress, is_watched
+
 type Statistics = dict[str, np.ndarray]
 
 
@@ -75,27 +77,15 @@ class Workers:
 @contextmanager
 def workers_for(settings: Settings) -> Iterator[Workers]:
     threads = min(settings.chains, settings.cores or os.cpu_count() or 1)
-    with _progress(settings) as advance, ThreadPoolExecutor(threads) as pool:
-        workers = Workers(pool, advance)
+    description = f"Sampling {settings.chains} chains"
+    shown = settings.progressbar and is_watched()
+    bar = Progress(description, settings.iterations, shown, delay=1.0)
+    with bar, ThreadPoolExecutor(threads) as pool:
+        workers = Workers(pool, bar.advance)
         try:
             yield workers
         finally:
             workers.stop.set()
-
-
-@contextmanager
-def _progress(settings: Settings) -> Iterator[Callable[[int], None]]:
-    if not settings.progressbar:
-        yield lambda _: None
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console = Console(stderr=True)
-    is_watched = console.is_terminal or console.is_jupyter
-    with Progress(console=console, transient=True, disable=not is_watched) as bar:
-        task = bar.add_task(f"Sampling {settings.chains} chains", total=settings.iterations)
-        yield lambda iterations: bar.advance(task, iterations)
 
 
 def stacked(statistics: Sequence[Statistics]) -> Statistics:

@@ -1,0 +1,58 @@
+"""The regression table."""
+
+import bambi as bmb
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bambi_binned.estimates.arguments import CI_PROB, interval_ends
+from bambi_binned.estimates.fitted import Fitted
+from bambi_binned.estimates.respondents import counted_answers
+from bambi_binned.host.reading import read_spec
+from bambi_binned.regression.coefficients import coefficient_table
+from bambi_binned.spec.posterior import posterior_of
+
+
+def coefficients(
+    model: bmb.Model,
+    idata: xr.DataTree,
+    *,
+    ratios: bool = True,
+    data: pd.DataFrame | None = None,
+    ci_prob: float = CI_PROB,
+    random_seed: int | np.random.Generator | None = None,
+) -> pd.DataFrame:
+    """A regression table: the effects, the groups' standard deviations and the variance explained.
+
+    Args:
+        model: A model with one of this package's families.
+        idata: Its fit.
+        ratios: False gives each "coefficient" as it is in the posterior.
+        data: Other rows over which to divide the variance.
+        ci_prob: The probability of the equal-tailed intervals.
+        random_seed: For the effects of groups that are new in `data`.
+
+    Returns:
+        The `parameter`, `term` and `statistic`; the posterior median `estimate` with `lower` and
+        `upper`; and for an effect `prob_greater`, the probability that it is upwards.
+
+        An effect is a "ratio" on a logarithmic axis, an "odds ratio" on a logit one, and otherwise
+        a "difference". An intercept is the "baseline", in its parameter's units. A parameter with
+        no formula has a "value". The rest are on the axis: each group term's "sd"; the "share of
+        variance" of the predictors, each grouping and the residual; and the "variance explained"
+        (R²) by the predictors and these very groups. Counts have no residual and no R².
+
+    Examples:
+        >>> import bambi as bmb, pandas as pd, bambi_binned as bb
+        >>> scale = ["Under 20", "20-50", "50 or more"]
+        >>> rows = pd.DataFrame({"pay": scale * 2, "n": [30, 50, 20, 15, 45, 40]})
+        >>> rows["site"] = ["north"] * 3 + ["south"] * 3
+        >>> model = bmb.Model("binned(pay, count=n) ~ site", rows, family=bb.Binned(scale))
+        >>> table = bb.coefficients(model, bb.fit(model, progressbar=False))
+    """
+    interval_ends(ci_prob)
+    spec = read_spec(model)
+    fitted = Fitted.of(spec, idata, data, random_seed=random_seed)
+    answers = counted_answers(spec, fitted.frame, data, "population", None)
+    people = np.bincount(fitted.design.pattern[answers.row], answers.mass, fitted.design.patterns)
+    return coefficient_table(fitted, posterior_of(spec, idata), people, ratios, ci_prob)

@@ -1,0 +1,45 @@
+"""The title and the axis that suit each statistic."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from bambi_binned.plots.ticks import ValueAxis
+
+_SHARE = re.compile(r"(share|above|below|between|top|bottom)\b.*")
+_IN_UNITS = re.compile(r"median|mean|sd|total|q[\d.e-]+|mean up to .*")
+_THRESHOLD = re.compile(r"(above|below|mean up to) ([-+\d.e]+)")
+_TITLES = {"sd": "Standard deviation", "gini": "Gini coefficient", "theil": "Theil index"}
+
+_WIDE = 30
+"""Values that span this ratio get a logarithmic axis, where the family does not decide."""
+
+
+def statistic_title(statistic: str, unit: str | None) -> str:
+    if match := _THRESHOLD.fullmatch(statistic):
+        statistic = f"{match[1]} {ValueAxis(unit=unit).exact(float(match[2]))}"
+    if statistic.startswith(("above ", "below ", "between ")):
+        return f"Share {statistic}"
+    if statistic.startswith(("top ", "bottom ")):
+        return f"Share of the {statistic}"
+    if match := re.fullmatch(r"q([\d.e-]+)", statistic):
+        return f"{match[1]}% quantile"
+    if re.fullmatch(r"p[\d.]+/p[\d.]+", statistic):
+        return statistic.upper()
+    return _TITLES.get(statistic, statistic[:1].upper() + statistic[1:])
+
+
+def statistic_axis(statistic: str, rows: pd.DataFrame) -> tuple[ValueAxis, float]:
+    """The axis for these rows of one statistic, and what to multiply their values by."""
+    if _SHARE.fullmatch(statistic):
+        return ValueAxis(unit="%"), 100.0
+    if statistic != "rate" and not _IN_UNITS.fullmatch(statistic):
+        return ValueAxis(), 1.0
+    values = rows[["estimate", "lower", "upper"]].to_numpy(float)
+    values = values[np.isfinite(values)]
+    least = values.min(initial=np.inf)
+    family_axis = rows.attrs.get("axis", "count")
+    is_wide = values.max(initial=0) > _WIDE * least
+    is_log = least > 0 and (family_axis == "log" or (family_axis == "count" and is_wide))
+    return ValueAxis("log" if is_log else "linear", rows.attrs.get("unit")), 1.0

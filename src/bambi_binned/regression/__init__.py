@@ -1,0 +1,1 @@
+"""What the predictors do: coefficients, shares of variance, curves, slopes and adjusted gaps."""
