@@ -148,10 +148,3 @@ def test_a_first_level_that_is_all_hidden_is_not_lifted_to_the_others():
     model = bmb.Model("n ~ band", data, family=bb.Suppressed())
     rates = bb.summarize(model, bb.fit(model, progressbar=False, random_seed=0), by="band")
     assert rates.lower[0] < 0.5
-
-
-def test_weights_that_overstate_a_group_are_reported():
-    data = pd.DataFrame({"g": ["many"] * 2000 + ["few"] * 100, "bin": ["0-5", "5-9", "9+"] * 700})
-    data["w"] = np.where(data.g == "few", 10.0, 1.0)
-    with pytest.warns(UserWarning, match="one group of 'g'.*1.6 times too narrow"):
-        bmb.Model("binned(bin, weight=w) ~ g", data, family=bb.Binned(["0-5", "5-9", "9+"]))

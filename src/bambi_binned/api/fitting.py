@@ -9,6 +9,7 @@ from bambi_binned.checks.misfit import report_misfit
 from bambi_binned.host.backend import graph_of, mark_as_fitted
 from bambi_binned.host.reading import read_spec_to_fit
 from bambi_binned.sampling import fitting
+from bambi_binned.survey.fits import adjust_fit
 
 
 def fit(
@@ -40,7 +41,8 @@ def fit(
 
     Returns:
         A DataTree for ArviZ, Bambi and our other functions. `posterior.attrs["sampling_time"]` is
-        the seconds spent on everything but compilation.
+        the seconds spent on everything but compilation. With `weight=`, `cluster=` or `strata=`,
+        `posterior` has the design's spread, and `unadjusted_posterior` holds the sampler's draws.
 
     Examples:
         >>> import bambi as bmb, bambi_binned as bb, pandas as pd
@@ -62,4 +64,5 @@ def fit(
     )
     mark_as_fitted(model)
     report_misfit(spec, idata)
+    adjust_fit(spec, idata)
     return idata

@@ -17,6 +17,7 @@ from bambi_binned.sampling import convergence_problems, sample
 from bambi_binned.sampling.graph import draw_prior
 from bambi_binned.spec import Spec
 from bambi_binned.spec.messages import warn
+from bambi_binned.survey.fits import adjusted_posterior, as_sampled
 
 RANKED_DRAWS = 99
 """Each fit is thinned to this many, so that they are nearly independent."""
@@ -87,8 +88,8 @@ def _simulate(
     spec = spec.with_answers(answers)
     idata = sample(spec, **settings, cores=1, random_seed=rng)
 
-    both = _truth_then_draws(truth, idata["posterior"].to_dataset())
-    tree = xr.DataTree.from_dict({"posterior": both})
+    both = _truth_then_draws(truth, adjusted_posterior(spec, idata))
+    tree = as_sampled(xr.DataTree.from_dict({"posterior": both}))
     values = parameters(both)
     values["median"] = statistic_draws(spec, tree, stats="median", draws=RANKED_DRAWS + 1).values
     values["log_likelihood"] = log_likelihood(Fitted.of(spec, tree))

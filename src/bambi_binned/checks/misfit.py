@@ -8,6 +8,7 @@ from bambi_binned.likelihood.answers import Answers
 from bambi_binned.spec import Spec
 from bambi_binned.spec.messages import log
 from bambi_binned.spec.posterior import draws_in, term_draws
+from bambi_binned.survey.design import Survey
 
 _LEVEL = 0.001
 _LEAST_GAP = 0.015
@@ -35,13 +36,14 @@ def report_misfit(spec: Spec, idata: xr.DataTree) -> None:
     if bins < 3:
         return
     mass = answers.mass / answers.mass.sum()
-    observed = np.bincount(np.searchsorted(edges[1:-1], answers.lower, side="right"), mass, bins)
+    place = np.searchsorted(edges[1:-1], answers.lower, side="right")
+    observed = np.bincount(place, mass, bins)
     pattern_mass = np.bincount(spec.design.pattern[answers.row], mass, spec.design.patterns)
     by_draw = _expected_shares(spec, idata, edges, pattern_mass)
     expected = by_draw.mean(axis=0)
 
     gaps = observed - expected
-    effective_size = 1 / np.sum(mass**2 / answers.frequency)
+    effective_size = Survey(answers).effective_sizes(np.zeros_like(place), place)[0]
     # An average of a few draws has an error of its own, at most that of as many more surveys.
     size = effective_size / (1 + 1 / len(by_draw))
     pearson = size * np.sum(gaps**2 / (expected + 1 / size))

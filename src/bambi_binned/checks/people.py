@@ -28,6 +28,7 @@ class People:
     """Sets of respondents with one group, pattern of predictors and answer, sorted by group.
 
     Attributes:
+        number: Each set's place among all of them, which a part of them keeps.
         total: The sum of their weights, which average one over all respondents.
         squares: The sum of their squared weights.
     """
@@ -37,18 +38,27 @@ class People:
     lower: np.ndarray
     upper: np.ndarray
     rounded: np.ndarray
+    number: np.ndarray
     total: np.ndarray
     squares: np.ndarray
 
     @classmethod
-    def of(cls, answers: Answers, group: np.ndarray, pattern: np.ndarray) -> "People":
-        """Those who answered. `group` and `pattern` have one value for each row of the data."""
+    def of(
+        cls, answers: Answers, group: np.ndarray, pattern: np.ndarray
+    ) -> tuple["People", np.ndarray]:
+        """Those who answered, and the `number` of each entry's set or -1.
+
+        `group` and `pattern` have one value for each row of the data.
+        """
         kept = answers.answered
         row, frequency, weight = answers.row[kept], answers.frequency[kept], answers.weight[kept]
         weight = weight / np.average(weight, weights=frequency)
         lower, upper, rounded = answers.lower[kept], answers.upper[kept], answers.rounded[kept]
         keys = group[row], pattern[row], lower, upper, rounded
-        return cls(*keys, frequency * weight, frequency * weight**2)._merged(keys)
+        number = np.full(len(answers), -1)
+        number[kept] = distinct_rows(keys, len(row))[0]
+        entries = cls(*keys, number[kept], frequency * weight, frequency * weight**2)
+        return entries._merged([entries.number]), number
 
     def __len__(self) -> int:
         return len(self.group)

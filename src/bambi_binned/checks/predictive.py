@@ -7,15 +7,19 @@ import pandas as pd
 import xarray as xr
 
 from bambi_binned.checks.categories import categories_of
-from bambi_binned.checks.discrepancy import Discrepancy, joint_p_value
+from bambi_binned.checks.discrepancy import joint_p_value
+from bambi_binned.checks.overall_test import OverallTest
 from bambi_binned.checks.people import People, response_in
-from bambi_binned.checks.tally import PIT_LABELS, Tally, tally_categories, tally_deciles
+from bambi_binned.checks.residuals import Resampling
+from bambi_binned.checks.tally import PIT_LABELS, Tally, tally
 from bambi_binned.estimates.arguments import CI_PROB, interval_ends, whole_number
 from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.estimates.groups import By, group_rows
 from bambi_binned.sampling.graph import draw_prior
 from bambi_binned.spec import Spec
 from bambi_binned.spec.budgets import require_room
+from bambi_binned.survey.design import Survey
+from bambi_binned.survey.fits import as_sampled
 
 COLUMNS = ("bin", "observed", "expected", "lower", "upper", "p_value")
 _FEWEST_DRAWS, _MOST_DRAWS = 200, 2000
@@ -46,12 +50,17 @@ def ppc(
         idata = draw_prior(spec, draws or _MOST_DRAWS, rng)
     elif idata is None or (isinstance(idata, xr.DataTree) and _has_only_priors(idata)):
         raise ValueError('Pass the fit, as in bb.ppc(model, bb.fit(model)), or group="prior".')
+    was_fitted = group == "posterior" and data is None
+    if was_fitted or group == "prior":
+        idata = as_sampled(idata)
     fitted = Fitted.of(spec, idata, data, random_seed=rng)
     if fitted.size < 2:
         raise ValueError("A predictive check needs a fit with more than one draw.")
     response = response_in(spec, data)
     codes, labels = group_rows(fitted.frame, by, COLUMNS)
-    people = People.of(response.answers, codes, fitted.design.pattern)
+    people, number = People.of(response.answers, codes, fitted.design.pattern)
+    survey = Survey(response.answers)
+    resampling = None if survey.is_simple else Resampling.of(survey, number)
 
     parts = [(people, None)] if pit else list(categories_of(response, people))
     bins = max(len(scale.labels if scale else PIT_LABELS) for _, scale in parts)
@@ -62,27 +71,26 @@ def ppc(
     require_room(
         6 * fitted.size * len(labels) * bins, what, "Give `by` a column with fewer values."
     )
-    tallies = [
-        tally_categories(fitted, own, scale, rng) if scale else tally_deciles(fitted, own, rng)
-        for own, scale in parts
-    ]
+    tallies = [tally(fitted, own, scale, rng) for own, scale in parts]
 
-    was_fitted = group == "posterior" and data is None
-    each = [Discrepancy.of(tally, was_fitted) for tally in tallies]
-    tests = {"pooled": joint_p_value([Discrepancy.of(t.pooled(), was_fitted) for t in tallies])}
-    if any(len(tally.groups) > 1 for tally in tallies):
+    test = OverallTest(fitted, was_fitted, resampling)
+    each, pooled = zip(*map(test.measure, tallies), strict=True)
+    tests = {"pooled": joint_p_value(pooled)}
+    if any(len(counted.groups) > 1 for counted in tallies):
         tests["groups"] = joint_p_value(each)
     if response.law.latent.is_count and parts[0][1]:
         # Classes of counts hide overdispersion where the rates themselves vary widely.
-        deciles = tally_deciles(fitted, people, rng).pooled()
-        tests["pit"] = joint_p_value([Discrepancy.of(deciles, was_fitted)])
+        deciles = tally(fitted, people, None, rng).pooled()
+        tests["pit"] = joint_p_value([test.measure(deciles)[1]])
 
-    table = pd.concat([_rows(tally, ends, cumulative, was_fitted) for tally in tallies])
+    if resampling and survey.is_clustered:
+        tallies = [resampling.widened(counted) for counted in tallies]
+    table = pd.concat([_rows(counted, ends, cumulative, was_fitted) for counted in tallies])
     table = table.sort_index(kind="stable")
     table["bin"] = pd.Categorical(table["bin"], table["bin"].unique(), ordered=len(tallies) == 1)
     sides = labels.iloc[table.index], table
     table = pd.concat([side.reset_index(drop=True) for side in sides], axis=1)
-    order = np.argsort(np.concatenate([tally.groups for tally in tallies]))
+    order = np.argsort(np.concatenate([counted.groups for counted in tallies]))
     table.attrs = {
         "p_value": min(1.0, len(tests) * min(tests.values())),
         "tests": tests,
@@ -99,22 +107,24 @@ def _has_only_priors(idata: xr.DataTree) -> bool:
     return "prior" in idata.children and "posterior" not in idata.children
 
 
-def _rows(tally: Tally, ends: Any, cumulative: bool, was_fitted: bool) -> pd.DataFrame:
+def _rows(counted: Tally, ends: Any, cumulative: bool, was_fitted: bool) -> pd.DataFrame:
     """The table of one tally, indexed by group."""
-    observed, expected, replicated = tally.observed, tally.mean.mean(axis=0), tally.replicated
+    observed, expected, replicated = counted.observed, counted.mean.mean(axis=0), counted.replicated
     if not was_fitted:
         # Doubt about the parameters moves what is shared out, so the interval must allow for it.
-        replicated = replicated - tally.shift
+        replicated = replicated - counted.shift
     if cumulative:
         observed, expected, replicated = (
             x.cumsum(axis=-1) for x in (observed, expected, replicated)
         )
-    slack = 1e-9 * tally.total
+    slack = 1e-9 * counted.total
     below, above = replicated <= observed + slack, replicated >= observed - slack
     tail = (1 + np.minimum(below.sum(axis=0), above.sum(axis=0))) / (1 + len(replicated))
-    lower, upper = np.clip(np.quantile(replicated, ends, axis=0, method="nearest"), 0, tally.total)
+    lower, upper = np.clip(
+        np.quantile(replicated, ends, axis=0, method="nearest"), 0, counted.total
+    )
     values = observed, expected, lower, upper, np.minimum(1.0, 2 * tail)
-    columns = [tally.labels * len(observed), *(x.ravel() for x in values)]
+    columns = [counted.labels * len(observed), *(x.ravel() for x in values)]
     return pd.DataFrame(
-        dict(zip(COLUMNS, columns, strict=True)), tally.groups.repeat(len(tally.labels))
+        dict(zip(COLUMNS, columns, strict=True)), counted.groups.repeat(len(counted.labels))
     )

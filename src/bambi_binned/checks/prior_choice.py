@@ -18,6 +18,7 @@ from bambi_binned.estimates.summary import Numbers, statistic_draws
 from bambi_binned.spec import Spec
 from bambi_binned.spec.messages import without_deprecations
 from bambi_binned.spec.posterior import draws_in
+from bambi_binned.survey.fits import as_sampled
 
 _POWERS = {"weaker_prior": 0.8, "stronger_prior": 1.25}
 _SAMPLES = ("chain", "draw")
@@ -36,6 +37,7 @@ def prior_sensitivity(
     add_log_prior: Callable[[xr.DataTree], object],
 ) -> pd.DataFrame:
     """The table of `bb.prior_sensitivity`, which describes the arguments."""
+    idata = as_sampled(idata)
     fitted = Fitted.of(spec, idata)
     if fitted.size < 100:
         raise ValueError(f"Power scaling needs at least 100 draws, but the fit has {fitted.size}.")

@@ -13,7 +13,6 @@ from bambi_binned.families.priors import continuous_prior
 from bambi_binned.families.review import (
     count_non_answers,
     warn_if_unidentified,
-    warn_of_heavy_groups,
 )
 from bambi_binned.families.support import losses_in, options_of
 from bambi_binned.host.family import HiddenFamily
@@ -155,7 +154,6 @@ class Binned(HiddenFamily):
         count_non_answers(spec.response)
         for sentence in spec.response.left_out:
             warn(sentence)
-        warn_of_heavy_groups(spec.response, spec.design)
         warn_if_unidentified(spec.response, list(spec.design.fixed))
 
     def __str__(self) -> str:

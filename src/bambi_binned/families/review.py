@@ -2,15 +2,8 @@
 
 import numpy as np
 
-from bambi_binned.families.priors import is_numeric
-from bambi_binned.likelihood.distinct import distinct_rows
-from bambi_binned.spec.design import Design
 from bambi_binned.spec.messages import log, warn
 from bambi_binned.spec.response import Response
-
-_MOST_OVERCOUNT = 2.0
-_LEAST_PEOPLE = 30
-"""A smaller group can be heavy by chance."""
 
 
 def count_non_answers(response: Response) -> None:
@@ -89,28 +82,3 @@ def _gap_between_open_ends(
     start = upper[is_below].max()
     end = lower[is_above].min()
     return (start, end) if start < end else None
-
-
-def warn_of_heavy_groups(response: Response, design: Design) -> None:
-    """Kish's scaling suits the whole sample, and overstates what is known of a heavy part."""
-    answers = response.answers
-    if answers.weight.max() <= _MOST_OVERCOUNT:
-        return
-    for term in design.terms:
-        if term.level is None and (term.kind != "common" or is_numeric(term)):
-            continue
-        level = distinct_rows(term.x.T, len(term.x))[0] if term.level is None else term.level
-        group = level[design.pattern[answers.row]]
-        people, total, squares = (
-            np.bincount(group, answers.answered * answers.frequency * answers.weight**power)
-            for power in range(3)
-        )
-        overcount = (squares / np.maximum(total, 1e-300))[people >= _LEAST_PEOPLE].max(initial=0)
-        if overcount > _MOST_OVERCOUNT:
-            warn(
-                f"The survey weights are much heavier in one group of {term.name!r}, whose "
-                f"intervals will be about {np.sqrt(overcount):.1f} times too narrow. To estimate "
-                "each group, divide the weights by their mean within it, and give the original "
-                "ones to summarize(weights=...) for figures across groups."
-            )
-            return

@@ -54,6 +54,16 @@ class Survey:
         count = np.bincount(self.stratum, self.answers.frequency)
         return np.where(count > 1, count, np.inf)
 
+    def variance(self, residual: np.ndarray) -> float:
+        """Of the sum over respondents of these weighted residuals, whose mean is 0."""
+        frequency = self.answers.frequency
+        if self.is_clustered:
+            totals = np.bincount(self.cluster, frequency * residual)
+            return float(self.clusters.variance(sparse.csr_array(totals[:, None]))[0])
+        squares = np.bincount(self.stratum, frequency * residual**2)
+        totals = np.bincount(self.stratum, frequency * residual)
+        return float(_centred(squares, totals, self.stratum_count).sum())
+
     def bootstrap(self, cell: np.ndarray, cells: int | None = None) -> Bootstrap:
         """Prepare to resample the total weight of each cell. Entries in none have the cell -1."""
         answers = self.answers
@@ -148,9 +158,14 @@ class Survey:
         for edge, below in enumerate(cumulative.T):
             residual = share * ((bin <= edge) - below[group])
             squares = in_piece @ (residual**2 / frequency)
-            centred = (squares - (in_piece @ residual) ** 2 / count) / (1 - 1 / count)
+            centred = _centred(squares, in_piece @ residual, count)
             variance += np.bincount(group[first], centred, groups)
         return variance, np.zeros(groups)
+
+
+def _centred(squares: np.ndarray, totals: np.ndarray, count: np.ndarray) -> np.ndarray:
+    """The variance of a stratum's total, from the sums of its `count` values and their squares."""
+    return (squares - totals**2 / count) / (1 - 1 / count)
 
 
 def _without_gaps(codes: np.ndarray) -> np.ndarray:

@@ -1,0 +1,187 @@
+"""Coverage of 90% intervals in complex samples of California's schools, scores in five bins.
+
+python benchmarks/designs.py [--samples 300] [--latent flexible] [--time] [word in a title ...]
+
+The comparator is the design-based interval on the raw scores: linearisation with Student's t, and
+Woodruff's method for the median, as in R's survey package.
+"""
+
+import argparse
+import logging
+import time
+import warnings
+from functools import partial
+
+import bambi as bmb
+import numpy as np
+import pandas as pd
+from report import print_table, reference_data
+from scipy import stats
+
+import bambi_binned as bb
+
+EDGES = [0, 500, 600, 700, 800, np.inf]
+SCALE = bb.Bins.from_edges(EDGES)
+EDGE = 700
+STATISTICS = ["median", "mean", "share"]
+
+
+def simple(schools, rng):
+    return schools.sample(300, random_state=rng).assign(w=1.0)
+
+
+def stratified(schools, rng):
+    """High schools are an eighth of the population and half of the sample."""
+    parts = []
+    for kind, size in {"E": 100, "M": 50, "H": 150}.items():
+        stratum = schools[schools["stype"] == kind]
+        parts.append(stratum.sample(size, random_state=rng).assign(w=len(stratum) / size))
+    return pd.concat(parts)
+
+
+def districts(count, schools, rng):
+    chosen = rng.choice(schools["dnum"].unique(), count, replace=False)
+    return schools[schools["dnum"].isin(chosen)].assign(w=1.0)
+
+
+def two_stages(schools, rng):
+    """60 districts with chances that follow the root of their size, then up to 5 schools each."""
+    sizes = schools["dnum"].value_counts()
+    chance = np.sqrt(sizes) / np.sqrt(sizes).sum()
+    parts = []
+    for number, district in enumerate(rng.choice(sizes.index, 60, p=chance)):
+        own = schools[schools["dnum"] == district]
+        taken = own.sample(min(5, len(own)), random_state=rng)
+        parts.append(taken.assign(dnum=number, w=len(own) / len(taken) / chance[district]))
+    return pd.concat(parts)
+
+
+STRATA = "binned(bin, weight=w, strata=stype)"
+CLUSTERS = "binned(bin, cluster=dnum)"
+BOTH_STAGES = "binned(bin, weight=w, cluster=dnum)"
+STUDIES = {
+    "Simple, no predictor": (simple, "bin ~ 1", None),
+    "Simple, predictors": (simple, "bin ~ meals + stype", None),
+    "Stratified": (stratified, f"{STRATA} ~ stype", "stype"),
+    "Stratified, predictors": (stratified, f"{STRATA} ~ meals + stype", "stype"),
+    "15 districts": (partial(districts, 15), f"{CLUSTERS} ~ 1", None),
+    "15 districts, group term": (partial(districts, 15), f"{CLUSTERS} ~ (1|dnum)", None),
+    "40 districts": (partial(districts, 40), f"{CLUSTERS} ~ 1", None),
+    "40 districts, group term": (partial(districts, 40), f"{CLUSTERS} ~ (1|dnum)", None),
+    "40 districts, predictors": (partial(districts, 40), f"{CLUSTERS} ~ meals + stype", "stype"),
+    "Two stages": (two_stages, f"{BOTH_STAGES} ~ 1", None),
+    "Two stages, group term": (two_stages, f"{BOTH_STAGES} ~ (1|dnum)", None),
+}
+
+
+def design_based(sample, inside, formula):
+    """Intervals for the median, the mean and the share in the domain `inside`."""
+    score = sample["api00"].to_numpy(float)
+    weight = sample["w"].to_numpy() * inside / (sample["w"].to_numpy() @ inside)
+    keys = [
+        sample["stype"].to_numpy() if "strata" in formula else np.zeros(len(sample)),
+        sample["dnum"].to_numpy() if "cluster" in formula else np.arange(len(sample)),
+    ]
+
+    def interval(values):
+        estimate = weight @ values
+        totals = pd.Series(weight * (values - estimate)).groupby(keys).sum().groupby(level=0)
+        error = np.sqrt((totals.var() * totals.size()).sum())
+        return estimate + error * stats.t.ppf([0.05, 0.95], (totals.size() - 1).sum())
+
+    quantile = partial(np.quantile, score, weights=weight, method="inverted_cdf")
+    below = interval(score <= quantile(0.5))
+    median = quantile(np.clip(0.5 + below - below.mean(), 0, 1))
+    return np.array([median, interval(score), interval(score >= EDGE)])
+
+
+def one_sample(schools, study, latent, seed):
+    draw, formula, by = study
+    rng = np.random.default_rng(seed)
+    sample = draw(schools, rng).reset_index(drop=True)
+    model = bmb.Model(formula, sample, family=bb.Binned(SCALE, latent))
+    idata = bb.fit(model, draws=500, chains=2, cores=1, random_seed=rng, progressbar=False)
+    summarize = partial(bb.summarize, model, idata, stats=["median", "mean"], above=EDGE)
+    tables = {"all": summarize()} | (dict(list(summarize(by=by).groupby(by))) if by else {})
+    rejected = bb.ppc(model, idata, random_seed=rng).attrs["p_value"] < 0.05
+    for domain, table in tables.items():
+        members = schools if domain == "all" else schools[schools[by] == domain]
+        inside = np.ones(len(sample)) if domain == "all" else (sample[by] == domain).to_numpy()
+        score = members["api00"]
+        truths = score.median(), score.mean(), (score >= EDGE).mean()
+        intervals = table[["lower", "upper"]].to_numpy(), design_based(sample, inside, formula)
+        for name, truth, ours, theirs in zip(STATISTICS, truths, *intervals, strict=True):
+            yield {
+                "domain": domain,
+                "statistic": name,
+                "ours": ours[0] <= truth <= ours[1],
+                "theirs": theirs[0] <= truth <= theirs[1],
+                "our width": ours[1] - ours[0],
+                "their width": theirs[1] - theirs[0],
+                "rejected": rejected,
+            }
+
+
+def coverage(schools, title, latent, samples):
+    number = list(STUDIES).index(title)
+    results = pd.DataFrame(
+        row
+        for seed in range(samples)
+        for row in one_sample(schools, STUDIES[title], latent, [number, seed])
+    )
+    for domain, own in results.groupby("domain", sort=False):
+        means = own.drop(columns="domain").groupby("statistic").mean()
+        row = {"Design": title, "Schools": domain}
+        for name in STATISTICS:
+            row[name.title()] = "{ours:.0%} ({theirs:.0%})".format(**means.loc[name])
+        share = means.loc["share"]
+        row["Width"] = f"{share['our width'] / share['their width']:.2f}"
+        row["ppc rejects"] = f"{share['rejected']:.0%}" if domain == "all" else ""
+        print(*row.values(), sep=", ", flush=True)
+        yield row
+
+
+def cost(latent):
+    """What a design adds to the fit of 50,000 respondents in 2,000 clusters."""
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"psu": np.arange(50_000) // 25, "age": rng.normal(size=50_000)})
+    data["stratum"] = data["psu"] // 20
+    data["region"] = rng.choice(list("abcde"), 50_000)
+    data["w"] = rng.lognormal(0, 0.5, 50_000)
+    noise = rng.normal(0, 0.08, 2000)[data["psu"]] + rng.normal(0, 0.15, 50_000)
+    data["bin"] = pd.cut(np.exp(6.5 + 0.05 * data["age"] + noise), EDGES, labels=SCALE.labels)
+    for terms in ("region", "region + age", "region + (1|psu)"):
+        row = {"Predictors": terms}
+        responses = {"Plain": "bin", "Design": "binned(bin, weight=w, cluster=psu, strata=stratum)"}
+        for name, response in responses.items():
+            times = []
+            for seed in range(2):
+                start = time.process_time()
+                model = bmb.Model(f"{response} ~ {terms}", data, family=bb.Binned(SCALE, latent))
+                bb.fit(model, cores=1, random_seed=seed, progressbar=False)
+                times.append(time.process_time() - start)
+            row[f"{name} (s)"] = min(times)
+        yield row
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*")
+    parser.add_argument("--samples", type=int, default=300)
+    parser.add_argument("--latent", default="flexible")
+    parser.add_argument("--time", action="store_true", help="time the fit instead")
+    options = parser.parse_args()
+    logging.getLogger("bambi_binned").setLevel(logging.ERROR)
+    warnings.simplefilter("ignore")  # A small sample can leave a bin empty.
+    if options.time:
+        print_table(list(cost(options.latent)), "Processor time of a model and its fit")
+    elif path := reference_data("apipop.csv"):
+        schools = pd.read_csv(path)
+        schools["bin"] = pd.cut(schools["api00"], EDGES, labels=SCALE.labels, right=False)
+        titles = [x for x in STUDIES if not options.words or any(w in x for w in options.words)]
+        rows = [r for x in titles for r in coverage(schools, x, options.latent, options.samples)]
+        print_table(rows, "Coverage of 90% intervals, and of the design-based ones in brackets")
+
+
+if __name__ == "__main__":
+    main()
