@@ -68,6 +68,7 @@ CASES = {
     **{
         name: partial(cross_tab if latent.is_count else two_samples, name)
         for name, latent in sorted(LATENTS.items())
+        if not latent.shape.has_trials
     },
     "five-bin": five_bins,
     "hierarchical": hierarchical,

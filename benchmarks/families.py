@@ -59,7 +59,7 @@ def timers(latent: str):
 
     def seconds() -> float:
         start = time.process_time()
-        merged.law.evaluate(merged.start, merged.table, eta, merged.weight)
+        merged.evaluate(eta)
         return (time.process_time() - start) / len(eta)
 
     gradients = idata["sample_stats"].attrs["gradient_evaluations"]

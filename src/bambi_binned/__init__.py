@@ -10,7 +10,7 @@ from bambi_binned.families.binned import Binned, BinnedMixture
 from bambi_binned.families.suppressed import Suppressed
 from bambi_binned.host import hooks
 from bambi_binned.host.priors import SharedScalePrior
-from bambi_binned.latent import Latent, Parameter, Shape
+from bambi_binned.latent import Latent, LogDensity, Parameter, Shape, Tail
 from bambi_binned.likelihood.probability import log_probability
 from bambi_binned.plots.calibration import plot_sbc
 from bambi_binned.plots.distribution import plot_cdf, plot_density
@@ -26,10 +26,12 @@ __all__ = [
     "Bins",
     "ConvergenceWarning",
     "Latent",
+    "LogDensity",
     "Parameter",
     "Shape",
     "SharedScalePrior",
     "Suppressed",
+    "Tail",
     "coefficients",
     "compare",
     "contrast",

@@ -11,7 +11,6 @@ from scipy.special import logit
 
 import bambi_binned as bb
 from bambi_binned.latent.axis import LOG
-from bambi_binned.latent.shape import report
 
 from ..host.surveys import SCALE, model_of, survey
 from ..latent.textbook import CONTINUOUS, TEXTBOOK
@@ -175,11 +174,11 @@ def test_a_point_mass_and_truncation_recover_the_truth():
 
 
 def test_a_family_defined_outside_the_package_is_fitted_like_ours():
-    def tail(z, k, out):
-        report(out, math.copysign(1.0, z), -abs(z), 0.5, 0.5, 0.0, 0.0)
+    def tail(z, constants):
+        return bb.Tail(math.copysign(1.0, z), 0.5, 0.5, log_factor=-abs(z))
 
-    def density(z, k, out):
-        out[0], out[1], out[2], out[3] = -abs(z) - math.log(2), -math.copysign(1.0, z), 0.0, 0.0
+    def density(z, constants):
+        return bb.LogDensity(-abs(z) - math.log(2), -math.copysign(1.0, z))
 
     latent = bb.Latent("loglaplace", bb.Shape(tail, density), LOG)
     hidden = np.exp(np.random.default_rng(4).laplace(1, 0.4, 2000))

@@ -119,7 +119,7 @@ def test_the_work_depends_on_the_distinct_rows_only():
     small = model_of("bin ~ task + (1|team)").family
     large = model_of("bin ~ task + (1|team)", pd.concat([survey()] * 20)).family
     assert large.spec.design.patterns == 18
-    np.testing.assert_array_equal(large.spec.merged.table, small.spec.merged.table)
+    np.testing.assert_array_equal(large.spec.merged.cells.columns, small.spec.merged.cells.columns)
     np.testing.assert_array_equal(large.spec.merged.weight, 20 * small.spec.merged.weight)
 
 

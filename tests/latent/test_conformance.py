@@ -12,6 +12,8 @@ from scipy.special import logit
 
 from bambi_binned.latent import LATENTS, find_latent
 from bambi_binned.latent.record import MU, SIGMA, Parameter
+from bambi_binned.likelihood.cells import Cells
+from bambi_binned.likelihood.kernel import Kernel
 from bambi_binned.likelihood.law import Law
 from bambi_binned.likelihood.probability import log_probability
 from bambi_binned.likelihood.simulation import draw_between, draw_hidden
@@ -24,10 +26,10 @@ both_regimes = pytest.mark.parametrize("regime", ["typical", "extreme"])
 
 def kernel(name, lower, upper, parameters):
     """The log probability, and its gradient in the parameters on their natural scale."""
-    law, bounds = Law(LATENTS[name]), np.array([[lower], [upper]], dtype=float)
-    logp, gradient = law.evaluate([0, 1], law.table(*bounds), law.eta(parameters)[None], 1.0)
+    law, cells = Law(LATENTS[name]), Cells.of(np.zeros(1, int), lower, upper)
+    logp, gradient, _ = Kernel(law, cells, 1).evaluate(law.eta(parameters)[None], weight=1.0)
     slopes = [parameters[key] if link == "log" else 1.0 for key, link in law.links.items()]
-    return (logp + law.log_jacobian(*bounds)).item(), gradient[0] / slopes
+    return (logp + law.log_jacobian(cells.lower, cells.upper)).item(), gradient[0] / slopes
 
 
 def sizes(name, parameters):
@@ -63,7 +65,8 @@ def ranges(name, parameters):
 
 
 def test_every_family_has_a_row():
-    assert set(TEXTBOOK) == set(LATENTS)
+    # The families with trials are in test_binomials.py.
+    assert set(TEXTBOOK) == {name for name in LATENTS if not LATENTS[name].shape.has_trials}
 
 
 @every_family
@@ -207,7 +210,7 @@ def test_wild_parameters_give_no_false_probability(name):
     law, rng = Law(LATENTS[name]), np.random.default_rng(3)
     lower, upper, _ = bins(name, TEXTBOOK[name].typical, [0.1, 0.5, 0.9])
     eta = rng.normal(size=(3000, 1, len(law.links))) * rng.choice([3, 15, 200], (3000, 1, 1))
-    logp = law.evaluate([0, len(lower)], law.table(lower, upper), eta)[0]
+    logp = Kernel(law, Cells.of(np.zeros(len(lower), int), lower, upper), 1).evaluate(eta).logp
     assert not (logp > 1e-6).any()
     assert np.isfinite(logp[np.abs(eta).max(axis=(1, 2)) < 3]).all()
 

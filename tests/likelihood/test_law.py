@@ -69,7 +69,7 @@ def test_merged_answers_have_the_likelihood_of_the_rows_one_by_one(law):
     # Nobody has the third pattern.
     pattern, eta = rng.choice([0, 1, 3], 50), some_eta(law, rng, 4)
     merged = merge(law, answers, pattern, 4)
-    assert len(merged.table) <= 3 * len(options) + 4
+    assert len(merged.cells) <= 3 * len(options) + 4
 
     rows = zip(eta[pattern], lower, upper, strict=True)
     expected = np.log([slow_probability(law, *row) for row in rows])
@@ -111,7 +111,9 @@ def test_draws_inside_a_bin_follow_the_law(law):
 def test_a_mixture_stays_exact_where_both_components_underflow():
     law = Law(LATENTS["normal"], components=2, shared_dispersion=True)
     eta = law.eta({"mu": 0, "sigma": 1, "gap2": 0.01, "share2": expit(0.3)})
-    logp = law.evaluate([0, 1], law.table(np.array([60.0]), np.array([inf])), eta[None])[0]
+    logp = merge(law, Answers.of(np.array([60.0]), np.array([inf])), np.zeros(1, int), 1).pointwise(
+        eta[None]
+    )
     parts = np.log(expit([-0.3, 0.3])) + stats.norm.logsf([60, 59.99])
     assert logp.item() == pytest.approx(np.logaddexp(*parts), rel=1e-12)
 

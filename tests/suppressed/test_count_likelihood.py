@@ -9,7 +9,7 @@ import pytest
 from scipy import special, stats
 
 import bambi_binned as bb
-from bambi_binned.likelihood.totals import draw_linked
+from bambi_binned.likelihood.totals import draw_linked, make_group
 
 LATENTS = ["poisson", "negativebinomial"]
 TOTALS = "interval(lower, upper, total=total, within=group) ~ x"
@@ -102,7 +102,8 @@ def test_totals_that_are_too_much_work_are_refused():
 def test_draws_given_a_total_follow_enumeration():
     means, sizes, draws = [0.3, 2.0, 400.0], [4, 6, 3], 20_000
     logp = [stats.poisson.logpmf(np.arange(n), m) for m, n in zip(means, sizes, strict=True)]
-    steps = draw_linked(6, [np.tile(x, (draws, 1)) for x in logp], np.random.default_rng(2))
+    group = make_group(6, sizes, np.arange(sum(sizes)))
+    steps = draw_linked(group, np.tile(np.hstack(logp), (draws, 1)), np.random.default_rng(2))
     tables = np.array([t for t in product(*map(range, sizes)) if sum(t) == 6])
     expected = draws * special.softmax(stats.poisson.logpmf(tables, means).sum(axis=1))
     seen = (steps[:, None] == tables).all(axis=2).sum(axis=0)

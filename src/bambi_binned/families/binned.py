@@ -17,8 +17,7 @@ from bambi_binned.families.review import (
 from bambi_binned.families.support import losses_in, options_of
 from bambi_binned.host.family import HiddenFamily
 from bambi_binned.latent import LATENTS, Latent, find_latent
-from bambi_binned.likelihood.kernel import MOST_COMPONENTS
-from bambi_binned.likelihood.law import Law
+from bambi_binned.likelihood.law import MOST_COMPONENTS, Law
 from bambi_binned.scales import Bins
 from bambi_binned.scales.units import canonical_unit
 from bambi_binned.spec import Spec

@@ -8,8 +8,9 @@ from bambi_binned.latent import shapes
 from bambi_binned.latent.axis import Axis
 from bambi_binned.latent.record import Latent, Parameter
 from bambi_binned.latent.shape import Shape
+from bambi_binned.latent.values import LogDensity, Tail
 
-__all__ = ["LATENTS", "Axis", "Latent", "Parameter", "Shape", "find_latent"]
+__all__ = ["LATENTS", "Axis", "Latent", "LogDensity", "Parameter", "Shape", "Tail", "find_latent"]
 
 LATENTS: dict[str, Latent] = {
     family.name: family

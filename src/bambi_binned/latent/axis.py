@@ -1,7 +1,4 @@
-"""The axis on which a family has its location and scale.
-
-Methods take `xp`, NumPy or `pytensor.tensor`, so that arrays and graphs share the arithmetic.
-"""
+"""The axis on which a family has its location and scale."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -25,16 +22,16 @@ class Axis:
     def is_linear(self) -> bool:
         return self.kind in ("identity", "count")
 
-    def forward(self, value: Any, xp: Any = np) -> Any:
+    def forward(self, value: Any) -> Any:
         """Values at or beyond an end of the support become infinite."""
         if self.kind == "identity":
             return value
         if self.kind == "count":
-            return xp.where(value <= 0, -np.inf, value)
+            return np.where(value <= 0, -np.inf, value)
         with np.errstate(divide="ignore"):
-            position = xp.log(xp.maximum(value, 0.0))
+            position = np.log(np.maximum(value, 0.0))
             if self.kind == "logit":
-                position = position - xp.log(xp.maximum(self.top - value, 0.0))
+                position = position - np.log(np.maximum(self.top - value, 0.0))
         return position
 
     def backward(self, position: np.ndarray) -> np.ndarray:
@@ -43,24 +40,24 @@ class Axis:
         with np.errstate(over="ignore"):
             return np.exp(position) if self.kind == "log" else self.top * expit(position)
 
-    def width(self, lower: Any, upper: Any, xp: Any = np) -> Any:
+    def width(self, lower: Any, upper: Any) -> Any:
         """`forward(upper) - forward(lower)`, without the rounding that would swamp a narrow bin."""
         with np.errstate(divide="ignore", invalid="ignore"):
             gap = upper - lower
             if self.is_linear:
                 return gap
-            width = xp.log1p(gap / lower)
+            width = np.log1p(gap / lower)
             if self.kind == "logit":
-                width = width + xp.log1p(gap / (self.top - upper))
-        return xp.where((lower <= 0) | (upper >= self.top), np.inf, width)
+                width = width + np.log1p(gap / (self.top - upper))
+        return np.where((lower <= 0) | (upper >= self.top), np.inf, width)
 
-    def log_slope(self, value: Any, xp: Any = np) -> Any:
+    def log_slope(self, value: Any) -> Any:
         """The log derivative of `forward`, which turns a density on the axis into one in units."""
         if self.is_linear:
-            return xp.zeros_like(value)
+            return np.zeros_like(value)
         with np.errstate(divide="ignore", invalid="ignore"):
-            slope = -xp.log(value)
-            return slope - xp.log1p(-value / self.top) if self.kind == "logit" else slope
+            slope = -np.log(value)
+            return slope - np.log1p(-value / self.top) if self.kind == "logit" else slope
 
 
 IDENTITY = Axis("identity")

@@ -17,26 +17,37 @@ class Distribution:
     scale: np.ndarray
     a: np.ndarray
     b: np.ndarray
+    trials: np.ndarray | None = None
 
     def map(self, function: Any) -> "Distribution":
         """Index or reshape every parameter alike."""
-        return Distribution(
-            self.latent, *(function(x) for x in (self.location, self.scale, self.a, self.b))
-        )
+        arrays = self.location, self.scale, *self._shape_arguments
+        return Distribution(self.latent, *map(function, arrays))
+
+    @property
+    def _shape_arguments(self) -> tuple[np.ndarray, ...]:
+        if self.trials is None and self.latent.shape.has_trials:
+            raise ValueError(f"The {self.latent.name} family needs the number of trials.")
+        return (self.a, self.b) if self.trials is None else (self.a, self.b, self.trials)
+
+    def draw_count(self, rng: np.random.Generator) -> np.ndarray:
+        """A random count, from the shape's own generator."""
+        assert self.latent.shape.draw
+        return self.latent.shape.draw(rng, *self._shape_arguments).astype(float)
 
     def tails(self, position: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The probabilities below and above a position, and the density there."""
         z = (position - self.location) / self.scale
-        below, above, density = self.latent.shape.tails(z, self.a, self.b)
+        below, above, density = self.latent.shape.tails(z, *self._shape_arguments)
         return below, above, density / self.scale
 
     def log_tails(self, position: Any) -> tuple[np.ndarray, np.ndarray]:
         z = (position - self.location) / self.scale
-        return self.latent.shape.log_tails(z, self.a, self.b)
+        return self.latent.shape.log_tails(z, *self._shape_arguments)
 
     def log_density(self, position: Any) -> np.ndarray:
         z = (position - self.location) / self.scale
-        return self.latent.shape.log_density(z, self.a, self.b) - np.log(self.scale)
+        return self.latent.shape.log_density(z, *self._shape_arguments) - np.log(self.scale)
 
     def quantile(self, log_p: Any, upper: Any) -> np.ndarray:
         """The position with log probability `log_p` above it (or else below it)."""

@@ -1,4 +1,4 @@
-"""The distribution of the sum of one group's hidden counts. `totals` describes a group's layout.
+"""The distribution of the sum of one group's hidden counts.
 
 Multiplying every mass function by exp(tilt * count) leaves the counts' distribution given their
 sum as it is. With a tilt that brings the mean of the sum near the published one, nothing that
@@ -6,50 +6,61 @@ matters underflows, and the convolution needs no logarithms.
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
-from numba import types
 
-from bambi_binned.latent.native import INTEGERS, REALS, Pointer, advance, helper
-
-# The group, the number of draws and of cells, logp[draw, cell], then steps[draw, member].
-DRAW_SIGNATURE = types.void(INTEGERS, types.int64, types.int64, REALS, REALS)
+from bambi_binned.latent.elementary import exp
+from bambi_binned.likelihood.records import Convolution, Group, Likelihood, Workspace
+from bambi_binned.native import (
+    RealMatrix,
+    Reals,
+    Record,
+    copy,
+    entry,
+    fill,
+    helper,
+    inline,
+    summing,
+)
 
 _MOST_TILTS = 200
 
 
-@helper
-def _places(group: Pointer) -> np.ndarray:
-    """Where each member's cells begin in the group. The word before is their number."""
-    places = np.empty(group[1] + 1, dtype=np.int64)
-    places[0] = 3
-    for m in range(group[1]):
-        places[m + 1] = places[m] + group[places[m] - 1] + 1
-    return places
+def room_for(groups: Sequence[Group]) -> Convolution:
+    candidates = max((len(group.candidates) for group in groups), default=0)
+    sums = max((group.first_sum[-1] for group in groups), default=0)
+    return Convolution(mass=np.zeros(candidates), sums=np.zeros(sums), rest=np.zeros(sums))
 
 
 @helper
-def _tilt(group: Pointer, places: np.ndarray, logp: Pointer, mass: np.ndarray) -> float:
-    """Fill `mass`, laid out as the group is. Returns the log of what its convolution leaves out."""
-    tilt, too_low, too_high, log_factor = 0.0, -math.inf, math.inf, 0.0
+def _tilt(group: Group, logp: Reals, mass: Reals) -> float:
+    """Fill in the candidates' tilted masses. Returns the log of what their convolution omits."""
+    tilt = 0.0
+    too_low = -math.inf
+    too_high = math.inf
+    log_factor = 0.0
     for _ in range(_MOST_TILTS):
-        log_factor, excess, variance = -tilt * group[0], -float(group[0]), 0.0
-        for m in range(group[1]):
-            place, candidates = places[m], group[places[m] - 1]
-            largest, total, first, second = -math.inf, 0.0, 0.0, 0.0
-            for k in range(candidates):
-                largest = max(largest, logp[group[place + k]] + tilt * k)
-            for k in range(candidates):
-                value = mass[place + k] = math.exp(logp[group[place + k]] + tilt * k - largest)
-                total, first, second = total + value, first + value * k, second + value * k * k
-            for k in range(candidates):
-                mass[place + k] /= total
+        log_factor = -tilt * group.remainder
+        excess = -float(group.remainder)
+        variance = 0.0
+        for member in range(len(group.first_candidate) - 1):
+            first = group.first_candidate[member]
+            own = mass[first : group.first_candidate[member + 1]]
+            largest = -math.inf
+            for k in range(len(own)):
+                own[k] = logp[group.candidates[first + k]] + tilt * k
+                largest = max(largest, own[k])
+            total, mean, square = _normalise(own, largest)
             log_factor += largest + math.log(total)
-            excess += first / total
-            variance += second / total - (first / total) ** 2
+            excess += mean
+            variance += square - mean**2
         if not excess * excess > 100 * variance + 0.1:
             break
-        too_low, too_high = (too_low, tilt) if excess > 0 else (tilt, too_high)
+        if excess > 0:
+            too_high = tilt
+        else:
+            too_low = tilt
         if math.isinf(too_high - too_low):
             tilt = 2 * tilt - math.copysign(1.0, excess)
         else:
@@ -58,74 +69,108 @@ def _tilt(group: Pointer, places: np.ndarray, logp: Pointer, mass: np.ndarray) -
 
 
 @helper
-def _running_totals(
-    group: Pointer, places: np.ndarray, mass: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """partial[m, t], the mass of the first m members adding up to t, and for each m the first and
-    last t from which the published total can be reached."""
-    remainder, members = group[0], group[1]
-    window = np.empty((members + 1, 2), dtype=np.int64)
-    for m in range(members + 1):
-        so_far, rest = (
-            places[m] - places[0] - 2 * m,
-            places[members] - places[m] - 2 * (members - m),
-        )
-        window[m, 0], window[m, 1] = max(remainder - rest, 0), min(so_far, remainder)
-    partial = np.zeros((members + 1, remainder + 1))
-    partial[0, 0] = 1.0
-    for m in range(members):
-        for k in range(group[places[m] - 1]):
-            value = mass[places[m] + k]
-            for t in _reach(window, m, k):
-                partial[m + 1, t + k] += value * partial[m, t]
-    return partial, window
+def _normalise(mass: Reals, largest: float) -> tuple[float, float, float]:
+    """Turn logs into probabilities. Returns their former sum, and the first two moments."""
+    total = mean = square = 0.0
+    for k in range(len(mass)):
+        mass[k] = exp(mass[k] - largest)
+        total += mass[k]
+        mean += mass[k] * k
+        square += mass[k] * k * k
+    inverse = 1 / total
+    for k in range(len(mass)):
+        mass[k] *= inverse
+    return total, mean * inverse, square * inverse
+
+
+@inline
+def _overlap(group: Group, member: int, k: int) -> tuple[int, int, int]:
+    """Where the sums to which a member can add k begin, where they lead, and how many they are."""
+    shift = group.lowest[member] + k - group.lowest[member + 1]
+    before = group.first_sum[member] + max(-shift, 0)
+    after = group.first_sum[member + 1] + max(shift, 0)
+    size = min(group.first_sum[member + 1] - before, group.first_sum[member + 2] - after)
+    return before, after, size
 
 
 @helper
-def _reach(window: np.ndarray, m: int, k: int) -> range:
-    """The running totals to which member m can add k."""
-    first = max(window[m, 0], window[m + 1, 0] - k)
-    return range(first, min(window[m, 1], window[m + 1, 1] - k) + 1)
+def _running_sums(group: Group, room: Convolution) -> float:
+    """The mass of each sum of the first members. Returns that of the published total."""
+    fill(room.sums, group.first_sum[-1], 0.0)
+    room.sums[0] = 1.0
+    for member in range(len(group.first_candidate) - 1):
+        first = group.first_candidate[member]
+        for k in range(group.first_candidate[member + 1] - first):
+            before, after, size = _overlap(group, member, k)
+            _add_multiple(room.mass[first + k], room.sums[before:], room.sums[after:], size)
+    return room.sums[group.first_sum[-1] - 1]
 
 
-@helper
-def convolve(group: Pointer, logp: Pointer, weight: float, weights: Pointer) -> float:
-    """The log probability of the total. Each cell's weight gains its probability given that."""
-    remainder, members, places = group[0], group[1], _places(group)
-    mass = np.empty(places[members])
-    log_factor = _tilt(group, places, logp, mass)
-    partial, window = _running_totals(group, places, mass)
-    probability = partial[members, remainder]
-    # Backwards, each row is overwritten by the mass of the later members making up the rest.
-    partial[members, remainder] = weight / probability
-    for m in range(members - 1, -1, -1):
-        for k in range(group[places[m] - 1]):
-            through = 0.0
-            for t in _reach(window, m, k):
-                through += partial[m, t] * partial[m + 1, t + k]
-            weights[group[places[m] + k]] += through * mass[places[m] + k]
-        for t in range(window[m, 0], window[m, 1] + 1):
-            partial[m, t] = 0.0
-        for k in range(group[places[m] - 1]):
-            value = mass[places[m] + k]
-            for t in _reach(window, m, k):
-                partial[m, t] += value * partial[m + 1, t + k]
-    return log_factor + math.log(probability)
+@inline
+def _add_multiple(factor: float, source: Reals, target: Reals, size: int) -> None:
+    for i in range(size):
+        target[i] += factor * source[i]
 
 
-def draw_given_total(group: Pointer, draws: int, cells: int, logp: Pointer, steps: Pointer) -> None:
-    """Turn the uniform numbers in `steps` into how far each member lies above its lower bound."""
-    members, places = group[1], _places(group)
-    mass = np.empty(places[members])
-    for draw in range(draws):
-        _tilt(group, places, advance(logp, draw * cells), mass)
-        partial, _ = _running_totals(group, places, mass)
-        left = group[0]
-        for m in range(members - 1, -1, -1):
-            rest, chosen = steps[draw * members + m] * partial[m + 1, left], 0
-            for k in range(min(group[places[m] - 1], left + 1)):
-                share = mass[places[m] + k] * partial[m, left - k]
-                if share > 0 and rest >= 0:
-                    rest, chosen = rest - share, k
-            steps[draw * members + m] = chosen
-            left -= chosen
+@summing
+def _dot(first: Reals, second: Reals, size: int) -> float:
+    total = 0.0
+    for i in range(size):
+        total += first[i] * second[i]
+    return total
+
+
+@entry
+def add_totals(data: Likelihood, work: Workspace) -> None:
+    """Find each total's log probability, and weight each candidate by its chance given that."""
+    room = work.convolution
+    copy(work.weight, work.score_weight, len(work.weight))
+    for number in range(len(data.groups)):
+        group = data.groups[number]
+        place = len(work.logp) - len(data.groups) + number
+        log_factor = _tilt(group, work.logp, room.mass)
+        probability = _running_sums(group, room)
+        work.logp[place] = log_factor + math.log(probability)
+
+        # Backwards: the mass with which the later members make up the rest of each running sum.
+        fill(room.rest, group.first_sum[-1], 0.0)
+        room.rest[group.first_sum[-1] - 1] = work.weight[place] / probability
+        for member in range(len(group.first_candidate) - 2, -1, -1):
+            first = group.first_candidate[member]
+            for k in range(group.first_candidate[member + 1] - first):
+                before, after, size = _overlap(group, member, k)
+                mass = room.mass[first + k]
+                through = _dot(room.sums[before:], room.rest[after:], size)
+                work.score_weight[group.candidates[first + k]] += mass * through
+                _add_multiple(mass, room.rest[after:], room.rest[before:], size)
+
+
+class GivenTotal(Record):
+    """`logp[draw, cell]`, and `steps[draw, member]`, which hold uniform numbers at first."""
+
+    logp: RealMatrix
+    steps: RealMatrix
+
+
+@entry
+def draw_given_total(group: Group, draws: GivenTotal, room: Convolution) -> None:
+    """Turn the uniform numbers into how far each member lies above its lower bound."""
+    for draw in range(len(draws.logp)):
+        _tilt(group, draws.logp[draw], room.mass)
+        _running_sums(group, room)
+        here = group.first_sum[-1] - 1
+        for member in range(len(group.first_candidate) - 2, -1, -1):
+            first = group.first_candidate[member]
+            left = draws.steps[draw, member] * room.sums[here]
+            chosen = 0
+            source = group.first_sum[member]
+            for k in range(group.first_candidate[member + 1] - first):
+                before, after, size = _overlap(group, member, k)
+                if left >= 0 and 0 <= here - after < size:
+                    share = room.mass[first + k] * room.sums[before + here - after]
+                    if share > 0:
+                        left -= share
+                        chosen = k
+                        source = before + here - after
+            draws.steps[draw, member] = chosen
+            here = source

@@ -3,19 +3,29 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 
 from bambi_binned.latent import Latent, Parameter
 from bambi_binned.latent.distribution import Distribution
-from bambi_binned.latent.native import run
+from bambi_binned.latent.learned_axis import LearnedAxis
 from bambi_binned.latent.record import ROLES, Link
-from bambi_binned.likelihood.kernel import RANGE, SUPPORT, ZERO, kernel
+from bambi_binned.likelihood.bins import bin_probabilities
+
+MOST_COMPONENTS = 6
 
 TO_LINK: dict[Link, Any] = {"identity": np.asarray, "log": np.log, "logit": logit}
 FROM_LINK: dict[Link, Any] = {"identity": np.asarray, "log": np.exp, "logit": expit}
+
+
+class RoundingRule(Protocol):
+    """How a publisher rounds counts at random."""
+
+    def chance(self, counts: np.ndarray, printed: np.ndarray) -> np.ndarray:
+        """The probability that each count is printed as given. The arrays broadcast."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +37,10 @@ class Law:
 
     Attributes:
         support: The bounds to which the hidden quantity is truncated, in the user's units.
-        base: The base of random rounding, or 0.
+        base: The base of unbiased random rounding, or 0.
+        rounding: A rule of random rounding, which takes the place of that one.
+        knots: The rising knots of a `LearnedAxis`, on the family's axis. Every bound goes through
+            it before it is standardised, so calls then need `log_slopes`.
     """
 
     latent: Latent
@@ -36,6 +49,43 @@ class Law:
     has_zero: bool = False
     support: tuple[float, float] | None = None
     base: int = 0
+    rounding: RoundingRule | None = None
+    knots: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        knots = np.asarray(() if self.knots is None else self.knots, dtype=float)
+        object.__setattr__(self, "knots", tuple(knots.tolist()))
+        if not self.knots:
+            return
+        if len(knots) < 2 or not (np.isfinite(knots).all() and (np.diff(knots) > 0).all()):
+            raise ValueError("A learned axis needs at least two finite, rising knots.")
+        if self.components > 1 or self.latent.is_count:
+            raise ValueError("A learned axis needs one component of a continuous family.")
+
+    @property
+    def stretches(self) -> int:
+        """The number of log slopes."""
+        return max(len(self.knots) - 1, 0)
+
+    def slopes_for(self, leading: tuple[int, ...], log_slopes: ArrayLike | None) -> np.ndarray:
+        """The log slopes as `[*leading, K]`. Their own leading axes are the first of those."""
+        if not self.knots:
+            return np.empty((*leading, 0))
+        if log_slopes is None or np.shape(log_slopes)[-1:] != (self.stretches,):
+            raise ValueError(f"This learned axis needs {self.stretches} log slopes for each draw.")
+        slopes = np.asarray(log_slopes, dtype=float)
+        missing = tuple(range(slopes.ndim - 1, len(leading)))
+        return np.broadcast_to(np.expand_dims(slopes, missing), (*leading, self.stretches))
+
+    def learned_axis(self, log_slopes: np.ndarray | None) -> LearnedAxis:
+        """The map h under these draws."""
+        return LearnedAxis(self.knots, self.slopes_for(np.shape(log_slopes)[:-1], log_slopes))
+
+    def chance_of_printing(self, counts: np.ndarray, printed: np.ndarray) -> np.ndarray:
+        """The probability that random rounding prints each count as given."""
+        if self.rounding:
+            return self.rounding.chance(counts, printed)
+        return np.maximum(1 - np.abs(counts - printed) / self.base, 0.0)
 
     @cached_property
     def component_parameters(self) -> list[list[Parameter]]:
@@ -72,21 +122,18 @@ class Law:
     def _mu_role(self) -> int:
         return ROLES.index(self.latent.parameters[0].role)
 
-    def layout(self) -> np.ndarray:
-        """This law as the kernel reads it. It holds addresses, so it is good for one process."""
-        size = len(self.links)
-        head = [size, self.components, self.latent.is_count, self.base, self._mu_role]
-        zero_column = size - 1 if self.has_zero else -1
-        words = [*self.latent.shape.addresses(), *head, zero_column, *self._columns.ravel()]
-        return np.array(words, dtype=np.int64)
-
     def eta(self, values: Mapping[str, Any]) -> np.ndarray:
         """From parameters by name."""
         linked = [TO_LINK[link](values[name]) for name, link in self.links.items()]
         return np.stack(np.broadcast_arrays(*linked), axis=-1, dtype=float)
 
-    def split(self, eta: np.ndarray) -> tuple[np.ndarray, Distribution]:
-        """The share and the distribution of each component, along a new last axis."""
+    def split(
+        self, eta: np.ndarray, trials: ArrayLike | None = None
+    ) -> tuple[np.ndarray, Distribution]:
+        """The share and the distribution of each component, along a new last axis.
+
+        Binomial counts need `trials`, which broadcast against the leading axes of eta.
+        """
         padded = np.concatenate([eta, np.zeros((*eta.shape[:-1], 1))], axis=-1)
         roles = [padded[..., self._columns[:, role]] for role in range(4)]
         shares = np.ones_like(roles[0])
@@ -94,7 +141,11 @@ class Law:
             roles[self._mu_role][..., c:] += np.exp(eta[..., [gap]])
             shares[..., :c] *= expit(-eta[..., [share]])
             shares[..., c] = expit(eta[..., share])
-        return shares, Distribution(self.latent, roles[0], np.exp(roles[1]), *roles[2:])
+        location, log_scale, a, b = roles
+        parts = Distribution(self.latent, location, np.exp(log_scale), a, b)
+        if trials is not None and self.latent.shape.has_trials:
+            parts = replace(parts, trials=np.broadcast_to(np.expand_dims(trials, -1), a.shape))
+        return shares, parts
 
     def zero_share(self, eta: np.ndarray) -> np.ndarray:
         return expit(eta[..., -1]) if self.has_zero else np.zeros(eta.shape[:-1])
@@ -106,59 +157,45 @@ class Law:
     def is_zero(self, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
         return (lower == 0) & (upper == 0) & self.has_zero
 
-    def table(self, lower: Any, upper: Any, xp: Any = np) -> Any:
-        """The kernel's table for bounds in the user's units. Counts include both ends."""
+    def limits(self, seen_above: ArrayLike, seen_below: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        """The range in which an answer with its own truncation could have been seen."""
+        bottom, top = self.support or (-np.inf, np.inf)
+        return np.maximum(seen_above, bottom), np.minimum(seen_below, top)
+
+    def is_truncated(self, bottom: np.ndarray, top: np.ndarray) -> np.ndarray:
+        """Whether such limits leave out any of the family's values."""
+        return (bottom > self.latent.axis.bottom) | (top < self.latent.axis.top)
+
+    def on_axis(
+        self, lower: np.ndarray, upper: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The edges and the width of ranges in the user's units. Counts include both ends."""
         axis = self.latent.axis
         if self.latent.is_count:
-            lower, upper = xp.maximum(lower, 0.0), upper + 1
-        kind = xp.where(self.is_zero(lower, upper), ZERO, RANGE) if self.has_zero else RANGE
-        width = axis.width(lower, upper, xp)
-        columns = axis.forward(lower, xp), axis.forward(upper, xp), width, kind
-        return xp.stack(xp.broadcast_arrays(*columns), axis=-1)
+            lower = np.maximum(lower, 0.0)
+            upper = upper + 1
+        return axis.forward(lower), axis.forward(upper), axis.width(lower, upper)
 
-    def support_table(self) -> np.ndarray:
-        """The one cell by which truncation divides."""
-        table = self.table(*np.array(self.bounds())[:, None])
-        table[:, 3] = SUPPORT
-        return table
-
-    def log_jacobian(self, lower: Any, upper: Any, xp: Any = np) -> Any:
+    def log_jacobian(self, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
         """What an exact value adds to the kernel's result to be a density in the user's units."""
         axis = self.latent.axis
-        exact = (lower >= upper) & (lower > axis.bottom) & (lower < axis.top)
-        return xp.where(exact, axis.log_slope(lower, xp), 0.0)
+        exact = (lower == upper) & (lower > axis.bottom) & (lower < axis.top)
+        return np.where(exact, axis.log_slope(lower), 0.0)
 
-    def evaluate(
-        self, start: np.ndarray, table: np.ndarray, eta: np.ndarray, weight: Any = 0.0
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Run the kernel on eta[..., pattern, parameter].
+    def probabilities(
+        self,
+        lower: np.ndarray,
+        upper: np.ndarray,
+        eta: np.ndarray,
+        log_slopes: np.ndarray | None = None,
+        trials: ArrayLike = np.nan,
+        seen_above: ArrayLike = -np.inf,
+        seen_below: ArrayLike = np.inf,
+    ) -> np.ndarray:
+        """The probability of each of the same bins under each eta, along a new last axis.
 
-        Returns the log probability of each cell, and the gradient of their weighted sum.
+        The leading axes of `log_slopes[..., K]` are the first of eta's. Trials and limits
+        broadcast against the last of eta's leading axes.
         """
-        eta = np.ascontiguousarray(eta, dtype=float)
-        if eta.shape[-2:] != (len(start) - 1, len(self.links)) or start[-1] != len(table):
-            raise ValueError(f"Parameters of shape {eta.shape} do not fit these cells.")
-        logp, gradient = np.empty((*eta.shape[:-2], len(table))), np.empty(eta.shape)
-        run(
-            kernel(),
-            self.layout(),
-            int(np.prod(eta.shape[:-2])),
-            len(start) - 1,
-            np.ascontiguousarray(start, dtype=np.int64),
-            np.ascontiguousarray(table, dtype=float),
-            eta,
-            np.ascontiguousarray(np.broadcast_to(weight, len(table)), dtype=float),
-            logp,
-            gradient,
-        )
-        return logp, gradient
-
-    def probabilities(self, lower: np.ndarray, upper: np.ndarray, eta: np.ndarray) -> np.ndarray:
-        """The probability of each of the same bins under each eta, along a new last axis."""
-        table = self.table(lower, upper)
-        if self.support:
-            table = np.concatenate([table, self.support_table()])
-        logp = self.evaluate(np.array([0, len(table)]), table, eta[..., None, :])[0]
-        if self.support:
-            logp = logp[..., :-1] - np.where(self.is_zero(lower, upper), 0.0, logp[..., -1:])
-        return np.exp(logp)
+        per_row = {"trials": trials, "seen_above": seen_above, "seen_below": seen_below}
+        return bin_probabilities(self, lower, upper, eta, log_slopes, **per_row)

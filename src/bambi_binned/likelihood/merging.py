@@ -1,150 +1,179 @@
 """Answers merged into the cells that the kernel evaluates."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import sparse
 
-from bambi_binned.latent.native import run
 from bambi_binned.likelihood.answers import Answers
+from bambi_binned.likelihood.cells import AT_ZERO, NOT_ZERO, SUPPORT, Cells
 from bambi_binned.likelihood.distinct import distinct_rows, ragged_range
-from bambi_binned.likelihood.kernel import RANDOMLY_ROUNDED, kernel
-from bambi_binned.likelihood.law import Law
-from bambi_binned.likelihood.totals import MOST_WORK, with_totals, work
+from bambi_binned.likelihood.kernel import Kernel
+from bambi_binned.likelihood.records import Group
+from bambi_binned.likelihood.totals import count_candidates, make_groups
 
-NO_LINKS = np.zeros(1, dtype=np.int64)
+if TYPE_CHECKING:
+    from bambi_binned.likelihood.law import Law
+
+_SLOPE_STEP = 1e-5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Merged:
     """The likelihood of some answers, at the cost of the distinct ones.
 
     A *unit* is a cell, or after the cells a group of counts that a total ties together.
+    `eta` is `[..., pattern, parameter]`. A law with knots also needs `log_slopes[..., K]`, whose
+    leading axes are the first of eta's.
 
     Attributes:
-        start: Where each pattern's cells begin in `table`.
-        links: The groups, as `totals` describes them.
+        groups: The groups, whose `candidates` are cells.
         weight: What each unit's log probability counts for in the likelihood.
         jacobian: What each unit adds to the kernel's result.
-        divisor: For each unit, the cell by which truncation divides it, or -1.
+        divided: The units that truncation divides. A group is listed once for each member.
+        divisor: The cell by which it divides each of those.
         unit: The unit of each entry of the answers. It is -1 for those that say nothing, and for
             all but the first hidden cell of a linked group.
     """
 
     law: Law
-    start: np.ndarray
-    table: np.ndarray
-    links: np.ndarray
+    patterns: int
+    cells: Cells
+    groups: tuple[Group, ...]
     weight: np.ndarray
     jacobian: np.ndarray
+    divided: np.ndarray
     divisor: np.ndarray
     unit: np.ndarray
 
-    def evaluate(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For eta[..., pattern, parameter], the kernel's result and the likelihood's gradient."""
-        return evaluate_units(self.law, self.start, self.table, self.links, eta, self.weight)
+    @cached_property
+    def kernel(self) -> Kernel:
+        return Kernel(self.law, self.cells, self.patterns, self.groups)
 
-    def pointwise(self, eta: np.ndarray) -> np.ndarray:
-        """The log probability of one respondent in each unit, for eta[draw, pattern, parameter]."""
-        if self.links[0]:
-            logp = self.evaluate(eta)[0]
-        else:
-            logp = self.law.evaluate(self.start, self.table, eta)[0]
-        if self.law.support:
-            logp -= np.where(self.divisor >= 0, logp[:, self.divisor], 0.0)
-        logp += self.jacobian
+    def __getstate__(self) -> dict[str, Any]:
+        # The kernel holds machine code, which is good for one process.
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def evaluate(
+        self, eta: np.ndarray, log_slopes: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The kernel's result for each unit, and the likelihood's gradient in eta."""
+        found = self.kernel.evaluate(eta, log_slopes, self.weight)
+        return found.logp, found.by_eta
+
+    def pointwise(self, eta: np.ndarray, log_slopes: np.ndarray | None = None) -> np.ndarray:
+        """The log probability of one respondent in each unit, along the last axis."""
+        logp = self._truncate(self.kernel.evaluate(eta, log_slopes).logp)
+        if self.jacobian.any():
+            logp += self.jacobian
         return logp
 
+    def scores(
+        self, eta: np.ndarray, log_slopes: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The gradients of `pointwise` at one point: `[unit, parameter]` and `[unit, K]`.
 
-def evaluate_units(
-    law: Law,
-    start: np.ndarray,
-    table: np.ndarray,
-    links: np.ndarray,
-    eta: np.ndarray,
-    weight: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each unit's log probability, and the gradient of their weighted sum."""
-    if not links[0]:
-        return law.evaluate(start, table, eta, weight)
-    eta, weight = np.ascontiguousarray(eta), np.ascontiguousarray(weight)
-    logp, gradient = np.empty((*eta.shape[:-2], len(weight))), np.empty_like(eta)
-    head = kernel().address, links, law.layout(), len(start) - 1, start, table
-    for draw in np.ndindex(eta.shape[:-2]):
-        run(with_totals(), *head, eta[draw], weight, logp[draw], gradient[draw])
-    return logp, gradient
+        The first is in the eta of the unit's own pattern.
+        """
+        if self.groups:
+            raise ValueError("Counts that a total ties together have no scores of their own.")
+        size = len(self.cells)
+        apart = Kernel(self.law, replace(self.cells, pattern=np.arange(size)), size)
+        by_eta = apart.evaluate(eta[self.cells.pattern], log_slopes, 1.0).by_eta
+        by_log_slopes = np.empty((size, self.law.stretches))
+        # The kernel sums these over cells. Differences are good to 1e-9, and are needed only once.
+        for stretch, step in enumerate(_SLOPE_STEP * np.eye(self.law.stretches)):
+            rise = self.pointwise(eta, log_slopes + step) - self.pointwise(eta, log_slopes - step)
+            by_log_slopes[:, stretch] = rise / (2 * _SLOPE_STEP)
+        return self._truncate(by_eta.T).T, by_log_slopes
+
+    def _truncate(self, values: np.ndarray) -> np.ndarray:
+        """From each unit's value, along the last axis, take that of its divisors."""
+        if not len(self.divided):
+            return values
+        size = len(self.weight)
+        ones = np.ones(len(self.divided))
+        divisors = sparse.csr_array((ones, (self.divisor, self.divided)), (size, size))
+        return values - (values.reshape(-1, size) @ divisors).reshape(values.shape)
 
 
 def merge(law: Law, answers: Answers, pattern: np.ndarray, patterns: int) -> Merged:
     """Merge answers that agree in their bounds and in the `pattern` of their row."""
-    linked = linked_entries(answers)
     plain = np.flatnonzero(answers.answered & (answers.group < 0))
-    remainder, candidates = _candidates(answers.take(linked))
+    linked = linked_entries(answers)
+    members = answers.take(linked)
+    remainder, candidates = count_candidates(members)
     member, step = ragged_range(candidates)
 
-    entry = np.concatenate([plain, linked[member]])
-    value = answers.lower[linked[member]] + step
-    lower, upper = (np.concatenate([end[plain], value]) for end in (answers.lower, answers.upper))
-    own_pattern, rounded = pattern[answers.row[entry]], answers.rounded[entry]
-    keys = [own_pattern, lower, upper, *([rounded] if law.base else [])]
-    number, first = distinct_rows(keys, len(entry))
+    # Each value that a linked count can take is a cell, which counts for nothing by itself.
+    entries = answers.take(np.concatenate([plain, linked[member]]))
+    value = members.lower[member] + step
+    lower = np.append(answers.lower[plain], value)
+    upper = np.append(answers.upper[plain], value)
+    entries = replace(entries, lower=lower, upper=upper)
+    cells = _cells_of(law, entries, pattern[entries.row])
+    limits = law.limits(entries.seen_above, entries.seen_below)
+    number, first = distinct_rows([*cells.columns, *limits], len(cells))
+    cells = cells.take(first)
     weight = np.bincount(number[: len(plain)], answers.mass[plain], len(first))
-    lower, upper, own_pattern, rounded = (x[first] for x in (lower, upper, own_pattern, rounded))
 
-    table = law.table(lower, upper)
-    jacobian = law.log_jacobian(lower, upper)
-    is_rounded = ~np.isnan(rounded)
-    table[is_rounded, 2], table[is_rounded, 3] = rounded[is_rounded], RANDOMLY_ROUNDED
-    divisor = np.full(len(table), -1)
-    if law.support:
-        divided = ~law.is_zero(lower, upper)
-        divisor = np.append(np.where(divided, len(table) + own_pattern, -1), [-1] * patterns)
-        weight = np.append(weight, -np.bincount(own_pattern, weight * divided, patterns))
-        table = np.concatenate([table, np.repeat(law.support_table(), patterns, axis=0)])
-        jacobian = np.append(jacobian, np.zeros(patterns))
-        own_pattern = np.append(own_pattern, np.arange(patterns))
+    # Truncation divides each answer, and each member of a group once.
+    own = np.flatnonzero(weight > 0)
+    leaders = np.flatnonzero(np.diff(members.group, prepend=-1))
+    group = np.searchsorted(leaders, np.arange(len(members)), side="right") - 1
+    source = np.append(own, number[len(plain) :][step == 0])
+    bottom, top = (np.broadcast_to(limit, len(entries))[first[source]] for limit in limits)
+    is_cut = law.is_truncated(bottom, top) & (cells.part[source] != AT_ZERO)
+    cut = cells.take(source[is_cut])
+    supports = Cells.of(cut.pattern, bottom[is_cut], top[is_cut], part=SUPPORT, trials=cut.trials)
+    support, first_support = distinct_rows(supports.columns, len(supports))
+    divisor = len(cells) + support
+    jacobian = law.log_jacobian(cells.lower, cells.upper)
+    cells = cells.followed_by(supports.take(first_support))
+    divided = np.append(own, len(cells) + group)[is_cut]
 
-    order = np.lexsort((table[:, 1], table[:, 0], own_pattern))
-    place = np.append(np.argsort(order), -1)
+    weight = np.concatenate([weight, np.zeros(len(first_support)), np.ones(len(leaders))])
+    weight -= np.bincount(divisor, weight[divided], len(weight))
     unit = np.full(len(answers), -1)
-    unit[plain] = place[number[: len(plain)]]
-    leaders = np.flatnonzero(np.diff(answers.group[linked], prepend=-1))
-    unit[linked[leaders]] = len(table) + np.arange(len(leaders))
-    cells = np.split(place[number[len(plain) :]], np.cumsum(candidates)[:-1])
+    unit[plain] = number[: len(plain)]
+    unit[linked[leaders]] = len(cells) + np.arange(len(leaders))
     return Merged(
         law,
-        start=np.searchsorted(own_pattern[order], np.arange(patterns + 1)),
-        table=np.ascontiguousarray(table[order]),
-        links=_links(leaders, remainder, cells),
-        weight=np.append(weight[order], np.ones(len(leaders))),
-        jacobian=np.append(jacobian[order], np.zeros(len(leaders))),
-        divisor=np.append(place[divisor[order]], np.full(len(leaders), -1)),
+        patterns,
+        cells,
+        groups=make_groups(leaders, remainder, candidates, number[len(plain) :]),
+        weight=weight,
+        jacobian=np.append(jacobian, np.zeros(len(weight) - len(jacobian))),
+        divided=divided,
+        divisor=divisor,
         unit=unit,
     )
 
 
+def _cells_of(law: Law, entries: Answers, pattern: np.ndarray) -> Cells:
+    """A cell for each entry: the part of its range that could have been seen."""
+    bottom, top = law.limits(entries.seen_above, entries.seen_below)
+    is_zero = law.is_zero(entries.lower, entries.upper)
+    lower = np.maximum(entries.lower, bottom)
+    upper = np.minimum(entries.upper, top)
+    if not law.latent.is_count:
+        # A range that only touches the limits is empty, and no exact value.
+        lower[(lower == upper) & (entries.lower < entries.upper)] = np.inf
+    return Cells.of(
+        pattern,
+        np.where(is_zero, 0.0, lower),
+        np.where(is_zero, 0.0, upper),
+        part=np.where(is_zero, AT_ZERO, NOT_ZERO) if law.has_zero else NOT_ZERO,
+        printed=entries.rounded,
+        trials=entries.trials,
+    )
+
+
 def linked_entries(answers: Answers) -> np.ndarray:
-    """The entries that totals tie together, in the order of the members of `Merged.links`."""
+    """The entries that totals tie together, in the order of the members of `Merged.groups`."""
     linked = np.flatnonzero(answers.group >= 0)
     return linked[np.argsort(answers.group[linked], kind="stable")]
-
-
-def _candidates(members: Answers) -> tuple[np.ndarray, np.ndarray]:
-    """For each linked count, its group's remainder and how many values it can take."""
-    remainder = members.total - np.bincount(members.group, members.lower)[members.group]
-    candidates = np.minimum(members.upper - members.lower, remainder) + 1
-    if work(members.group, remainder, candidates) > MOST_WORK:
-        raise ValueError(
-            f"Using these totals exactly takes more than {MOST_WORK:,} terms, because the hidden "
-            "cells can share them in so many ways. Give the hidden cells narrower ranges, or "
-            "leave out the totals of the largest groups (NaN)."
-        )
-    return remainder.astype(np.int64), candidates.astype(np.int64)
-
-
-def _links(leaders: np.ndarray, remainder: np.ndarray, cells: list[np.ndarray]) -> np.ndarray:
-    links = [len(leaders)]
-    for first, last in zip(leaders, [*leaders[1:], len(remainder)], strict=False):
-        links += [remainder[first], last - first]
-        for member in cells[first:last]:
-            links += [len(member), *member]
-    return np.array(links, dtype=np.int64)

@@ -1,104 +1,138 @@
-"""The kernel as a PyTensor op."""
+"""The kernel as PyTensor ops."""
 
+import os
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numba
 import numpy as np
 import pytensor.tensor as pt
-from pytensor.gradient import DisconnectedType, disconnected_type, grad_not_implemented
+from pytensor.gradient import DisconnectedType, disconnected_type
 from pytensor.graph import Apply, Op, node_rewriter
-from pytensor.link.numba.dispatch.basic import register_funcify_and_cache_key
+from pytensor.link.numba.dispatch.basic import (
+    generate_fallback_impl,
+    register_funcify_and_cache_key,
+)
 from pytensor.tensor.math import Sum
 from pytensor.tensor.rewriting.basic import register_canonicalize, register_specialize
 
-from bambi_binned.latent.native import data_of, helper
-from bambi_binned.likelihood.law import Law
-from bambi_binned.likelihood.merging import evaluate_units
-from bambi_binned.likelihood.totals import entry_points, weighted_logp
+from bambi_binned.likelihood.merging import Merged
+from bambi_binned.likelihood.records import Likelihood, Workspace
+from bambi_binned.native import Integers, Record, acquire, release
 
 LINK_FUNCTIONS = {"identity": pt.as_tensor, "log": pt.log, "logit": pt.special.logit}
+NO_SECOND_DERIVATIVES = (
+    "The binned likelihood has no second derivatives, so the Laplace approximation cannot be "
+    "used. Sample with bb.fit(model) instead."
+)
+_MOST_THREADS = 16
+
+
+class InPython(Op):
+    """An op that works on whole arrays, so that calling back into Python costs little."""
+
+
+@register_funcify_and_cache_key(InPython)
+def _call_python(op: InPython, node: Apply, **_: Any) -> tuple[Any, None]:
+    with warnings.catch_warnings(action="ignore"):
+        return generate_fallback_impl(op, node), None
 
 
 class UnitLogp(Op):
-    """From (eta, weight, start, table, links) to (weighted sum, logp of each unit, gradient)."""
+    """From `eta[pattern, parameter]`, the log slopes and the units' weights.
 
-    __props__ = ("law", "has_links")
+    The results are the weighted sum, the log probability of each unit, and the sum's two gradients.
+    """
 
-    def __init__(self, law: Law, has_links: bool = False) -> None:
-        self.law, self.has_links = law, has_links
+    __props__ = ("merged",)
+
+    def __init__(self, merged: Merged) -> None:
+        self.merged = merged
 
     def __str__(self) -> str:
-        return f"UnitLogp{{{self.law.latent.name}}}"
+        return f"UnitLogp{{{self.merged.law.latent.name}}}"
 
     def make_node(self, *inputs: Any) -> Apply:
-        kinds = "float64", "float64", "int64", "float64", "int64"
-        tensors = [pt.cast(pt.as_tensor(x), kind) for x, kind in zip(inputs, kinds, strict=True)]
-        return Apply(self, tensors, [pt.dscalar(), tensors[1].type(), tensors[0].type()])
+        eta, log_slopes, weight = (pt.cast(pt.as_tensor(x), "float64") for x in inputs)
+        outputs = [pt.dscalar(), weight.type(), eta.type(), log_slopes.type()]
+        return Apply(self, [eta, log_slopes, weight], outputs)
 
     def infer_shape(self, *arguments: Any) -> list[Any]:
-        shapes = arguments[-1]
-        return [(), shapes[1], shapes[0]]
+        eta, log_slopes, weight = arguments[-1]
+        return [(), weight, eta, log_slopes]
 
     def perform(self, node: Apply, inputs: Sequence[Any], outputs: Any) -> None:
-        eta, weight, start, table, links = inputs
-        logp, gradient = evaluate_units(self.law, start, table, links, eta, weight)
+        eta, log_slopes, weight = inputs
+        found = self.merged.kernel.evaluate(eta, log_slopes, weight)
         counted = weight != 0
-        outputs[0][0] = np.asarray(weight[counted] @ logp[counted])
-        outputs[1][0], outputs[2][0] = logp, gradient
+        total = np.asarray(weight[counted] @ found.logp[counted])
+        for output, value in zip(outputs, (total, *found), strict=True):
+            output[0] = value
 
     def connection_pattern(self, node: Apply) -> list[list[bool]]:
-        return [[True] * 3, [True, False, True], [False] * 3, [True] * 3, [False] * 3]
+        return [[True] * 4, [True] * 4, [True, False, True, True]]
 
     def pullback(self, inputs: Sequence[Any], outputs: Sequence[Any], cotangents: Any) -> list[Any]:
-        eta, _weight, *cells = inputs
-        on_sum, on_units, on_gradient = (
-            None if isinstance(x.type, DisconnectedType) else x for x in cotangents
-        )
-        if on_gradient is not None:
-            raise NotImplementedError(
-                "The binned likelihood has no second derivatives, so the Laplace approximation "
-                "cannot be used. Sample with bb.fit(model) instead."
-            )
-        by_eta: Any = 0.0 if on_sum is None else on_sum * outputs[2]
+        eta, log_slopes, _weight = inputs
+        _total, logp, *gradients = outputs
+        on_sum, on_units, *on_gradients = map(connected, cotangents)
+        if any(each is not None for each in on_gradients):
+            raise NotImplementedError(NO_SECOND_DERIVATIVES)
+        results: list[Any] = [0.0 if on_sum is None else on_sum * each for each in gradients]
         if on_units is not None:
-            by_eta += self.make_node(eta, on_units, *cells).outputs[2]
-        by_weight = disconnected_type() if on_sum is None else on_sum * outputs[1]
-        by_bounds = grad_not_implemented(self, 3, cells[1], "Bounds must be data, not parameters.")
-        return [by_eta, by_weight, disconnected_type(), by_bounds, disconnected_type()]
+            _total, _logp, *gradients = self.make_node(eta, log_slopes, on_units).outputs
+            results = [own + each for own, each in zip(results, gradients, strict=True)]
+        return [*results, disconnected_type() if on_sum is None else on_sum * logp]
 
 
-@helper
-def _call(plain: int, linked: int, arrays: Any) -> float:
-    # A function of its own, so that the caller keeps the arrays alive during the call.
-    links, layout, start, table, eta, weight, logp, gradient = arrays
-    return weighted_logp(
-        plain,
-        linked,
-        data_of(links),
-        data_of(layout),
-        len(start) - 1,
-        data_of(start),
-        data_of(table),
-        data_of(eta),
-        data_of(weight),
-        data_of(logp),
-        data_of(gradient),
-    )
+def connected(cotangent: Any) -> Any:
+    return None if isinstance(cotangent.type, DisconnectedType) else cotangent
+
+
+class _Shared(Record):
+    """The chains of a sampler may run one compiled graph in several threads."""
+
+    data: Likelihood
+    place: Integers
+    workspaces: tuple[Workspace, ...]
+    busy: Integers
 
 
 @register_funcify_and_cache_key(UnitLogp)
 def _compile_unit_logp(op: UnitLogp, node: Apply, **_: Any) -> tuple[Any, None]:
-    layout = op.law.layout()
-    plain, linked = entry_points(np.array([op.has_links]))
-    dense = np.ascontiguousarray
+    kernel = op.merged.kernel
+    threads = min(os.cpu_count() or 1, _MOST_THREADS)
+    workspaces = tuple(kernel.data.workspace() for _ in range(threads))
+    shared = _Shared(kernel.data, kernel.place, workspaces, np.zeros(threads, dtype=np.int64))
+    sizes = kernel.patterns, len(kernel.law.links), kernel.law.stretches, len(kernel.place)
 
     @numba.njit
-    def unit_logp(eta: Any, weight: Any, start: Any, table: Any, links: Any) -> Any:
-        logp, gradient = np.empty(weight.shape), np.empty(eta.shape)
-        cells = dense(links), layout, dense(start), dense(table)
-        total = _call(plain, linked, (*cells, dense(eta), dense(weight), logp, gradient))
-        return np.array(total), logp, gradient
+    def unit_logp(eta: Any, log_slopes: Any, weight: Any) -> Any:
+        if (*eta.shape, len(log_slopes), len(weight)) != sizes:
+            raise ValueError("The parameters do not fit these cells.")
+        logp = np.empty(weight.shape)
+        by_eta = np.empty(eta.shape)
+        by_log_slopes = np.empty(log_slopes.shape)
+        thread = acquire(shared.busy)
+        work = shared.workspaces[thread]
+        for row in range(eta.shape[1]):
+            for pattern in range(len(eta)):
+                work.eta[row, pattern] = eta[pattern, row]
+        for stretch in range(len(log_slopes)):
+            work.log_slopes[stretch] = log_slopes[stretch]
+        for unit in range(len(weight)):
+            work.weight[shared.place[unit]] = weight[unit]
+        total = shared.data.evaluate(shared.data, work)
+        for row in range(eta.shape[1]):
+            for pattern in range(len(eta)):
+                by_eta[pattern, row] = work.by_eta[row, pattern]
+        for stretch in range(len(log_slopes)):
+            by_log_slopes[stretch] = work.by_log_slopes[stretch]
+        for unit in range(len(weight)):
+            logp[unit] = work.logp[shared.place[unit]]
+        release(shared.busy, thread)
+        return np.array(total), logp, by_eta, by_log_slopes
 
     # No cache key: the addresses hold for this process only.
     return unit_logp, None

@@ -1,6 +1,7 @@
 """Random hidden values and answers."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import softmax
 
 from bambi_binned.latent.distribution import Distribution
@@ -33,30 +34,58 @@ def positions(law: Law, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarra
     bottom, top = law.bounds()
     zero = law.is_zero(lower, upper)
     lower = np.where(zero, bottom, np.maximum(lower, bottom))
-    table = law.table(lower, np.where(zero, top, np.minimum(upper, top)))
-    return table[..., 0], table[..., 1]
+    low, high, _width = law.on_axis(lower, np.where(zero, top, np.minimum(upper, top)))
+    return low, high
 
 
 def draw_between(
-    law: Law, eta: np.ndarray, lower: np.ndarray, upper: np.ndarray, rng: np.random.Generator
+    law: Law,
+    eta: np.ndarray,
+    lower: np.ndarray,
+    upper: np.ndarray,
+    rng: np.random.Generator,
+    log_slopes: np.ndarray | None = None,
+    trials: ArrayLike | None = None,
+    seen_above: ArrayLike = -np.inf,
+    seen_below: ArrayLike = np.inf,
 ) -> np.ndarray:
-    """A hidden value for each eta[..., parameter], given that it lies between the bounds."""
-    low, high = positions(law, lower, upper)
-    shares, parts = law.split(eta)
+    """A hidden value for each eta[..., parameter], given that it lies between the bounds.
+
+    The leading axes of `log_slopes[..., K]` are the first of eta's. All else broadcasts.
+    """
+    is_unknown = np.isinf(lower) & np.isinf(upper)
+    is_zero = law.is_zero(lower, upper)
+    bottom, top = law.limits(seen_above, seen_below)
+    lower = np.maximum(lower, bottom)
+    upper = np.minimum(upper, top)
+    low, high = positions(law, *(np.where(is_zero, 0.0, end) for end in (lower, upper)))
+    if law.knots:
+        axis = law.learned_axis(log_slopes)
+        low, high = (axis.forward(np.array(end, ndmin=eta.ndim - 1)) for end in (low, high))
+    shares, parts = law.split(eta, trials)
     component = choose(responsibilities(law, shares, parts, low, high), rng)[..., None]
     chosen = parts.map(lambda x: np.take_along_axis(x, component, axis=-1)[..., 0])
-    value = law.latent.axis.backward(chosen.between(low, high).draw(rng))
+    position = chosen.between(low, high).draw(rng)
+    value = law.latent.axis.backward(axis.backward(position) if law.knots else position)
     # The way to the axis and back can round a value just past its bound.
     value = np.clip(value, lower, upper)
     if law.has_zero:
-        unknown = np.isinf(lower) & np.isinf(upper)
-        value[unknown & (rng.random(value.shape) < law.zero_share(eta))] = 0.0
+        is_zero = is_zero | (is_unknown & (rng.random(value.shape) < law.zero_share(eta)))
+        value = np.where(is_zero, 0.0, value)
     return value
 
 
-def draw_hidden(law: Law, eta: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A hidden value for each eta[..., parameter]."""
-    if draw := law.latent.shape.draw:
-        parts = law.split(eta)[1]
-        return draw(rng, parts.a, parts.b)[..., 0].astype(float)
-    return draw_between(law, eta, np.array(-np.inf), np.array(np.inf), rng)
+def draw_hidden(
+    law: Law,
+    eta: np.ndarray,
+    rng: np.random.Generator,
+    log_slopes: np.ndarray | None = None,
+    trials: ArrayLike | None = None,
+    seen_above: ArrayLike = -np.inf,
+    seen_below: ArrayLike = np.inf,
+) -> np.ndarray:
+    """A hidden value for each eta[..., parameter], among those that can be seen."""
+    if law.latent.shape.draw and not law.is_truncated(*law.limits(seen_above, seen_below)).any():
+        return law.split(eta, trials)[1].draw_count(rng)[..., 0]
+    whole = np.array(-np.inf), np.array(np.inf)
+    return draw_between(law, eta, *whole, rng, log_slopes, trials, seen_above, seen_below)

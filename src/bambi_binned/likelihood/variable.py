@@ -1,6 +1,5 @@
 """The response as a PyMC random variable, with one value and one log probability a row."""
 
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,15 +8,11 @@ import numpy as np
 import pytensor.tensor as pt
 from pymc.distributions.distribution import SymbolicRandomVariable
 from pymc.logprob.abstract import _logprob
-from pytensor.graph import Apply, Constant, Op
-from pytensor.link.numba.dispatch.basic import (
-    generate_fallback_impl,
-    register_funcify_and_cache_key,
-)
+from pytensor.graph import Apply, Constant
 
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.merging import Merged
-from bambi_binned.likelihood.ops import LINK_FUNCTIONS, UnitLogp, WithSum
+from bambi_binned.likelihood.ops import LINK_FUNCTIONS, InPython, UnitLogp, WithSum
 from bambi_binned.likelihood.rows import take_rows
 
 
@@ -29,7 +24,8 @@ class Observation:
         first_rows: One row for each pattern of predictors.
         observed: The variable's value.
         constant: What each row adds to its log probability whatever the parameters.
-        draw: `(rng, eta[pattern, parameter])` gives a new value like `observed`.
+        draw: `(rng, eta[pattern, parameter])` gives a new value like `observed`. For a law with
+            knots it is also given `log_slopes=`.
     """
 
     answers: Answers
@@ -37,20 +33,22 @@ class Observation:
     first_rows: np.ndarray
     observed: np.ndarray
     constant: np.ndarray
-    draw: Callable[[np.random.Generator, np.ndarray], np.ndarray]
+    draw: Callable[..., np.ndarray]
 
-    def eta(self, parameters: Sequence[Any]) -> Any:
-        links = self.merged.law.links.values()
+    def arguments(self, parameters: Sequence[Any]) -> tuple[Any, Any]:
+        """From the variable's inputs to the kernel's: eta and the log slopes."""
+        law = self.merged.law
+        log_slopes = parameters[-1] if law.knots else pt.as_tensor(np.zeros(0))
         columns = [
             pt.broadcast_to(
                 LINK_FUNCTIONS[link](take_rows(value, self.first_rows)), self.first_rows.shape
             )
-            for value, link in zip(parameters, links, strict=True)
+            for value, link in zip(parameters, law.links.values(), strict=False)
         ]
-        return pt.stack(columns, axis=1)
+        return pt.stack(columns, axis=1), log_slopes
 
 
-class _Draw(Op):
+class _Draw(InPython):
     def __init__(self, observation: Observation) -> None:
         self.observation = observation
 
@@ -59,21 +57,18 @@ class _Draw(Op):
         return Apply(self, list(inputs), [pt.tensor(dtype=observed.dtype, shape=observed.shape)])
 
     def perform(self, node: Apply, inputs: Sequence[Any], outputs: Any) -> None:
-        seed, eta = inputs
+        seed, eta, log_slopes = inputs
+        axis = {"log_slopes": log_slopes} if self.observation.merged.law.knots else {}
         like = self.observation.observed
-        value = self.observation.draw(np.random.default_rng(int(seed)), eta)
+        value = self.observation.draw(np.random.default_rng(int(seed)), eta, **axis)
         outputs[0][0] = np.ascontiguousarray(value, dtype=like.dtype)
 
 
-@register_funcify_and_cache_key(_Draw)
-def _compile_draw(op: _Draw, node: Apply, **_: Any) -> tuple[Any, None]:
-    # Calling back into Python is intended: the work is done on whole arrays.
-    with warnings.catch_warnings(action="ignore"):
-        return generate_fallback_impl(op, node), None
-
-
 class BinnedRV(SymbolicRandomVariable):
-    """Takes the law's parameters on their natural scale, each a scalar or one value a row."""
+    """Takes the law's parameters on their natural scale, each a scalar or one value a row.
+
+    If the law has knots, the vector of log slopes comes last.
+    """
 
     name = "binned"
     default_output = 1
@@ -81,12 +76,16 @@ class BinnedRV(SymbolicRandomVariable):
     observation: Observation
 
 
-def response_variable(observation: Observation, parameters: Mapping[str, Any]) -> Any:
+def response_variable(
+    observation: Observation, parameters: Mapping[str, Any], log_slopes: Any = None
+) -> Any:
     values = [pt.cast(parameters[name], "float64") for name in observation.merged.law.links]
+    if observation.merged.law.knots:
+        values.append(pt.cast(log_slopes, "float64"))
     rng = pt.random.shared_rng(seed=None)
     inner_rng, *inner = (x.type() for x in (rng, *values))
     next_rng, seed = pt.random.integers(0, 2**62, rng=inner_rng, return_next_rng=True)
-    draw: Any = _Draw(observation)(seed, observation.eta(inner))
+    draw: Any = _Draw(observation)(seed, *observation.arguments(inner))
     op = BinnedRV([inner_rng, *inner], [next_rng, draw], ndim_supp=draw.ndim - 1)
     op.observation = observation
     return op(rng, *values)
@@ -101,11 +100,10 @@ def _logp(op: BinnedRV, values: Sequence[Any], rng: Any, *parameters: Any, **_: 
             "model.compute_log_likelihood(idata, data=...) or bb.log_probability."
         )
     merged, answers = observation.merged, observation.answers
-    inputs = observation.eta(parameters), merged.weight, merged.start, merged.table, merged.links
-    results: Any = UnitLogp(merged.law, bool(merged.links[0]))(*inputs)
-    total, units, _gradient = results
-    if merged.law.support:
-        units = units - pt.where(merged.divisor >= 0, units[merged.divisor], 0.0)
+    results: Any = UnitLogp(merged)(*observation.arguments(parameters), merged.weight)
+    total, units, *_gradients = results
+    if len(merged.divided):
+        units = units[merged.divided].inc(-units[merged.divisor])
     counted = merged.unit >= 0
     row, unit, mass = answers.row[counted], merged.unit[counted], answers.mass[counted]
     constant = observation.constant

@@ -7,8 +7,10 @@ Compiled code elsewhere is plain Python over arrays and records:
 - a `helper` is compiled into the entries that call it.
 """
 
-from bambi_binned.native.functions import Entry, entry, helper, inline
-from bambi_binned.native.intrinsics import bits_of, float_of, reals_at
+from bambi_binned.native.arrays import copy, fill
+from bambi_binned.native.functions import Entry, entry, helper, inline, summing
+from bambi_binned.native.intrinsics import acquire, bits_of, float_of, reals_at, release
+from bambi_binned.native.numbers import Numbers
 from bambi_binned.native.records import (
     Address,
     Flags,
@@ -18,6 +20,7 @@ from bambi_binned.native.records import (
     RealMatrix,
     Reals,
     Record,
+    python_only,
 )
 
 __all__ = [
@@ -26,14 +29,21 @@ __all__ = [
     "Flags",
     "Indices",
     "Integers",
+    "Numbers",
     "RealCube",
     "RealMatrix",
     "Reals",
     "Record",
+    "acquire",
     "bits_of",
+    "copy",
     "entry",
+    "fill",
     "float_of",
     "helper",
     "inline",
+    "python_only",
     "reals_at",
+    "release",
+    "summing",
 ]

@@ -16,9 +16,13 @@ _PACKAGE = Path(__file__).parent.parent
 
 
 def _digest_of_compiled_sources() -> str:
-    sources = (path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py")) if path.is_file())
-    compiled = (source for source in sources if b"bambi_binned.native" in source)
-    return hashlib.sha256(b"".join(compiled)).hexdigest()
+    """Shapes are plain functions. All other compiled code needs a decorator of this package."""
+    digest = hashlib.sha256()
+    for path in filter(Path.is_file, sorted(_PACKAGE.rglob("*.py"))):
+        source = path.read_bytes()
+        if path.is_relative_to(_PACKAGE / "latent") or b"bambi_binned.native" in source:
+            digest.update(source)
+    return digest.hexdigest()
 
 
 # Taken at import, because the files may be upgraded while this process still runs the old code.

@@ -39,6 +39,11 @@ def inline[F: Callable[..., Any]](function: F) -> F:
     return helper(function, forceinline=True)
 
 
+def summing[F: Callable[..., Any]](function: F) -> F:
+    """A helper whose sums may be taken in any order."""
+    return helper(function, any_order=True)
+
+
 class Entry[**P, R]:
     """A compiled function of records, ints and floats, whose annotations give its signature.
 

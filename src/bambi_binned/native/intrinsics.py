@@ -5,7 +5,8 @@ from typing import Any
 from llvmlite import ir
 from numba import extending, types
 
-from bambi_binned.native.records import array_view
+from bambi_binned.native.functions import inline
+from bambi_binned.native.records import Integers, array_view
 
 # Numba's own annotation shows the typing context as an argument of the call.
 _intrinsic: Any = extending.intrinsic
@@ -41,3 +42,27 @@ def reals_at(typing_context: Any, address: Any, size: Any) -> Any:
         return array_view(context, builder, kind, data, [values[1]])
 
     return kind(types.voidptr, types.int64), emit
+
+
+@_intrinsic
+def _exchange(typing_context: Any, array: Any, index: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        return builder.atomic_rmw("xchg", builder.gep(data, [values[1]]), values[2], "acq_rel")
+
+    return types.int64(array, types.int64, types.int64), emit
+
+
+@inline
+def acquire(busy: Integers) -> int:
+    """Wait for a place of `busy` that holds 0, and take it. Threads share workspaces this way."""
+    place = 0
+    while _exchange(busy, place, 1):
+        place = (place + 1) % len(busy)
+    return place
+
+
+@inline
+def release(busy: Integers, place: int) -> None:
+    """Give back a place that `acquire` took."""
+    _exchange(busy, place, 0)

@@ -8,7 +8,7 @@ makes an ordinary Numba array, so indexing it obeys `NUMBA_BOUNDSCHECK`.
 import operator
 import struct
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cache, cached_property
 from types import NoneType, UnionType
 from typing import Any, NewType, dataclass_transform, get_args, get_origin, get_type_hints
@@ -46,7 +46,7 @@ _TYPES: dict[Any, Any] = {
 _WORD = ir.IntType(64)
 
 
-@dataclass_transform(frozen_default=True, eq_default=False)
+@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
 class Record:
     """A frozen dataclass that compiled code can read. It may write into the arrays.
 
@@ -72,14 +72,24 @@ class Record:
                 words += _words_of(value, kind, name)
         return np.array(words, dtype=np.int64), lists
 
+    @property
+    def words(self) -> np.ndarray:
+        """The record as compiled code reads it."""
+        return self._memory[0]
+
     @cached_property
     def address(self) -> int:
         """Where compiled code finds the record, for as long as this object lives."""
-        return self._memory[0].ctypes.data
+        return self.words.ctypes.data
 
     def __getstate__(self) -> dict[str, Any]:
         # Addresses mean nothing to a copy.
-        return {name: getattr(self, name) for name in _layout(type(self))}
+        return {each.name: getattr(self, each.name) for each in fields(self)}  # type: ignore[arg-type]
+
+
+def python_only() -> Any:
+    """Mark a field that compiled code does not see."""
+    return field(metadata={"python_only": True})
 
 
 def _words_of(value: Any, kind: Any, name: str) -> list[int]:
@@ -142,9 +152,9 @@ def _layout(record: Any) -> dict[str, tuple[int, Any]]:
     annotations = get_type_hints(record)
     layout = {}
     place = 0
-    for field in fields(record):
-        kind = numba_type(annotations[field.name])
-        layout[field.name] = place, kind
+    for name in (each.name for each in fields(record) if not each.metadata):
+        kind = numba_type(annotations[name])
+        layout[name] = place, kind
         place += 2 if isinstance(kind, _RecordsType) else 1 + getattr(kind, "ndim", 0)
     return layout
 
@@ -212,3 +222,30 @@ def _index_records(records: Any, index: Any) -> Any:
         return _member(records, index)  # type: ignore[call-arg]
 
     return read if isinstance(records, _RecordsType) else None
+
+
+@extending.intrinsic
+def _count(typing_context: Any, records: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return _load(builder, values[0], 1)
+
+    return types.int64(records), emit
+
+
+@extending.overload(len)
+def _count_records(records: Any) -> Any:
+    def count(records: Any) -> Any:
+        return _count(records)  # type: ignore[call-arg]
+
+    return count if isinstance(records, _RecordsType) else None
+
+
+@extending.typeof_impl.register(Record)
+def _type_of(record: Record, context: Any) -> _RecordType:
+    return _RecordType(type(record))
+
+
+@imputils.lower_constant(_RecordType)
+def _as_constant(context: Any, builder: Any, kind: _RecordType, record: Record) -> Any:
+    """A function may refer to a record outside it. It then cannot be cached."""
+    return context.add_dynamic_addr(builder, record.address, info=kind.name)

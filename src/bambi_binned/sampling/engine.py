@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bambi_binned.latent.special import expit, softplus
+from bambi_binned.latent.elementary import expit, softplus
 from bambi_binned.likelihood.compiled import Likelihood, Workspace
 from bambi_binned.native import Reals, Record, entry, helper
 from bambi_binned.sampling.approximation import Approximation

@@ -112,7 +112,7 @@ def _as_nutpie_model(density: Density, starts: list[np.ndarray]) -> Any:
         # Held here so that the arrays outlive the sampler's threads.
         shared_data={"density": density},
         shared_var_keys={},
-        user_data=density._memory[0],
+        user_data=density.words,
         n_expanded=size,
         shape_info=(["values"], None, [(size,)]),
         logp_func=None,

@@ -3,32 +3,34 @@
 import math
 
 from bambi_binned.latent.axis import LOGIT
-from bambi_binned.latent.native import Pointer, advance, helper
+from bambi_binned.latent.elementary import exp, expit
+from bambi_binned.latent.incomplete_beta import Beta, beta_density, beta_tail, prepare_beta
 from bambi_binned.latent.record import Latent, Parameter
 from bambi_binned.latent.shape import Shape
-from bambi_binned.latent.special import beta_density, expit, incomplete_beta, prepare_beta
+from bambi_binned.latent.values import LogDensity, Tail
+from bambi_binned.native import inline
 
 
-def prepare(k: Pointer) -> None:
-    kappa = math.exp(k[1])
-    k[7], k[8] = expit(k[0]), expit(-k[0])
-    prepare_beta(kappa * k[7], kappa * k[8], advance(k, 2))
+def prepare(a: float, b: float) -> Beta:
+    return prepare_beta(exp(b) * expit(a), exp(b) * expit(-a))
 
 
-@helper
-def _chain(k: Pointer, slopes: Pointer) -> None:
-    """From derivatives in log a and log b to those in mu and log kappa."""
-    slopes[0], slopes[1] = slopes[0] * k[8] - slopes[1] * k[7], slopes[0] + slopes[1]
+@inline
+def in_mu_and_kappa(by_a: float, by_b: float, beta: Beta) -> tuple[float, float]:
+    """From derivatives in the logs of a beta's parameters to those in logit mean and log kappa."""
+    return (by_a * beta.b - by_b * beta.a) / (beta.a + beta.b), by_a + by_b
 
 
-def tail(z: float, k: Pointer, out: Pointer) -> None:
-    incomplete_beta(z, advance(k, 2), out)
-    _chain(k, advance(out, 4))
+def tail(z: float, beta: Beta) -> Tail:
+    found = beta_tail(z, beta)
+    by_mu, by_kappa = in_mu_and_kappa(found.by_a, found.by_b, beta)
+    return Tail(found.side, found.probability, found.density, by_mu, by_kappa, found.log_factor)
 
 
-def density(z: float, k: Pointer, out: Pointer) -> None:
-    beta_density(z, advance(k, 2), out)
-    _chain(k, advance(out, 2))
+def density(z: float, beta: Beta) -> LogDensity:
+    found = beta_density(z, beta)
+    by_mu, by_kappa = in_mu_and_kappa(found.by_a, found.by_b, beta)
+    return LogDensity(found.value, found.by_z, by_mu, by_kappa)
 
 
 def match(location: float, deviation: float) -> float:

@@ -1,25 +1,27 @@
 """Pieces for shapes in which one tail is exp(-H), for a cumulative hazard H."""
 
-import math
-
 import numpy as np
 
-from bambi_binned.latent.native import Pointer, helper
-from bambi_binned.latent.shape import report, split_scale
+from bambi_binned.latent.elementary import expm1
+from bambi_binned.latent.values import UNDERFLOW, Tail, split_factor
+from bambi_binned.native import inline
 
 
-@helper
-def report_hazard(out: Pointer, side: float, total: float, rate: float, da: float) -> None:
-    """Report the smaller tail, given H on `side`, |dH/dz| and dH/da."""
-    if total > 1e-3:
-        c, survival = split_scale(-total)
-        if total > 0.7:
-            report(out, side, c, survival, rate * survival, -da * survival, 0.0)
-            return
-        small = 1 - survival
-    else:
-        small = -math.expm1(-total)
-    report(out, -side, 0.0, small, rate * (1 - small), da * (1 - small), 0.0)
+@inline
+def hazard_tail(side: float, total: float, rate: float, by_a: float) -> Tail:
+    """The smaller tail, given H on `side`, |dH/dz| and dH/da."""
+    log_factor, survival = split_factor(-total)
+    # The same argument as there, so that the two share one exponential.
+    other = -expm1(0.0 if -total < UNDERFLOW else -total)
+    is_smaller = total > 0.7
+    return Tail(
+        side if is_smaller else -side,
+        survival if is_smaller else other,
+        rate * survival,
+        (-by_a if is_smaller else by_a) * survival,
+        0.0,
+        log_factor,
+    )
 
 
 def log_hazard(log_p: np.ndarray, same_side: np.ndarray) -> np.ndarray:

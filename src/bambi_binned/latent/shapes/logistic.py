@@ -1,24 +1,26 @@
 """The logistic and the log-logistic."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from bambi_binned.latent.axis import IDENTITY, LOG
-from bambi_binned.latent.native import Pointer
+from bambi_binned.latent.elementary import expit, softplus
 from bambi_binned.latent.record import Latent
-from bambi_binned.latent.shape import Shape, report, split_scale
-from bambi_binned.latent.special import softplus
+from bambi_binned.latent.shape import Shape, ShapeParameters
+from bambi_binned.latent.values import LogDensity, Tail, split_factor
 
 
-def tail(z: float, k: Pointer, out: Pointer) -> None:
-    c, odds = split_scale(-abs(z))
-    large = 1 / (1 + odds) if c == 0 else 1.0
-    report(out, math.copysign(1.0, z), c, odds * large, odds * large * large, 0.0, 0.0)
+def tail(z: float, constants: ShapeParameters) -> Tail:
+    log_factor, odds = split_factor(-abs(z))
+    large = 1 / (1 + odds) if log_factor == 0 else 1.0
+    small = odds * large
+    return Tail(math.copysign(1.0, z), small, small * large, 0.0, 0.0, log_factor)
 
 
-def density(z: float, k: Pointer, out: Pointer) -> None:
-    out[0], out[1], out[2], out[3] = z - 2 * softplus(z), -math.tanh(z / 2), 0.0, 0.0
+def density(z: float, constants: ShapeParameters) -> LogDensity:
+    return LogDensity(z - 2 * softplus(z), 1 - 2 * expit(z))
 
 
 def inverse(log_p: np.ndarray, upper: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -29,7 +31,8 @@ def unit_index(a: np.ndarray, b: np.ndarray) -> float:
     return 1.0
 
 
+SHAPE = Shape(tail, density, inverse=inverse, vectorised=True)
 FAMILIES = (
-    Latent("logistic", Shape(tail, density, inverse=inverse), IDENTITY),
-    Latent("loglogistic", Shape(tail, density, inverse=inverse, tail_index=unit_index), LOG),
+    Latent("logistic", SHAPE, IDENTITY),
+    Latent("loglogistic", replace(SHAPE, tail_index=unit_index), LOG),
 )

@@ -1,35 +1,32 @@
-"""The Poisson."""
-
-import math
+"""The Poisson. Its shape parameter a is the log of the mean."""
 
 import numpy as np
 
 from bambi_binned.latent.axis import COUNT
-from bambi_binned.latent.native import Pointer, advance
+from bambi_binned.latent.elementary import exp, expm1mx, log
+from bambi_binned.latent.incomplete_gamma import gamma_tail, prepare_gamma
 from bambi_binned.latent.record import Latent, Parameter
-from bambi_binned.latent.shape import Shape, report
-from bambi_binned.latent.special import LOG_ROOT_TWO_PI, incomplete_gamma, prepare_gamma, stirling
+from bambi_binned.latent.shape import Shape, ShapeParameters
+from bambi_binned.latent.special import LOG_ROOT_TWO_PI, stirling_error
+from bambi_binned.latent.values import LogDensity, Ratio, Tail
 
 
-def prepare(k: Pointer) -> None:
-    k[2] = math.exp(k[0])
-
-
-def tail(z: float, k: Pointer, out: Pointer) -> None:
+def tail(z: float, constants: ShapeParameters) -> Tail:
     # Fewer than z events means that the z-th comes late.
-    gamma = advance(k, 3)
-    prepare_gamma(z, gamma)
-    incomplete_gamma(k[0] - math.log(z), gamma, out)
-    report(out, -out[0], out[1], out[2], 0.0, -out[0] * out[3], 0.0)
+    wait = gamma_tail(constants.a - log(z), prepare_gamma(z))
+    by_a = -wait.side * wait.density
+    return Tail(-wait.side, wait.probability, 0.0, by_a, 0.0, wait.log_factor)
 
 
-def density(z: float, k: Pointer, out: Pointer) -> None:
-    if z < 1000:
-        out[0] = z * k[0] - k[2] - math.lgamma(z + 1)
-    else:
-        ratio = k[0] - math.log(z)
-        out[0] = z * (ratio - math.expm1(ratio)) - 0.5 * math.log(z) - LOG_ROOT_TWO_PI - stirling(z)
-    out[1], out[2], out[3] = 0.0, z - k[2], 0.0
+def density(z: float, constants: ShapeParameters) -> LogDensity:
+    mean = exp(constants.a)
+    log_peak = -0.5 * log(z) - LOG_ROOT_TWO_PI - stirling_error(z)
+    value = log_peak - z * expm1mx(constants.a - log(z))
+    return LogDensity(-mean if z == 0 else value, 0.0, z - mean)
+
+
+def ratio(z: float, mean: float, exp_b: float, trials: float) -> Ratio:
+    return Ratio(mean / (z + 1), 1.0)
 
 
 def draw_counts(rng: np.random.Generator, mean: np.ndarray) -> np.ndarray:
@@ -43,5 +40,5 @@ def draw(rng: np.random.Generator, a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 MEAN = Parameter("mu", "a")
-SHAPE = Shape(tail, density, prepare, draw=draw)
+SHAPE = Shape(tail, density, draw=draw, ratio=ratio, vectorised=True)
 FAMILIES = (Latent("poisson", SHAPE, COUNT, (MEAN,)),)

@@ -1,43 +1,51 @@
 """Student's t."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from bambi_binned.latent.axis import IDENTITY
-from bambi_binned.latent.native import Pointer, advance, helper
+from bambi_binned.latent.elementary import expit, log, softplus
+from bambi_binned.latent.incomplete_beta import Beta, beta_tail, prepare_beta
 from bambi_binned.latent.record import MU, SIGMA, Latent, Parameter
-from bambi_binned.latent.shape import LOWER, Shape, report
-from bambi_binned.latent.special import expit, incomplete_beta, prepare_beta, softplus
+from bambi_binned.latent.shape import Shape
+from bambi_binned.latent.values import LOWER, LogDensity, Tail
 
 
-def prepare(k: Pointer) -> None:
-    prepare_beta(0.5 * math.exp(k[0]), 0.5, advance(k, 2))
+class Student(NamedTuple):
+    """nu / (nu + t^2) has the distribution `beta`."""
+
+    log_nu: float
+    log_peak: float
+    beta: Beta
 
 
-@helper
-def _log_odds(z: float, k: Pointer) -> float:
-    """log(nu / z^2)."""
-    return k[0] - 2 * math.log(abs(z))
+def prepare(a: float, b: float) -> Student:
+    beta = prepare_beta(0.5 * math.exp(a), 0.5)
+    log_beta_function = beta.a * beta.log_x + beta.b * beta.log_y - beta.log_peak
+    return Student(a, -log_beta_function - 0.5 * a, beta)
 
 
-def tail(z: float, k: Pointer, out: Pointer) -> None:
+def tail(z: float, student: Student) -> Tail:
     side = math.copysign(1.0, z)
     if abs(z) < 1e-30:
-        report(out, side, 0.0, 0.5, math.exp(-k[4] - 0.5 * k[0]), 0.0, 0.0)
-        return
-    # P(|t| > |z|) is the lower tail of a beta.
-    incomplete_beta(_log_odds(z, k), advance(k, 2), out)
-    both, dnu = (out[2], out[4]) if out[0] == LOWER else (1 - out[2], -out[4])
-    report(out, side, out[1], both / 2, out[3] / abs(z), (dnu + out[3]) / 2, 0.0)
+        return Tail(side, 0.5, math.exp(student.log_peak), 0.0, 0.0, 0.0)
+    # P(|t| > |z|) is the lower tail of the beta.
+    found = beta_tail(student.log_nu - 2 * log(abs(z)), student.beta)
+    both = found.probability if found.side == LOWER else 1 - found.probability
+    by_nu = found.density - found.side * found.by_a
+    return Tail(side, both / 2, found.density / abs(z), by_nu / 2, 0.0, found.log_factor)
 
 
-def density(z: float, k: Pointer, out: Pointer) -> None:
-    half, odds = k[2], _log_odds(z, k)
-    log_sum = softplus(-odds)
-    out[0] = -k[4] - 0.5 * k[0] - (half + 0.5) * log_sum
-    out[1] = -(2 * half + 1) * z / (2 * half + z * z)
-    out[2], out[3] = half * (k[5] - log_sum) - 0.5 + (half + 0.5) * expit(-odds), 0.0
+def density(z: float, student: Student) -> LogDensity:
+    beta = student.beta
+    log_ratio = 2 * log(abs(z)) - student.log_nu
+    power = beta.a + 0.5
+    value = student.log_peak - power * softplus(log_ratio)
+    by_z = -power * z / (beta.a + z * z / 2)
+    by_beta = -beta.a * (softplus(log_ratio) + beta.log_x + beta.x_bias)
+    return LogDensity(value, by_z, by_beta - 0.5 + power * expit(log_ratio))
 
 
 def tail_index(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -1,0 +1,221 @@
+"""A shape's scalar functions, applied to arrays.
+
+Each loop is compiled for each shape, with the shape's functions copied into it. Only these loops
+touch memory, so a shape cannot write anywhere.
+"""
+
+import hashlib
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from bambi_binned.latent.inversion import make_inverse
+from bambi_binned.latent.values import Tail
+from bambi_binned.native import Entry, Reals, Record, fill, helper, inline
+
+
+class _Columns(Record):
+    @classmethod
+    def of(cls, size: int, **given: Reals) -> Self:
+        """The arrays that are not given are new."""
+        return cls(**{name: np.zeros(size) for name in cls.__annotations__} | given)
+
+
+class Points(_Columns):
+    """Standardised values with their shape parameters, and what a pass finds there.
+
+    The tail pass writes the fields of a `Tail`. The density pass writes `log_density`, `by_z`,
+    `by_a` and `by_b`. The quantile pass reads `side` and `log_factor`, and writes `z`.
+    """
+
+    z: Reals
+    a: Reals
+    b: Reals
+    trials: Reals
+    side: Reals
+    probability: Reals
+    density: Reals
+    log_factor: Reals
+    log_density: Reals
+    by_z: Reals
+    by_a: Reals
+    by_b: Reals
+
+
+class Runs(_Columns):
+    """Sums over runs of counts by Horner's rule, from the last count of a run back to its first.
+
+    Attributes:
+        first: The first count of each run.
+        chance: The weight of the count that is being added.
+        total: The weighted sum so far, over the probability of the count that was added last.
+        by_a: The derivative of `total` in a, and `by_b` that in b.
+    """
+
+    first: Reals
+    exp_a: Reals
+    exp_b: Reals
+    trials: Reals
+    chance: Reals
+    total: Reals
+    by_a: Reals
+    by_b: Reals
+
+
+type Pass = Entry[[Points, int], None]
+
+
+@dataclass(frozen=True)
+class Passes:
+    """The compiled loops of one shape. Each covers the first `size` places of its record."""
+
+    tail: Callable[..., Any]
+    density: Callable[..., Any]
+    prepare: Callable[..., Any]
+    ratio: Callable[..., Any] | None
+    has_trials: bool
+    vectorised: bool
+
+    @cached_property
+    def tails(self) -> Pass:
+        tail = self._guarded_tail
+        prepare = self._prepare
+        vectorised = self.vectorised
+        may_raise = not self._is_ours
+
+        def tails(points: Points, size: int) -> None:
+            if may_raise:
+                fill(points.probability, size, math.nan)
+            constants = prepare(points, 0)
+            for i in range(size):
+                if vectorised or _has_new_parameters(points, i):
+                    constants = prepare(points, i)
+                found = tail(points, i, constants)
+                points.side[i] = found.side
+                points.probability[i] = found.probability
+                points.density[i] = found.density
+                points.by_a[i] = found.by_a
+                points.by_b[i] = found.by_b
+                points.log_factor[i] = found.log_factor
+
+        return self._entry(tails)
+
+    @cached_property
+    def densities(self) -> Pass:
+        density = self._compile(self.density)
+        prepare = self._prepare
+        vectorised = self.vectorised
+        may_raise = not self._is_ours
+
+        def densities(points: Points, size: int) -> None:
+            if may_raise:
+                fill(points.log_density, size, math.nan)
+            constants = prepare(points, 0)
+            for i in range(size):
+                if vectorised or _has_new_parameters(points, i):
+                    constants = prepare(points, i)
+                found = density(points.z[i], constants)
+                points.log_density[i] = found.value
+                points.by_z[i] = found.by_z
+                points.by_a[i] = found.by_a
+                points.by_b[i] = found.by_b
+
+        return self._entry(densities)
+
+    @cached_property
+    def quantiles(self) -> Pass:
+        inverse = make_inverse(self._guarded_tail, self._name("inverse"))
+        prepare = self._prepare
+
+        def quantiles(points: Points, size: int) -> None:
+            fill(points.z, size, math.nan)
+            constants = prepare(points, 0)
+            guess = 0.0
+            for i in range(size):
+                if _has_new_parameters(points, i):
+                    constants = prepare(points, i)
+                z = inverse(points, i, constants, guess)
+                points.z[i] = z
+                guess = z if math.isfinite(z) else guess
+
+        return self._entry(quantiles)
+
+    @cached_property
+    def extend_runs(self) -> Entry[[Runs, int, int], None]:
+        """Adds to each sum the count that lies `step` above its first."""
+        ratio = self._compile(self.ratio)
+
+        def extend_runs(runs: Runs, size: int, step: int) -> None:
+            for i in range(size):
+                found = ratio(runs.first[i] + step, runs.exp_a[i], runs.exp_b[i], runs.trials[i])
+                total = runs.total[i]
+                runs.by_a[i] = found.value * (runs.by_a[i] + found.by_a * total)
+                runs.by_b[i] = found.value * (runs.by_b[i] + found.by_b * total)
+                runs.total[i] = found.value * total + runs.chance[i]
+
+        return self._entry(extend_runs)
+
+    @cached_property
+    def _prepare(self) -> Any:
+        prepare = self._compile(self.prepare)
+
+        def with_trials(points: Points, i: int) -> Any:
+            return prepare(points.a[i], points.b[i], points.trials[i])
+
+        def without_trials(points: Points, i: int) -> Any:
+            return prepare(points.a[i], points.b[i])
+
+        return inline(self._named(with_trials if self.has_trials else without_trials))
+
+    @cached_property
+    def _guarded_tail(self) -> Any:
+        """Keeps the ends of the support out of the shape's arithmetic."""
+        tail = self._compile(self.tail)
+        has_trials = self.has_trials
+
+        def guarded_tail(points: Points, i: int, constants: Any) -> Tail:
+            z = points.z[i]
+            if abs(z) == math.inf or (has_trials and z > points.trials[i]):
+                return Tail(math.copysign(1.0, z), 0.0, 0.0)
+            return tail(z, constants)
+
+        return inline(self._named(guarded_tail))
+
+    @property
+    def _functions(self) -> list[Any]:
+        return [each for each in (self.tail, self.density, self.prepare, self.ratio) if each]
+
+    @property
+    def _is_ours(self) -> bool:
+        return all(each.__module__.startswith("bambi_binned.") for each in self._functions)
+
+    def _compile(self, function: Any) -> Any:
+        """A user's function may index a table of its own, so its bounds are checked."""
+        plain = getattr(function, "py_func", function)
+        return helper(plain, forceinline=True, boundscheck=None if self._is_ours else True)
+
+    def _name(self, job: str) -> str:
+        """Machine code is cached and linked by name, so no two shapes may share one."""
+        names = [f"{each.__module__}.{each.__qualname__}" for each in self._functions]
+        digest = hashlib.sha256(repr([names, self.has_trials, self.vectorised]).encode())
+        return f"{job}_{self.tail.__module__.rpartition('.')[-1]}_{digest.hexdigest()[:8]}"
+
+    def _named[F: Callable[..., Any]](self, function: F) -> F:
+        function.__qualname__ = self._name(function.__name__)
+        return function
+
+    def _entry[**P](self, loop: Callable[P, None]) -> Entry[P, None]:
+        return Entry(self._named(loop), cached=self._is_ours)
+
+
+@inline
+def _has_new_parameters(points: Points, i: int) -> bool:
+    if i == 0:
+        return False
+    is_same = points.a[i] == points.a[i - 1] and points.b[i] == points.b[i - 1]
+    # A shape without trials has NaN there, which differs from nothing by this test.
+    return not is_same or abs(points.trials[i] - points.trials[i - 1]) > 0

@@ -1,0 +1,81 @@
+"""The learned axis in compiled code: from log slopes to heights, and derivatives back.
+
+`latent.learned_axis` defines h, and is the twin against which this is tested.
+"""
+
+import math
+
+from bambi_binned.likelihood.records import Block, Knots, Workspace
+from bambi_binned.native import entry, fill
+
+
+@entry
+def place_axis(data: Knots, work: Workspace) -> None:
+    """Find h at every distinct position, and clear the sums of derivatives."""
+    axis = work.axis
+    knots = data.knots
+    stretches = len(work.log_slopes)
+    largest = -math.inf
+    for k in range(stretches):
+        largest = max(largest, work.log_slopes[k])
+    rise = 0.0
+    for k in range(stretches):
+        axis.slope[k] = math.exp(work.log_slopes[k] - largest)
+        rise += axis.slope[k] * (knots[k + 1] - knots[k])
+    factor = (knots[stretches] - knots[0]) / rise
+    shift = math.log(factor) - largest
+
+    axis.knot_height[0] = knots[0]
+    for k in range(stretches):
+        axis.slope[k] *= factor
+        axis.log_slope[k] = work.log_slopes[k] + shift
+        axis.knot_height[k + 1] = axis.knot_height[k] + axis.slope[k] * (knots[k + 1] - knots[k])
+    for bound in range(len(data.position)):
+        k = data.stretch[bound]
+        axis.height[bound] = axis.knot_height[k] + axis.slope[k] * (data.position[bound] - knots[k])
+
+    fill(axis.by_height, len(data.position), 0.0)
+    fill(axis.by_log_slope, stretches, 0.0)
+    fill(axis.by_knot_height, stretches + 1, 0.0)
+
+
+@entry
+def add_axis_scores(data: Knots, block: Block, work: Workspace) -> None:
+    """Moving both edges of a cell is the same as moving the location the other way."""
+    axis = work.axis
+    part = work.component
+    weight = work.score_weight[block.first :]
+    for i in range(block.size):
+        if weight[i] == 0:
+            continue
+        by_lower = -part.by_location[i]
+        if block.width[i] == 0:
+            axis.by_log_slope[data.stretch[block.bound[i]]] += weight[i]
+        else:
+            axis.by_height[block.bound[i + 1]] += weight[i] * part.by_upper[i]
+            by_lower -= part.by_upper[i]
+        axis.by_height[block.bound[i]] += weight[i] * by_lower
+
+
+@entry
+def axis_gradient(data: Knots, work: Workspace) -> None:
+    """Go back through `place_axis`."""
+    axis = work.axis
+    knots = data.knots
+    stretches = len(work.log_slopes)
+    for bound in range(len(data.position)):
+        k = data.stretch[bound]
+        beyond = data.position[bound] - knots[k]
+        if math.isfinite(beyond):
+            axis.by_knot_height[k] += axis.by_height[bound]
+            axis.by_log_slope[k] += axis.by_height[bound] * axis.slope[k] * beyond
+
+    by_later_knots = 0.0
+    by_shift = 0.0
+    for k in range(stretches - 1, -1, -1):
+        axis.by_log_slope[k] += by_later_knots * axis.slope[k] * (knots[k + 1] - knots[k])
+        by_later_knots += axis.by_knot_height[k]
+        by_shift += axis.by_log_slope[k]
+    for k in range(stretches):
+        share = axis.slope[k] * (knots[k + 1] - knots[k]) / (knots[stretches] - knots[0])
+        work.by_log_slopes[k] = axis.by_log_slope[k] - by_shift * share

@@ -1,0 +1,58 @@
+"""The probabilities of the same bins under many sets of parameters."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bambi_binned.likelihood.answers import Answers
+from bambi_binned.likelihood.layout import BLOCK_CELLS
+from bambi_binned.likelihood.merging import merge
+
+if TYPE_CHECKING:
+    from bambi_binned.likelihood.law import Law
+
+
+def bin_probabilities(
+    law: Law,
+    lower: np.ndarray,
+    upper: np.ndarray,
+    eta: np.ndarray,
+    log_slopes: np.ndarray | None,
+    **per_row: ArrayLike,
+) -> np.ndarray:
+    """`per_row` are fields of `Answers`, which broadcast against the leading axes of eta."""
+    leading = eta.shape[:-1]
+    # The kernel evaluates some patterns under one draw after another. They must share the log
+    # slopes, and from draw to draw they must keep their data.
+    draw_axes = np.ndim(log_slopes) - 1 if law.knots else 0
+    data_axes = max(map(np.ndim, per_row.values()))
+    if data_axes and draw_axes + data_axes > len(leading):
+        raise ValueError("Trials and limits cannot differ between draws of a learned axis.")
+    split = len(leading) - data_axes if data_axes else draw_axes
+    draws = math.prod(leading[:split])
+    rows = math.prod(leading[split:])
+    if not draws * rows * len(lower):
+        return np.empty((*leading, len(lower)))
+    slopes = law.slopes_for(leading[:split], log_slopes).reshape(draws, law.stretches)
+    eta = eta.reshape(draws, rows, -1)
+
+    # Rows without data of their own are taken a block at a time.
+    batches = 1 if data_axes else math.ceil(rows / max(1, BLOCK_CELLS // len(lower)))
+    patterns = math.ceil(rows / batches)
+    if padding := batches * patterns - rows:
+        eta = np.pad(eta, [(0, 0), (0, padding), (0, 0)])
+    shape = leading[split:] if data_axes else patterns
+    data = {name: np.broadcast_to(x, shape).repeat(len(lower)) for name, x in per_row.items()}
+    answers = Answers.of(np.tile(lower, patterns), np.tile(upper, patterns), **data)
+    merged = merge(law, answers, np.arange(patterns).repeat(len(lower)), patterns)
+    logp = merged.pointwise(eta.reshape(draws, batches, patterns, -1), slopes)
+
+    if not np.array_equal(merged.unit, np.arange(logp.shape[-1])):
+        # A bin that is the whole line has no unit, and gets this last column.
+        logp = np.pad(logp, [(0, 0), (0, 0), (0, 1)]).take(merged.unit, axis=-1)
+    probability = np.exp(logp, out=logp).reshape(draws, -1, len(lower))
+    return probability[:, :rows].reshape(*leading, len(lower))
