@@ -85,8 +85,8 @@ def graph_density(graph, spec):
     graph = pm.model.transform.conditioning.remove_value_transforms(graph)
     logp, design = graph.compile_logp(mode="FAST_COMPILE"), spec.design
 
-    def at(variables):
-        point = {name: values[0, 0] for name, (_, values) in variables.items()}
+    def at(variables, effects):
+        point = {name: values[0, 0] for name, (_, values) in variables.items()} | effects
         draws = {t.name: point[t.name].reshape(1, t.levels, -1) for t in design.terms}
         log_jacobian = 0.0
         for term in design.terms:
@@ -96,7 +96,7 @@ def graph_density(graph, spec):
             elif term.kind == "scalar":
                 is_share = design.links[term.parameter] == "logit"
                 log_jacobian += np.log(value * (1 - value) if is_share else value)
-            elif f"{term.name}_offset" in graph.named_vars:
+            elif term.kind == "group" and f"{term.name}_offset" in graph.named_vars:
                 point[f"{term.name}_offset"] = value / point[term.scale_name]
                 log_jacobian -= term.levels * np.log(point[term.scale_name]).sum()
         return logp({x.name: point[x.name] for x in graph.free_RVs}) + log_jacobian
@@ -119,8 +119,9 @@ def test_three_densities_agree(survey, seed):
     for point in rng.normal(0, 0.5, (3, engine.size)):
         reported = engine.problem.reported(engine.expand(point)[None])
         variables = engine.problem.variables(reported[None], rng)
-        expected = bambis(variables)
-        assert ours(variables) == pytest.approx(expected, rel=1e-9), str(model)
+        effects = engine.effects(engine.expand(point))
+        expected = bambis(variables, effects)
+        assert ours(variables, effects) == pytest.approx(expected, rel=1e-9), str(model)
         log_volume = np.linalg.slogdet(slopes(engine.expand, point))[1]
         constants.append(engine(point)[0] - log_volume - expected)
     assert np.ptp(constants) < 1e-5, str(model)

@@ -11,11 +11,14 @@ import bambi_binned as bb
 from bambi_binned.host.priors import from_bambi
 from bambi_binned.host.reading import read_spec
 from bambi_binned.sampling import cholesky, curvature, linear, problem
+from bambi_binned.sampling.basis import unknown_count
 from bambi_binned.sampling.cholesky import Factor, elimination_order
 from bambi_binned.sampling.engine import Engine
 from bambi_binned.sampling.prior_table import PriorTable, prior_rows
 from bambi_binned.sampling.problem import read_problem
 from bambi_binned.sampling.search import Search
+from bambi_binned.sampling.unknowns import places_of
+from bambi_binned.spec.effects import level_places
 
 HEAVY = Prior("StudentT", nu=4, sigma=Prior("Exponential", lam=2))
 MODELS = {
@@ -47,7 +50,13 @@ MODELS = {
         bb.BinnedMixture(shared_sigma=True),
         {},
     ),
-    "shared scale": ("count ~ task * month + (1|team)", "suppressed", {}),
+    "shared scale": (
+        "count ~ task * month + (1|team)",
+        "suppressed",
+        {"common": bb.SharedScalePrior()},
+    ),
+    "exchangeable": ("count ~ task * month + year + task:year + (1|team)", "suppressed", {}),
+    "exchangeable without an intercept": ("count ~ 0 + task + month + z", "suppressed", {}),
 }
 
 
@@ -66,6 +75,20 @@ class Density:
     def expand(self, point):
         self.compiled.at(point)
         return self.compiled.draw.copy()
+
+    def effects(self, values):
+        """The graph's variables that a fit leaves out: effects, and the multipliers of levels."""
+        problem, found = self.problem, {}
+        places = places_of(problem.design, unknown_count)
+        unknowns = np.zeros(places[-1][1].stop)
+        unknowns[problem.order] = values[: problem.size]
+        for term, place in reversed(places):
+            if term.prior.is_exchangeable:
+                found[f"{term.name}_offset"] = unknowns[place]
+            if "level_scale" in term.prior.args:
+                count = level_places(term).max() + 1
+                values, found[f"{term.name}_levels_offset"] = np.split(values, [-count])
+        return found
 
 
 def slopes(function, point, step=1e-5):
@@ -90,7 +113,8 @@ def pymc_density(model, density):
                 point[term.name] = value + np.sum(design.centring(term, draws))
             if term.kind == "scalar":
                 log_slope += np.log(value * (1 - value) if "share" in term.name else value)
-        return logp(point) + log_slope
+        point |= density.effects(values)
+        return logp({x.name: point[x.name] for x in graph.free_RVs}) + log_slope
 
     return at
 

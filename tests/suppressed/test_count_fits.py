@@ -22,28 +22,30 @@ def publish(counts):
 
 
 @pytest.mark.parametrize("engine", ["bb.fit", "model.fit"])
-def test_the_posterior_agrees_with_quadrature(engine):
-    model, idata = fit("n ~ g", pd.DataFrame({"n": ["<6", "14"], "g": ["p", "q"]}), draws=2000)
+def test_the_posterior_agrees_with_importance_sampling(engine):
+    data = pd.DataFrame({"n": ["<6", "14", "9", "7"], "a": list("ppqq"), "b": list("xyxy")})
+    model, idata = fit("n ~ a * b", data, draws=2000)
     if engine == "model.fit":
         options = {"inference_method": "nutpie", "progressbar": False, "random_seed": 1}
-        idata = model.fit(draws=2000, chains=4, **options)
-    terms = model.parameters["mu"].terms
-    level, effect, tau = np.ix_(
-        np.linspace(-1, 4, 120), np.linspace(-3, 6, 400), np.linspace(0.02, 5, 125)
-    )
-    weight = (
-        stats.norm.pdf(
-            level, terms["Intercept"].prior.args["mu"], terms["Intercept"].prior.args["sigma"]
-        )
-        * stats.poisson.cdf(5, np.exp(level - effect / 2))
-        * stats.poisson.pmf(14, np.exp(level + effect / 2))
-        * (stats.t.pdf(effect, terms["g"].prior.nu, scale=tau) * stats.halfnorm.pdf(tau))
-    )
-    for name, values in {"g": effect, "tau": tau, "Intercept": level - effect / 2}.items():
-        mean = (weight * values).sum() / weight.sum()
-        sd = np.sqrt((weight * (values - mean) ** 2).sum() / weight.sum())
-        assert float(idata["posterior"][name].mean()) == pytest.approx(mean, abs=0.08 * sd)
-        assert float(idata["posterior"][name].std()) == pytest.approx(sd, rel=0.08)
+        idata = model.fit(draws=2000, chains=4, cores=1, **options)
+
+    # The prior as the manual states it.
+    rng, size = np.random.default_rng(0), 1_000_000
+    a, b = rng.lognormal(-0.8, 0.6, (2, 1, size)) * rng.standard_t(4, (2, 2, size))
+    rows, columns = rng.gamma(5, 1 / 5, (2, 2, size))
+    sigma = rng.lognormal(-1.2, 0.5, size)
+    cells = a[:, None] + b + sigma * rows[:, None] * columns * rng.standard_t(10, (2, 2, size))
+    level = model.parameters["mu"].terms["Intercept"].prior.args
+    cells += rng.normal(level["mu"], level["sigma"], size) - cells.mean(axis=(0, 1))
+    px, py, qx, qy = cells.reshape(4, size)
+    weight = stats.poisson.cdf(5, np.exp(px))
+    weight *= stats.poisson.pmf([[14], [9], [7]], np.exp([py, qx, qy])).prod(axis=0)
+
+    coefficients = {"Intercept": px, "a": qx - px, "b": py - px, "a:b": qy - qx - py + px}
+    for name, values in (coefficients | {"a:b_sigma": sigma}).items():
+        shares = [0.05, 0.25, 0.5, 0.75, 0.95]
+        for share, cut in zip(shares, np.quantile(idata["posterior"][name], shares), strict=True):
+            assert np.average(values < cut, weights=weight) == pytest.approx(share, abs=0.025)
 
 
 def test_one_large_effect_survives_among_many_null_ones():

@@ -1,5 +1,7 @@
 """The default priors of a table, and the scale that its coefficients share."""
 
+import re
+
 import bambi as bmb
 import numpy as np
 import pandas as pd
@@ -26,9 +28,9 @@ def test_priors_follow_a_change_of_unit(table):
     formula = "n ~ place + year + (year|place) + offset(log(people))"
     first = priors(formula, table)
     second = priors(formula, table.assign(year=12 * table.year, people=table.people / 1000))
-    assert first["place"].factor == second["place"].factor == 1
-    assert first["year"].factor == pytest.approx(1 / np.std(table.year))
-    assert second["year"].factor == pytest.approx(first["year"].factor / 12)
+    assert "factor" not in first["place"].args
+    assert first["year"].args["factor"] == pytest.approx(1 / np.std(table.year))
+    assert second["year"].args["factor"] == pytest.approx(first["year"].args["factor"] / 12)
     slopes = [p["year|place"].args["sigma"].args["sigma"] for p in (first, second)]
     assert slopes[0] == pytest.approx(12 * slopes[1])
     assert first["Intercept"].args["mu"] == pytest.approx(np.log(20 / 1e5), abs=0.1)
@@ -37,12 +39,19 @@ def test_priors_follow_a_change_of_unit(table):
     )
 
 
-def test_an_interaction_is_shrunk_like_its_slope_unless_the_predictor_is_distant(table):
-    found = priors("n ~ place * t", table.assign(t=table.year - table.year.mean()))
-    assert found["place:t"].factor == pytest.approx(1 / table.year.std(ddof=0))
+def test_an_interaction_is_scaled_like_its_slope(table):
     found = priors("n ~ place * year", table)
-    assert found["place"].name == found["place:year"].name == "Normal"
-    assert (found["place"].args["sigma"] > table.year.mean() / table.year.std()).all()
+    assert found["place:year"].args["factor"] == pytest.approx(1 / table.year.std(ddof=0))
+
+
+def test_collinear_powers_get_room_to_cancel(table):
+    found = priors("n ~ year + I(year**2)", table)
+    assert found["year"].args["factor"] > 100 / table.year.std()
+
+
+def test_terms_that_bambi_mislabels_are_refused(table):
+    with pytest.raises(ValueError, match="a \\+ a:b"):
+        priors("n ~ place / C(year)", table)
 
 
 def test_levels_without_an_intercept_do_not_shrink_to_a_rate_of_one(table):
@@ -51,22 +60,24 @@ def test_levels_without_an_intercept_do_not_shrink_to_a_rate_of_one(table):
 
 
 def test_a_users_prior_wins_and_the_rest_still_share(table):
-    model = bmb.Model("n ~ place + year", table, family=bb.Suppressed())
-    model.set_priors({"year": bmb.Prior("Normal", mu=0, sigma=7)})
+    shared = {"common": bb.SharedScalePrior()}
+    model = bmb.Model("n ~ place + year", table, family=bb.Suppressed(), priors=shared)
+    model.set_priors(shared | {"year": bmb.Prior("Normal", mu=0, sigma=7)})
     text = str(model)
     assert "year ~ Normal(mu: 0.0, sigma: 7.0)" in text
+    assert re.search(r"Intercept ~ Normal\(mu: [23]\.", text)
     assert "sigma: tau), tau ~ HalfNormal(sigma: 1.0)" in text
 
 
 def test_two_priors_for_the_shared_scale_are_refused(table):
     own = bb.SharedScalePrior(4, scale_prior=bmb.Prior("Exponential", lam=1))
     with pytest.raises(ValueError, match="two priors"):
-        priors("n ~ place + year", table, priors={"place": own})
+        priors("n ~ place + year", table, priors={"place": own, "year": bb.SharedScalePrior()})
 
 
 @pytest.fixture(scope="module")
 def built(table):
-    own = {"year": bb.SharedScalePrior(np.inf, 0.25)}
+    own = {"place": bb.SharedScalePrior(), "year": bb.SharedScalePrior(np.inf, 0.25)}
     model = bmb.Model("n ~ place + year", table, family=bb.Suppressed(), priors=own)
     model.build()
     return model
@@ -109,3 +120,8 @@ def test_prior_predictive_survives_huge_rates(table):
     counts = prior["prior_predictive"]["n"].to_numpy()[..., 0]
     assert counts.max() > 1e19
     np.testing.assert_allclose(counts, prior["prior"]["mu"], rtol=0.05)
+
+
+def test_a_column_may_not_take_the_name_of_the_shared_scale(table):
+    with pytest.raises(ValueError, match="Rename that column"):
+        priors("n ~ tau", table.assign(tau=table.year), priors={"common": bb.SharedScalePrior()})

@@ -95,7 +95,6 @@ def test_a_grand_total_needs_no_groups():
         ("interval(a, b) ~ 1", {"a": [1, 2], "b": [3, 4.5]}, {}, "4.5 in row 1 is not a count"),
         ("interval(a, b) ~ 1", {"a": [0], "b": [INF]}, {}, "no answer to fit"),
         ("counts(a, b) ~ 1", {"a": [1, 2], "b": [3, 4]}, {}, "is for bb.Binned"),
-        ("n ~ tau", {"n": [1, 2], "tau": [3, 4]}, {}, "Rename that column"),
         (TOTALS, {"n": ["<6", 9, 8], "g": list("aab"), "t": [15, 15, 8]}, {}, "g 'a' .* most 14"),
         (TOTALS, {"n": ["<6", 9, 8], "g": list("aab"), "t": [9, 9, 7]}, {}, "g 'b' .* least 8"),
         (TOTALS, {"n": ["<6", 9], "g": [1, 1], "t": [10, 11]}, {}, "g 1 two totals, 10 and 11"),

@@ -1,87 +1,99 @@
-"""Default priors for a table of counts, under which the coefficients share one scale."""
+"""Default priors for a table of counts, the same for every order and coding of its levels."""
+
+from dataclasses import replace
+from functools import reduce
 
 import numpy as np
+from scipy.linalg import khatri_rao
 
-from bambi_binned.families.priors import (
-    Guess,
-    is_numeric,
-    predictor_spread,
-    term_prior,
-    unit_effect,
-)
-from bambi_binned.spec.design import Design, Term, level_carrier
+from bambi_binned.families.priors import Guess, predictor_spread, term_prior, unit_effect
+from bambi_binned.spec.coding import Covariate, Factor
+from bambi_binned.spec.design import Design, Term, first_rows, level_carrier
+from bambi_binned.spec.effects import effect_shape
 from bambi_binned.spec.priors import Prior
 from bambi_binned.spec.response import Response
 
-TAIL_DEGREES = 10.0
-"""Of the Student-t priors, whose tails let a few large effects through among many small ones."""
+_MAIN_EFFECTS = {"nu": 4.0, "sigma": Prior.of("LogNormal", mu=-0.8, sigma=0.6)}
+"""Heavy tails let a few large effects through among many small ones."""
+
+_INTERACTIONS = {"nu": 10.0, "sigma": Prior.of("LogNormal", mu=-1.2, sigma=0.5)}
+_LEVEL_SCALE = Prior.of("Gamma", alpha=5.0, beta=5.0)
+"""Lets some levels interact less than others, as a true baseline does."""
 
 _LEAST_LEVEL_SPREAD = 1.5
-_MANY_CELLS, _UNSHRUNK_SPREAD = 10, 6.0
-_MOST_WIDENING = 5.0
 
 
 def count_prior(term: Term, design: Design, response: Response) -> Prior:
     answers = response.answers
     cells = np.bincount(design.pattern[answers.row], answers.frequency, design.patterns)
-    if term.parameter != "mu":
-        shape = next(p for p in response.law.latent.parameters if p.name == term.parameter)
-        if term.kind == "scalar":
-            return Prior.of("LogNormal", mu=shape.center, sigma=shape.spread)
-        return term_prior(term, design, Guess(shape.center, shape.spread), cells)
-    if term.kind == "group":
+    shape = next(p for p in response.law.latent.parameters if p.name == term.parameter)
+    if term.kind == "scalar":
+        return Prior.of("LogNormal", mu=shape.center, sigma=shape.spread)
+    if term.kind == "group" and term.parameter == "mu":
         scale = float(np.max(1 / predictor_spread(term.x, cells)))
         sigma = Prior.of("HalfStudentT", nu=4.0, sigma=scale)
         return Prior.of("Normal", mu=0.0, sigma=sigma)
+    carrier = level_carrier(design, term.parameter)
+    if term.kind == "common" and carrier is not None and carrier.name != term.name:
+        return _exchangeable(term, design, cells)
+
     # Whatever holds the overall rate, such as `0 + region`, must not shrink towards a rate of 1.
-    carrier = level_carrier(design, "mu")
-    if carrier is None or carrier.name == term.name:
-        return term_prior(term, design, _level(design, response, cells), cells)
-    if _lacks_a_baseline(term, design, response):
-        return Prior.of("Normal", mu=0.0, sigma=_UNSHRUNK_SPREAD)
-    effect = unit_effect(term, design, cells)
-    if (effect * predictor_spread(term.x, cells) > _MOST_WIDENING).any():
-        # Coefficients that must be large and cancel, as in `year * sex`, would drive `tau` to 0.
-        return Prior.of("Normal", mu=0.0, sigma=2 * effect)
-    return Prior.shared_scale(TAIL_DEGREES, _factor(term, design, cells, effect))
+    guess = Guess(shape.center, shape.spread)
+    if term.parameter == "mu":
+        guess = _level(design, response, cells)
+    prior = term_prior(term, design, guess, cells)
+    if term is carrier and term.kind == "common" and not _covariates(term):
+        return Prior.of("Exchangeable", nu=np.inf, **prior.args)
+    return prior
 
 
-def _lacks_a_baseline(term: Term, design: Design, response: Response) -> bool:
-    """Whether a factor's first level has many cells, and none that must be above zero.
-
-    Its rate could then be any amount lower. Shrinking the others towards it would lift it.
-    """
-    if len(_parts(term)) > 1 or not np.isin(term.x, (0, 1)).all():
-        return False
-    answers = response.answers.take(response.answers.answered)
-    is_first = ~term.x.any(axis=1)[design.pattern[answers.row]]
-    is_empty = answers.lower[is_first].max(initial=0) < 1 <= answers.lower.max()
-    return bool(is_empty and answers.frequency @ is_first > _MANY_CELLS)
+def _exchangeable(term: Term, design: Design, cells: np.ndarray) -> Prior:
+    args = {"mu": 0.0} | (_MAIN_EFFECTS if len(term.components) == 1 else _INTERACTIONS)
+    if _covariates(term):
+        args["factor"] = _unit_effects(term, design, cells)
+    if sum(isinstance(part, Factor) for part in term.components) > 1:
+        args["level_scale"] = _LEVEL_SCALE
+    return Prior("Exchangeable", args)
 
 
 def _level(design: Design, response: Response, cells: np.ndarray) -> Guess:
-    """The typical log count, and how much the log rates of the cells vary."""
+    """The typical log count or log odds, and how much the cells vary, net of the offset."""
     answers = response.answers.take(response.answers.answered)
     upper = np.where(np.isfinite(answers.upper), answers.upper, 2 * answers.lower)
+    counts = (answers.lower + upper + 1) / 2
+    if design.links["mu"] == "logit":
+        counts /= answers.trials + 1 - counts
     offset = design.offset[:, 0] - np.average(design.offset[:, 0], weights=cells)
-    logs = np.log((answers.lower + upper + 1) / 2) - offset[design.pattern[answers.row]]
+    logs = np.log(counts) - offset[design.pattern[answers.row]]
     center = np.average(logs, weights=answers.mass)
     variance = np.average((logs - center) ** 2, weights=answers.mass)
     return Guess(float(center), float(np.sqrt(_LEAST_LEVEL_SPREAD**2 + variance)))
 
 
-def _factor(
-    term: Term, design: Design, cells: np.ndarray, factor: np.ndarray
-) -> np.ndarray | float:
-    """What a coefficient of this term is worth in `tau`s, given its `unit_effect`."""
-    parts = _parts(term)
-    common = [t for t in design.terms if t.parameter == "mu" and t.name in parts]
-    numeric = [t for t in common if is_numeric(t)]
-    if len(parts) > 1 and numeric and all(t.x.shape[1] == 1 for t in numeric):
-        # The columns of `sex:age` vary partly because they are zero for one sex.
-        return float(1 / np.prod([predictor_spread(t.x, cells) for t in numeric]))
-    return float(factor[0]) if (factor == factor[0]).all() else factor
+def _covariates(term: Term) -> list[Covariate]:
+    return [part for part in term.components if isinstance(part, Covariate)]
 
 
-def _parts(term: Term) -> set[str]:
-    return set(term.name.split(":"))
+def _unit_effects(term: Term, design: Design, cells: np.ndarray) -> np.ndarray | float:
+    """The size of each effect that changes the predictor by about one, whatever the factors."""
+    common = [t for t in design.terms if t.parameter == term.parameter and _covariates(t)]
+    slopes = {}
+    for other in [*common, term]:
+        names = frozenset(part.name for part in _covariates(other))
+        slopes[names] = _without_factors(other, design)
+    own = slopes[frozenset(part.name for part in _covariates(term))]
+    effects = unit_effect(own, replace(design, terms=tuple(slopes.values())), cells)
+    if (effects == effects[0]).all():
+        return float(effects[0])
+    axes = [part.size if isinstance(part, Covariate) else 1 for part in term.components]
+    return np.broadcast_to(effects.reshape(axes), effect_shape(term)).ravel()
+
+
+def _without_factors(term: Term, design: Design) -> Term:
+    """The term with only the products of its covariates, which are centred if there are several."""
+    parts, rows = _covariates(term), first_rows(design.pattern)
+    columns = [part.values[rows].T.astype(float) for part in parts]
+    if len(parts) > 1:
+        columns = [x - x.mean(axis=1, keepdims=True) for x in columns]
+    variables = frozenset().union(*(part.variables for part in parts))
+    return replace(term, x=reduce(khatri_rao, columns).T, variables=variables)

@@ -1,5 +1,6 @@
 """Bambi's PyMC graph, built only when somebody asks for it."""
 
+import copy
 from typing import Any
 
 import bambi as bmb
@@ -15,9 +16,9 @@ class _DeferredBackend(PyMCModel):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or "model" in vars(self):
             raise AttributeError(name)
-        built = PyMCModel()
-        built.build(self.spec)
-        vars(self).update(vars(built) | vars(self))
+        twin = copy.copy(self.spec)
+        twin.build()
+        vars(self).update(vars(twin.backend) | vars(self))
         return getattr(self, name)
 
 

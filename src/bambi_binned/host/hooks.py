@@ -17,7 +17,13 @@ from bambi_binned.host.groups import index_groups
 from bambi_binned.host.interpret import resolve_target
 from bambi_binned.host.predictors import check_response_columns
 from bambi_binned.host.priors import check_shared_scale, keeping_its_mean
-from bambi_binned.host.reading import bind, give_default_priors, read_spec, read_spec_to_fit
+from bambi_binned.host.reading import (
+    bind,
+    give_default_priors,
+    link_exchangeable_priors,
+    read_spec,
+    read_spec_to_fit,
+)
 from bambi_binned.host.terms import check_fixed_values, check_names, check_terms
 from bambi_binned.spec.design import ROWS
 from bambi_binned.spec.fingerprint import check_fingerprint, fingerprint
@@ -29,7 +35,7 @@ def install() -> None:
     """Once. Whatever other packages have wrapped around these methods stays in place."""
     for name, function in FUNCTIONS.items():
         transformations_namespace.setdefault(name, function)
-    for hook in (_set_family, _build_priors, fit, predict, compute_log_prior, r2_score):
+    for hook in (_set_family, _build_priors, build, fit, predict, compute_log_prior, r2_score):
         setattr(bmb.Model, hook.__name__, _wrap(getattr(bmb.Model, hook.__name__), hook))
     effects.resolve_target = _wrap(effects.resolve_target, resolve_target)
 
@@ -111,6 +117,13 @@ def _settle_priors(model: bmb.Model) -> None:
     for component in model.conditional_parameters.values():
         for term in component.group_specific_terms.values():
             term.prior = keeping_its_mean(term.prior)
+
+
+def build(original: Callable[..., Any], model: bmb.Model) -> None:
+    """Bambi builds each term by itself, but an interaction's effects add to the lower terms."""
+    if isinstance(model.family, HiddenFamily):
+        link_exchangeable_priors(model)
+    original(model)
 
 
 def fit(original: Callable[..., Any], model: bmb.Model, *arguments: Any, **keywords: Any) -> Any:

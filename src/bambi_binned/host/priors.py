@@ -12,20 +12,33 @@ from bambi.priors.prior import format_arg
 
 from bambi_binned.spec.design import Design
 from bambi_binned.spec.priors import SHARED_SCALE, Prior
-from bambi_binned.spec.variables import shared_scale_coefficient
+from bambi_binned.spec.variables import exchangeable_coefficient, shared_scale_coefficient
 
 
 class SharedScalePrior(bmb.Prior):
     """Each coefficient is StudentT(nu, 0, tau * factor), with one `tau` for the whole model.
 
+    It suits a table whose first levels are a true baseline, from which the others depart
+    independently. Unlike the default prior of `Suppressed`, it depends on which level is first.
+    An intercept keeps its default prior.
+
     Args:
         nu: The degrees of freedom; `inf` gives a normal.
         factor: One number, or one for each column of the term.
         scale_prior: The prior of `tau`, by default HalfNormal(1).
+
+    Examples:
+        >>> import bambi as bmb, bambi_binned as bb, pandas as pd
+        >>> table = pd.DataFrame({"arm": ["control", "drug a", "drug b"], "n": ["14", "<6", "9"]})
+        >>> priors = {"common": bb.SharedScalePrior()}
+        >>> model = bmb.Model("n ~ arm", table, family=bb.Suppressed(), priors=priors)
     """
 
     def __init__(
-        self, nu: float, factor: np.ndarray | float = 1.0, scale_prior: bmb.Prior | None = None
+        self,
+        nu: float = 10.0,
+        factor: np.ndarray | float = 1.0,
+        scale_prior: bmb.Prior | None = None,
     ) -> None:
         if not (nu > 0 and np.all(np.isfinite(factor) & np.greater(factor, 0))):
             raise ValueError(f"nu and factor must be positive, but are {nu} and {factor}.")
@@ -54,6 +67,31 @@ class SharedScalePrior(bmb.Prior):
         return f"{head}mu: 0.0, sigma: {SHARED_SCALE}{factor}), {SHARED_SCALE} ~ {self.scale_prior}"
 
 
+class ExchangeablePrior(bmb.Prior):
+    """The default prior of a table's terms, as Bambi holds it. See `Prior.is_exchangeable`.
+
+    Attributes:
+        learned: The arguments with a prior of their own, which Bambi refuses among the others.
+        design: The model's terms, whose effects add to each other's coefficients. Each build of
+            the PyMC graph sets it.
+    """
+
+    design: Design
+
+    def __init__(self, args: dict[str, Any]) -> None:
+        super().__init__("Exchangeable", auto_scale=False, dist=self._coefficient)
+        self.learned = {key: x for key, x in args.items() if isinstance(x, bmb.Prior)}
+        self.update(**{key: x for key, x in args.items() if key not in self.learned})
+
+    def _coefficient(self, name: str, **_: Any) -> Any:
+        term = next(term for term in self.design.terms if term.name == name)
+        return exchangeable_coefficient(self.design, term)
+
+    def __str__(self) -> str:
+        args = (self.learned | self.args).items()
+        return f"{self.name}({', '.join(f'{key}: {format_arg(x, 4)}' for key, x in args)})"
+
+
 def check_shared_scale(design: Design) -> None:
     """Refuse a model in which `tau` would mean two things."""
     priors = [term.prior.args["scale"] for term in design.terms if term.prior.shares_scale]
@@ -75,11 +113,14 @@ def to_bambi(prior: Prior) -> bmb.Prior:
     args = {key: to_bambi(x) if isinstance(x, Prior) else x for key, x in prior.args.items()}
     if prior.shares_scale:
         return SharedScalePrior(args["nu"], args["factor"], args["scale"])
-    return bmb.Prior(prior.name, **args)
+    return ExchangeablePrior(args) if prior.is_exchangeable else bmb.Prior(prior.name, **args)
 
 
 def from_bambi(prior: bmb.Prior, noncentered: bool = True) -> Prior:
     """A record of the prior as it is now. `noncentered` is the model's choice for its parameter."""
+    if isinstance(prior, ExchangeablePrior):
+        learned = {key: from_bambi(x) for key, x in prior.learned.items()}
+        return Prior(prior.name, learned | copy.deepcopy(prior.args))
     if isinstance(prior, SharedScalePrior):
         return Prior.shared_scale(prior.nu, copy.copy(prior.factor), from_bambi(prior.scale_prior))
     args = {

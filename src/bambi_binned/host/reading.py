@@ -14,9 +14,10 @@ from bambi.terms import GroupSpecificTerm
 from bambi_binned.host.backend import graph_of
 from bambi_binned.host.family import BUILT_NAMES, family_of
 from bambi_binned.host.formulas import BambiFormulas
-from bambi_binned.host.priors import from_bambi, to_bambi
+from bambi_binned.host.priors import ExchangeablePrior, SharedScalePrior, from_bambi, to_bambi
 from bambi_binned.host.terms import check_group_slopes
 from bambi_binned.spec import Spec
+from bambi_binned.spec.coding import Component, Covariate, Factor
 from bambi_binned.spec.design import Design, Dims, Term
 from bambi_binned.spec.model import merged_answers, read_response, with_default_priors
 from bambi_binned.spec.priors import Potential, Prior
@@ -84,9 +85,20 @@ def give_default_priors(model: bmb.Model) -> None:
     family, sources = family_of(model), _sources(model)
     for term in family.spec.design.terms:
         source = sources.get(term.source)
-        if source is not None and source.prior is None:
+        if source is None:
+            continue
+        # Bambi counts the intercept among the "common" terms, but it must not shrink to zero.
+        is_level = term.kind == "intercept" and isinstance(source.prior, SharedScalePrior)
+        if source.prior is None or is_level:
             source.prior = to_bambi(term.default_prior)
             family.default_priors_given[term.source] = source.prior
+
+
+def link_exchangeable_priors(model: bmb.Model) -> None:
+    """Tell each exchangeable prior today's names and priors of the other terms."""
+    for source in _sources(model).values():
+        if isinstance(source.prior, ExchangeablePrior):
+            source.prior.design = read_spec(model).design
 
 
 def _sources(model: bmb.Model) -> dict[str, Any]:
@@ -146,7 +158,18 @@ def _term(scalar: Term, source: Any, is_centred: bool) -> Term:
     x = np.asarray(source.term.data).reshape(len(term.x), -1)
     mean = x.mean(axis=0) if is_centred else None
     variables = frozenset(source.term.var_names) - {""}
-    return replace(term, kind="common", x=x, mean=mean, variables=variables)
+    parts = tuple(map(_component, source.term.components))
+    return replace(term, kind="common", x=x, mean=mean, variables=variables, components=parts)
+
+
+def _component(part: Any) -> Component:
+    """A factor whose coding cannot tell all its levels apart counts as numeric."""
+    if part.contrast_matrix is not None:
+        contrasts = part.contrast_matrix.matrix
+        if contrasts.shape[1] >= len(contrasts) - 1:
+            return Factor(part.name, contrasts)
+    values = np.asarray(part.value).reshape(len(part.value), -1)
+    return Covariate(part.name, values, frozenset(part.var_names) - {""})
 
 
 def _dims(source: Any) -> Dims:

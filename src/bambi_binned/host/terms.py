@@ -1,6 +1,6 @@
 """Terms and priors that would give a wrong number if Bambi were left to itself."""
 
-from math import inf
+from math import inf, prod
 
 import bambi as bmb
 import numpy as np
@@ -24,6 +24,14 @@ def check_terms(model: bmb.Model) -> None:
             raise ValueError(
                 "hsgp() cannot be used with this family. Use a spline, such as bs(x, df=6)."
             )
+        for term in component.common_terms.values():
+            # In `a / b`, formulae gives one variable two codings and remembers only the last.
+            columns = prod(np.size(part.value[:1]) for part in term.term.components)
+            if columns != np.size(term.data[:1]):
+                raise ValueError(
+                    f"Bambi mislabels the columns of {term.name!r} in this formula. Write out its "
+                    "terms one by one, as in a + a:b for a / b."
+                )
 
 
 def check_names(model: bmb.Model) -> None:

@@ -14,7 +14,11 @@ from bambi_binned.spec.design import ROWS, Design, Term
 from bambi_binned.spec.messages import log, without_deprecations
 from bambi_binned.spec.posterior import Variables, build_fit, term_draws
 from bambi_binned.spec.priors import SHARED_SCALE, Prior
-from bambi_binned.spec.variables import add_response, shared_scale_coefficient
+from bambi_binned.spec.variables import (
+    add_response,
+    exchangeable_coefficient,
+    shared_scale_coefficient,
+)
 
 _INVERSE_LINKS: dict[str, Any] = {"identity": pt.as_tensor, "log": pt.exp, "logit": pt.sigmoid}
 _IMPROPER = (pm.Flat.rv_type, pm.HalfFlat.rv_type)
@@ -25,7 +29,10 @@ def prior_graph(design: Design) -> pm.Model:
     with pm.Model() as graph:
         for term in design.terms:
             graph.add_coords({dim: x for dim, x in term.dims.items() if dim not in graph.coords})
-            _add_variable(term.name, term.prior, tuple(term.dims), term)
+            if term.prior.is_exchangeable:
+                exchangeable_coefficient(design, term)
+            else:
+                _add_variable(term.name, term.prior, tuple(term.dims), term)
     return graph
 
 
@@ -48,7 +55,11 @@ def posterior_graph(spec: Spec) -> pm.Model:
 
 def reported_names(graph: pm.Model) -> list[str]:
     """The variables that a fit holds: not the standardised effects, nor anything for each row."""
-    standardised = {f"{variable.name}_offset" for variable in graph.deterministics}
+    standardised = {
+        variable.name + suffix
+        for variable in graph.deterministics
+        for suffix in ("_offset", "_levels_offset")
+    }
     return [
         variable.name
         for variable in graph.unobserved_RVs

@@ -52,6 +52,7 @@ _FORMS: dict[str, dict[str, list[Callable[..., Row]]]] = {
             lambda nu, mu=0.0, sigma=1.0: Row(STUDENT, mu, sigma, nu),
             lambda nu, lam, mu=0.0: Row(STUDENT, mu, lam**-0.5, nu),
         ],
+        "Exchangeable": [lambda nu, mu, sigma: Row(STUDENT, mu, sigma, nu)],
         "Cauchy": [lambda alpha, beta: Row(STUDENT, alpha, beta, 1.0)],
         "Laplace": [lambda mu, b: Row(LAPLACE, mu, b)],
         "Flat": [lambda: Row(STUDENT, scale=np.inf)],

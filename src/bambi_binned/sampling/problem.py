@@ -1,6 +1,6 @@
 """A model as arrays: one vector of unknowns, sparse matrices, and tables of priors.
 
-`theta` holds every coefficient, group effect and scalar parameter on its link scale, in the order
+`theta` holds every coefficient, effect and scalar parameter on its link scale, in the order
 in which they are eliminated. `tau` holds the learned scales. An unknown is either *pooled*, with a
 prior whose scale is learned, or has a fixed prior.
 """
@@ -15,9 +15,10 @@ from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.compiled import Likelihood, compile_likelihood
 from bambi_binned.likelihood.law import FROM_LINK
 from bambi_binned.likelihood.merging import Merged
+from bambi_binned.sampling.basis import unknown_count
 from bambi_binned.sampling.cholesky import SMALL, elimination_order
 from bambi_binned.sampling.prior_table import NeedsPyMC, PriorTable, prior_rows, typical
-from bambi_binned.sampling.unknowns import Priors, link_of, matrices_of, places_of, priors_of
+from bambi_binned.sampling.unknowns import Priors, link_of, places_of, priors_of, sampled_matrices
 from bambi_binned.spec import Spec
 from bambi_binned.spec.design import Design, Dims, level_carrier
 from bambi_binned.spec.posterior import Variables
@@ -52,6 +53,7 @@ class Problem:
     """The posterior of a model.
 
     Attributes:
+        order: Where each part of theta lies among the terms' unknowns laid end to end.
         x: For each parameter, from theta to its eta in every pattern, less the design's offset.
         to_priors: From theta to the values that have the `fixed_priors`.
         to_near_priors: The same without the longest rows, which would fill the curvature.
@@ -60,7 +62,7 @@ class Problem:
             are drawn from `idle`.
         scales: The dimensions of each named part of tau, in order.
         stages: The sizes of the stages of elimination.
-        group_effects: How many unknowns are group effects.
+        group_effects: How many unknowns are the effects of groups or levels.
         start: Where to look for the mode, and `spread` how far other starts may lie from there.
         levels: For each parameter, the change in theta that raises it by 1 in every pattern.
     """
@@ -68,6 +70,7 @@ class Problem:
     design: Design
     answers: Answers
     merged: Merged
+    order: np.ndarray
     x: list[sparse.csr_array]
     to_log_slopes: sparse.csr_array
     to_priors: sparse.csr_array
@@ -144,13 +147,15 @@ def read_problem(spec: Spec) -> Problem:
         raise NeedsPyMC
     design = spec.design
     priors = priors_of(design)
-    matrices = matrices_of(design)
+    matrices = sampled_matrices(design)
     size = len(priors.rows)
     is_pooled = np.diff(priors.taus.indptr) > 0
 
     maps = [*matrices.x, matrices.to_log_slopes, matrices.to_centring, matrices.to_reported]
     uses = sum(np.bincount(matrix.indices, minlength=size) for matrix in maps)
     is_idle = is_pooled & np.isinf(priors.rows["nu"]) & (uses == 1)
+    for term, place in places_of(design, unknown_count):
+        is_idle[place] &= not term.prior.is_exchangeable  # Its coefficients share their effects.
     to_priors = (sparse.eye_array(size, format="csr") + matrices.to_centring)[~is_pooled]
     to_near_priors = to_priors
     if (is_long := np.diff(to_priors.indptr) > _MOST_COUPLED).any():
@@ -159,9 +164,9 @@ def read_problem(spec: Spec) -> Problem:
     # Teams come before departments, and those before the intercept.
     rank = np.zeros(size)
     is_group = np.zeros(size, dtype=bool)
-    for term, place in places_of(design):
+    for term, place in places_of(design, unknown_count):
         rank[place] = 0 if term.kind == "axis" else place.start - place.stop
-        is_group[place] = term.kind == "group"
+        is_group[place] = term.kind == "group" or term.prior.is_exchangeable
     kept = np.flatnonzero(~is_idle)
     kept = kept[np.argsort(rank[kept], kind="stable")]
     stages: list[int] = []
@@ -175,6 +180,7 @@ def read_problem(spec: Spec) -> Problem:
         design=design,
         answers=spec.answers,
         merged=spec.merged,
+        order=kept,
         x=[x[:, kept] for x in matrices.x],
         to_log_slopes=matrices.to_log_slopes[:, kept],
         to_priors=to_priors[:, kept],
@@ -183,7 +189,7 @@ def read_problem(spec: Spec) -> Problem:
         fixed_priors=priors.rows[~is_pooled],
         pooled=Pooled.among(priors, kept),
         scale_priors=priors.scale_rows,
-        idle_places=np.flatnonzero(is_idle),
+        idle_places=matrices.to_reported[:, is_idle].tocsc().indices,
         idle=Pooled.among(priors, np.flatnonzero(is_idle)),
         scales=priors.scales,
         stages=stages,
@@ -214,7 +220,7 @@ def _starting_values(
     spread = np.zeros(len(is_pooled))
     levels = np.zeros((len(design.links), len(is_pooled)))
     carriers = [level_carrier(design, parameter) for parameter in design.links]
-    for term, place in places_of(design):
+    for term, place in places_of(design, unknown_count):
         if term not in carriers:
             continue
         levels[term.column, place] = 1.0

@@ -1,13 +1,16 @@
 """A design's terms laid end to end as one vector: its matrices and its priors."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
 from bambi_binned.latent.record import Link
+from bambi_binned.sampling.basis import basis_of, coefficient_count, in_basis, unknown_count
 from bambi_binned.sampling.prior_table import ROW, STUDENT, NeedsPyMC, Row, prior_rows, repeated
 from bambi_binned.spec.design import Design, Dims, Term
+from bambi_binned.spec.effects import level_places
 from bambi_binned.spec.priors import SHARED_SCALE, Prior
 
 
@@ -36,7 +39,8 @@ class Priors:
 
     Attributes:
         taus: As [unknown, tau], 1 where that tau multiplies the scale in the unknown's row.
-        scales: The dimensions of each named part of tau, in order.
+        scales: The dimensions of each named part of tau, in order. The multipliers of levels come
+            after these, and are not reported.
     """
 
     rows: np.ndarray
@@ -49,18 +53,44 @@ def link_of(design: Design, term: Term) -> Link:
     return design.links[term.parameter] if term.kind == "scalar" else "identity"
 
 
-def places_of(design: Design) -> list[tuple[Term, slice]]:
-    """Each term, with where its values lie."""
+def places_of(
+    design: Design, count: Callable[[Term], int] = coefficient_count
+) -> list[tuple[Term, slice]]:
+    """Each term, with where its coefficients lie, or with `unknown_count` its unknowns."""
     places = []
     end = 0
     for term in design.terms:
-        size = term.levels * term.x.shape[1]
+        size = count(term)
         places.append((term, slice(end, end + size)))
         end += size
     return places
 
 
+def sampled_matrices(design: Design) -> Matrices:
+    """As maps of what is sampled: the effects of exchangeable terms, and the other coefficients."""
+    matrices = matrices_of(design)
+    if not any(term.prior.is_exchangeable for term in design.terms):
+        return matrices
+    basis = basis_of(design)
+    centred = in_basis(sparse.eye_array(basis.shape[0], format="csr") + matrices.to_centring, basis)
+    size = basis.shape[1]
+    gains = []
+    pairs = zip(places_of(design), places_of(design, unknown_count), strict=True)
+    for (term, coefficients), (_, unknowns) in pairs:
+        if term.kind == "intercept":
+            gains.append(centred[coefficients] - sparse.eye_array(1, size, k=unknowns.start))
+        else:
+            gains.append(sparse.csr_array((unknown_count(term), size)))
+    return Matrices(
+        [in_basis(x, basis) for x in matrices.x],
+        matrices.to_log_slopes @ basis,
+        matrices.to_reported @ basis,
+        sparse.vstack(gains, format="csr"),
+    )
+
+
 def matrices_of(design: Design) -> Matrices:
+    """As maps of the coefficients."""
     places = places_of(design)
     size = places[-1][1].stop
     intercepts = {term.column: place.start for term, place in places if term.kind == "intercept"}
@@ -74,6 +104,7 @@ def matrices_of(design: Design) -> Matrices:
         values = term.x
         if term.mean is not None:
             is_dense = np.count_nonzero(values, axis=0) > len(values) / 2
+            is_dense &= not term.prior.is_exchangeable  # Its effects are centred already.
             dense_mean[place] = term.mean * is_dense
             sparse_mean[place] = term.mean * ~is_dense
             intercept[place] = intercepts[term.column]
@@ -103,8 +134,9 @@ def priors_of(design: Design) -> Priors:
     first_tau: dict[str, int] = {}
     pooled = [np.empty(0, dtype=int)]
     tau = [np.empty(0, dtype=int)]
-    for term, place in places_of(design):
-        columns = term.x.shape[1]
+    places = places_of(design, unknown_count)
+    for term, place in places:
+        columns = unknown_count(term) // term.levels
         own, scale = _term_prior(design, term)
         rows.append(np.tile(own, term.levels))
         if scale is None:
@@ -116,6 +148,12 @@ def priors_of(design: Design) -> Priors:
             scale_rows = np.append(scale_rows, prior_rows(scale.prior, "log", count))
         pooled.append(np.arange(place.start, place.stop))
         tau.append(first_tau[scale.name] + np.arange(term.levels * columns) % count)
+    for term, place in places:
+        if term.prior.is_exchangeable and len(levels := level_places(term)):
+            pooled.append(np.tile(np.arange(place.start, place.stop), len(levels)))
+            tau.append(len(scale_rows) + levels.ravel())
+            added = prior_rows(term.prior.args["level_scale"], "log", levels.max() + 1)
+            scale_rows = np.append(scale_rows, added)
     all_rows = np.concatenate(rows)
     entries = np.concatenate(pooled), np.concatenate(tau)
     taus = sparse.csr_array((np.ones(len(entries[0])), entries), (len(all_rows), len(scale_rows)))
@@ -132,7 +170,14 @@ class _LearnedScale:
 def _term_prior(design: Design, term: Term) -> tuple[np.ndarray, _LearnedScale | None]:
     """A row for each column of the term, and the scale by which they are multiplied, if any."""
     prior = term.prior
-    columns = term.x.shape[1]
+    columns = unknown_count(term) // term.levels
+    if prior.is_exchangeable and isinstance(sigma := prior.args["sigma"], Prior):
+        rows = repeated(
+            Row(STUDENT, scale=prior.args.get("factor", 1.0), nu=prior.args["nu"]), columns
+        )
+        if np.any(prior.args["mu"]):
+            raise NeedsPyMC
+        return rows, _LearnedScale(term.scale_name, {}, sigma)
     if prior.shares_scale and term.kind in ("common", "axis"):
         rows = repeated(Row(STUDENT, scale=prior.args["factor"], nu=prior.args["nu"]), columns)
         name = term.scale_name if term.kind == "axis" else SHARED_SCALE

@@ -10,6 +10,7 @@ import pandas as pd
 from bambi_binned.latent.record import Link
 from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.likelihood.law import TO_LINK
+from bambi_binned.spec.coding import Component
 from bambi_binned.spec.messages import some_rows
 from bambi_binned.spec.priors import FLAT, Prior
 
@@ -35,6 +36,7 @@ class Term:
         mean: The column means by which Bambi centres them for the intercept's prior.
         level: For a group term, each pattern's group. Unseen groups are numbered from `levels` on.
         variables: The names in its formula, such as "year" for `I(year**2)`.
+        components: For a common term, the variables of which its columns are the products.
         default_prior: The prior that the family would give it.
         users_prior: The prior that the user gave it, if any.
         aliases: The user's names for the learned arguments of its prior.
@@ -51,6 +53,7 @@ class Term:
     level: np.ndarray | None = None
     levels: int = 1
     variables: frozenset[str] = frozenset()
+    components: tuple[Component, ...] = ()
     default_prior: Prior = FLAT
     users_prior: Prior | None = None
     aliases: Mapping[str, str] = field(default_factory=dict)
@@ -76,7 +79,7 @@ class Term:
 
     @property
     def scale_name(self) -> str:
-        """The name of a group term's standard deviation."""
+        """The name of the learned scale of a group term, or of an exchangeable one."""
         return self.hyperparameter_name("sigma")
 
     @property

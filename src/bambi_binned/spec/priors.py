@@ -41,6 +41,14 @@ class Prior:
     def shares_scale(self) -> bool:
         return self.name == "SharedScale" and "scale" in self.args
 
+    @property
+    def is_exchangeable(self) -> bool:
+        """Whether the term's effects are StudentT(`nu`, `mu`, `sigma` * `factor`).
+
+        With a `level_scale`, each level of a factor has a multiplier of `sigma` with that prior.
+        """
+        return self.name == "Exchangeable"
+
     def same_as(self, other: object) -> bool:
         """Whether `other` is exactly this distribution."""
         if not isinstance(other, Prior):

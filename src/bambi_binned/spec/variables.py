@@ -1,5 +1,6 @@
 """Our PyMC variables, for Bambi's graph and for the one that is built from a Spec."""
 
+import math
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -10,8 +11,10 @@ import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
 
 from bambi_binned.likelihood.variable import Observation, response_variable
-from bambi_binned.spec.design import ROWS, first_rows
+from bambi_binned.spec.design import ROWS, Design, Term, first_rows
+from bambi_binned.spec.effects import contributions, effect_shape, level_places
 from bambi_binned.spec.model import Spec
+from bambi_binned.spec.priors import Prior
 from bambi_binned.spec.response import Response
 
 _TYPICAL_STANDARD_ERROR = 0.2
@@ -44,10 +47,38 @@ def _draw_once(
 
 def shared_scale_coefficient(name: str, tau: Any, nu: Any, factor: Any, dims: Any) -> Any:
     """StudentT(nu, 0, tau * factor)."""
-    sigma, transform = tau * factor, _Unfunnel(factor)
-    if np.isinf(nu):
-        return pm.Normal(name, sigma=sigma, dims=dims, transform=transform)
-    return pm.StudentT(name, nu=nu, sigma=sigma, dims=dims, transform=transform)
+    return _scaled_variable(name, tau, nu, factor, dims=dims)
+
+
+def exchangeable_coefficient(design: Design, term: Term) -> Any:
+    """The coefficients of a term, from its own effects and those of the terms that contain it."""
+    total = pt.zeros(term.x.shape[1])
+    for source, matrix in contributions(design, term).items():
+        entries = matrix.tocoo()
+        total = total[entries.row].inc(entries.data * _effects(source)[entries.col])
+    return pm.Deterministic(term.name, total.reshape(term.shape), dims=tuple(term.dims) or None)
+
+
+def _effects(term: Term) -> Any:
+    """Made when first needed. Bambi leaves out of a fit what has a name that ends in `_offset`."""
+    graph, name, args = pm.modelcontext(None), f"{term.name}_offset", term.prior.args
+    if name in graph.named_vars:
+        return graph[name]
+    sigma, factor = args["sigma"], args.get("factor", 1.0)
+    if isinstance(sigma, Prior):
+        sigma = getattr(pm, sigma.name)(term.scale_name, **sigma.args)
+    if len(places := level_places(term)):
+        prior = args["level_scale"]
+        distribution = getattr(pm, prior.name)
+        levels = distribution(f"{term.name}_levels_offset", **prior.args, shape=(places.max() + 1,))
+        sigma = sigma * pt.exp(pt.log(levels)[places].sum(axis=0))
+    shape = math.prod(effect_shape(term))
+    return _scaled_variable(name, sigma, args["nu"], factor, mu=args["mu"], shape=shape)
+
+
+def _scaled_variable(name: str, scale: Any, nu: Any, factor: Any, **options: Any) -> Any:
+    options |= {"sigma": scale * factor, "transform": _Unfunnel(factor)}
+    return pm.Normal(name, **options) if np.isinf(nu) else pm.StudentT(name, nu=nu, **options)
 
 
 class _Unfunnel(Transform):
