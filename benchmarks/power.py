@@ -30,18 +30,44 @@ def answers(values):
 
 def plain(truth, people, rng):
     data = pd.DataFrame({"bin": answers(truth.rvs(people, random_state=rng))})
-    return bmb.Model("bin ~ 1", data, family=bb.Binned(SCALE)), None
+    return bmb.Model("bin ~ 1", data, family=bb.Binned(SCALE, "lognormal")), None
 
 
 def weighted(rng):
     data = pd.DataFrame({"bin": answers(LOGNORMAL.rvs(2000, random_state=rng))})
     data["w"] = rng.lognormal(0, 0.8, 2000)
-    return bmb.Model("binned(bin, weight=w) ~ 1", data, family=bb.Binned(SCALE)), None
+    return bmb.Model("binned(bin, weight=w) ~ 1", data, family=bb.Binned(SCALE, "lognormal")), None
+
+
+def informative(rng):
+    """The rich are asked up to nine times as often."""
+    values = LOGNORMAL.rvs(4000, random_state=rng)
+    chance = 0.1 + 0.8 * LOGNORMAL.cdf(values)
+    data = pd.DataFrame({"bin": answers(values), "w": 1 / chance})[rng.random(4000) < chance]
+    return bmb.Model("binned(bin, weight=w) ~ 1", data, family=bb.Binned(SCALE, "lognormal")), None
+
+
+def clustered(clusters, truth, formula, latent, by, rng):
+    """Clusters of 30 people on average, with a third of the variance between them."""
+    cluster = np.arange(clusters).repeat(rng.geometric(1 / 30, clusters))
+    scores = rng.normal(0, (1 / 3) ** 0.5, clusters)[cluster]
+    scores += rng.normal(0, (2 / 3) ** 0.5, len(cluster))
+    data = pd.DataFrame({"bin": answers(truth.ppf(stats.norm.cdf(scores))), "psu": cluster})
+    data["region"] = cluster % 3
+    family = bb.Binned(SCALE, latent)
+    return bmb.Model(f"binned(bin, cluster=psu) ~ {formula}", data, family=family), by
+
+
+def unpooled(latent, rng):
+    team = np.arange(100).repeat(10)
+    values = LOGNORMAL.rvs(1000, random_state=rng) * rng.lognormal(0, 0.3, 100)[team]
+    data = pd.DataFrame({"bin": answers(values), "team": team.astype(str)})
+    return bmb.Model("bin ~ team", data, family=bb.Binned(SCALE, latent)), None
 
 
 def teams(people, by, rng, month_sd=0.0):
     data = cases.survey(people, 40, rng, month_sd=month_sd)
-    family = bb.Binned(cases.TASK_TIME.labels)
+    family = bb.Binned(cases.TASK_TIME.labels, "lognormal")
     return bmb.Model("bin ~ task_type + (1|team)", data, family=family), by
 
 
@@ -55,7 +81,7 @@ def rounded(truth, rng):
     step = rng.choice([1, 10, 25], 500)
     lower = truth.rvs(500, random_state=rng) // step * step
     data = pd.DataFrame({"lower": lower, "upper": lower + step})
-    return bmb.Model("interval(lower, upper) ~ 1", data, family=bb.Binned()), None
+    return bmb.Model("interval(lower, upper) ~ 1", data, family=bb.Binned(latent="lognormal")), None
 
 
 def table(extra_sd, rng):
@@ -70,6 +96,16 @@ STUDIES = {
     ("right", "Lognormal, 2,000 people, 8 bins"): partial(plain, LOGNORMAL, 2000),
     ("right", "Lognormal, 50 people"): partial(plain, LOGNORMAL, 50),
     ("right", "Survey weights"): weighted,
+    ("right", "Weights that undo a biased sample"): informative,
+    ("right", "15 clusters"): partial(clustered, 15, LOGNORMAL, "1", "lognormal", None),
+    ("right", "40 clusters"): partial(clustered, 40, LOGNORMAL, "1", "lognormal", None),
+    ("right", "40 clusters, by region"): partial(
+        clustered, 40, LOGNORMAL, "1", "lognormal", "region"
+    ),
+    ("right", "40 clusters with a group term, by cluster"): partial(
+        clustered, 40, LOGNORMAL, "(1|psu)", "lognormal", "psu"
+    ),
+    ("right", "100 unpooled teams of 10"): partial(unpooled, "lognormal"),
     ("right", "40 teams of 125, by team"): partial(teams, 5000, "team"),
     ("right", "40 teams of 5, by team"): partial(teams, 200, "team"),
     ("right", "Two components"): mixture,
@@ -78,6 +114,9 @@ STUDIES = {
     ("wrong", "Gamma as lognormal, 2,000 people, 8 bins"): partial(plain, GAMMA, 2000),
     ("wrong", "Gamma as lognormal, 200 people"): partial(plain, GAMMA, 200),
     ("wrong", "Gamma as lognormal, rounded values (PIT)"): partial(rounded, GAMMA),
+    ("wrong", "Gamma as lognormal, 40 clusters"): partial(
+        clustered, 40, GAMMA, "1", "lognormal", None
+    ),
     ("wrong", "Month left out (sd 0.2), by month"): partial(teams, 5000, "month", month_sd=0.2),
     ("wrong", "Overdispersed table (sd 0.4) as Poisson"): partial(table, 0.4),
 }

@@ -59,3 +59,14 @@ def test_the_seed_does_not_move_the_p_value():
     first, second = (bb.ppc(*pair, random_seed=seed) for seed in range(2))
     assert not first.observed.equals(second.observed)
     assert first.attrs["p_value"] == pytest.approx(second.attrs["p_value"])
+
+
+def test_the_error_of_a_comparison_is_that_of_cluster_totals():
+    data = teams(0, 60, 20, 0.7)
+    fits = {x: fit("binned(bin, cluster=team) ~ 1", data, x) for x in ("lognormal", "weibull")}
+    first, second = (bb.loo(*pair).elpd_i.to_numpy() for pair in fits.values())
+    totals = pd.Series(first - second).groupby(data.team).sum()
+    assert bb.compare(fits)["dse"].max() == pytest.approx(totals.std() * 60**0.5, rel=0.02)
+    assert totals.std() * 60**0.5 > 1.1 * np.std(first - second) * 1200**0.5
+    with pytest.raises(ValueError, match="clusters or strata differ"):
+        bb.compare(fits | {"plain": fit("bin ~ 1", data)})

@@ -9,7 +9,7 @@ import xarray as xr
 from scipy.optimize import minimize
 from scipy.special import ndtr, softmax
 
-from bambi_binned.checks.cross_validation import Scores, score, standard_error
+from bambi_binned.checks.cross_validation import Scores, score
 from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.spec import Spec
 from bambi_binned.spec.response import Response
@@ -43,7 +43,7 @@ def ranking(scores: Mapping[Hashable, Scores]) -> pd.DataFrame:
     frequency = best.frequency
     for rank, own in enumerate(scores[name] for name in names):
         difference = own.elpd - best.elpd
-        gap, error = frequency @ difference, standard_error(difference, frequency, ddof=0)
+        gap, error = frequency @ difference, own.standard_error(difference, ddof=0)
         doubt = "N < 100" if frequency.sum() < 100 else "|elpd_diff| < 4" * bool(gap > -4)
         rows.append(
             {
@@ -55,7 +55,7 @@ def ranking(scores: Mapping[Hashable, Scores]) -> pd.DataFrame:
                 "diag_elpd": f"{own.unreliable} k̂ > {own.good_k:.2f}" if own.unreliable else "",
                 "p": frequency @ own.penalty,
                 "elpd": frequency @ own.elpd,
-                "se": standard_error(own.elpd, frequency),
+                "se": own.standard_error(own.elpd),
             }
         )
     weight = best.response.answers.weight[best.entry]
@@ -87,6 +87,8 @@ def _difference(one: Response, other: Response) -> str | None:
         return "one models counts, and the other a continuous quantity"
     if not np.allclose(a.weight, b.weight, rtol=1e-9):
         return "their survey weights differ"
+    if not (np.array_equal(a.cluster, b.cluster) and np.array_equal(a.stratum, b.stratum)):
+        return "their clusters or strata differ"
     published = (a.rounded, b.rounded), (a.group, b.group), (a.total, b.total)
     if not all(np.array_equal(*pair, equal_nan=True) for pair in published):
         return "their rounding or totals differ"

@@ -21,6 +21,8 @@ from bambi_binned.spec import Spec
 from bambi_binned.spec.messages import warn
 from bambi_binned.spec.posterior import draws_in
 from bambi_binned.spec.response import Response
+from bambi_binned.survey.design import Survey
+from bambi_binned.survey.fits import as_sampled
 
 MOST_POINTWISE = 10_000_000
 """Above this many respondents, `loo` does not list each one."""
@@ -59,6 +61,27 @@ class Scores:
         """For how many respondents importance sampling cannot be trusted."""
         return int(self.frequency @ (self.pareto_k > self.good_k))
 
+    def standard_error(self, values: np.ndarray, ddof: int = 1) -> float:
+        """Of the sum over respondents of a weighted score for each entry."""
+        return float(self.standard_errors(values, np.zeros_like(self.entry), ddof)[0])
+
+    def standard_errors(self, values: np.ndarray, group: np.ndarray, ddof: int = 1) -> np.ndarray:
+        """The same within groups, which are numbered without gaps, under the sampling design.
+
+        In a simple sample, ArviZ takes `ddof=0` for a difference and 1 otherwise.
+        """
+        answers, frequency = self.response.answers, self.frequency
+        weight = answers.weight[self.entry]
+        means = np.bincount(group, frequency * values) / np.bincount(group, frequency * weight)
+        residual = values - weight * means[group]
+        if not (survey := Survey(answers)).is_simple:
+            everyone = np.full(len(answers), -1)
+            everyone[self.entry] = group
+            return np.sqrt(survey.variances([residual], everyone, len(means)))
+        people = np.bincount(group, frequency)
+        squares = np.bincount(group, frequency * residual**2)
+        return np.sqrt(squares * people / np.maximum(people - ddof, 1))
+
 
 def loo(
     spec: Spec,
@@ -83,7 +106,7 @@ def loo(
         )
     return ELPDDataLOO(
         elpd=float(frequency @ scores.elpd),
-        se=standard_error(scores.elpd, frequency),
+        se=scores.standard_error(scores.elpd),
         p=float(frequency @ scores.penalty),
         n_samples=scores.samples,
         n_data_points=int(frequency.sum()),
@@ -94,16 +117,11 @@ def loo(
     )
 
 
-def standard_error(values: np.ndarray, frequency: np.ndarray, ddof: int = 1) -> float:
-    """Of the sum over respondents. ArviZ takes `ddof=0` for a difference, and 1 otherwise."""
-    people = frequency.sum()
-    squares = frequency @ (values - np.average(values, weights=frequency)) ** 2
-    return float(np.sqrt(squares * people / max(people - ddof, 1)))
-
-
 def score(
     spec: Spec, idata: xr.DataTree, data: pd.DataFrame | None = None, random_seed: Any = None
 ) -> Scores:
+    if data is None:
+        idata = as_sampled(idata)
     fitted = Fitted.of(spec, idata, data, random_seed=random_seed)
     if fitted.size < 25:
         raise ValueError(

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bambi_binned.checks.cross_validation import score, standard_error
+from bambi_binned.checks.cross_validation import score
 from bambi_binned.estimates.groups import By, group_rows
 from bambi_binned.spec import Spec
 
@@ -24,13 +24,14 @@ def loo_by_group(
     group = pd.Series(group[scores.response.answers.row[scores.entry]])
     frequency = scores.frequency
     rows = {}
-    for number, own in group.groupby(group).indices.items():
+    errors = scores.standard_errors(scores.elpd, pd.factorize(group, sort=True)[0])
+    for error, (number, own) in zip(errors, group.groupby(group).indices.items(), strict=True):
         people = frequency[own].sum()
         elpd = frequency[own] @ scores.elpd[own]
         rows[number] = {
             "n": int(people),
             "elpd": elpd,
-            "se": standard_error(scores.elpd[own], frequency[own]),
+            "se": error,
             "p": frequency[own] @ scores.penalty[own],
             "elpd_per_answer": elpd / people,
             "pareto_k": scores.pareto_k[own].max(),

@@ -43,12 +43,14 @@ def report_misfit(spec: Spec, idata: xr.DataTree) -> None:
     expected = by_draw.mean(axis=0)
 
     gaps = observed - expected
+    worst = np.abs(gaps).argmax()
+    if abs(gaps[worst]) < _LEAST_GAP:
+        return
     effective_size = Survey(answers).effective_sizes(np.zeros_like(place), place)[0]
     # An average of a few draws has an error of its own, at most that of as many more surveys.
     size = effective_size / (1 + 1 / len(by_draw))
     pearson = size * np.sum(gaps**2 / (expected + 1 / size))
-    worst = np.abs(gaps).argmax()
-    if abs(gaps[worst]) >= _LEAST_GAP and chdtrc(bins - 1, pearson) < _LEVEL:
+    if chdtrc(bins - 1, pearson) < _LEVEL:
         where = f"from {edges[worst]:,.10g} to {edges[worst + 1]:,.10g}"
         log.info(
             f"The {law.latent.name} family misses the bins' shares: {where} it expects "

@@ -21,9 +21,9 @@ class ClusterBootstrap:
 
     def totals(self, draws: np.ndarray, cells: np.ndarray | None = None) -> np.ndarray:
         """Total weights as [draw, cell], for these draws of the fit and all cells or some."""
-        factors = self.clusters.replicates[self.clusters.replicate(draws)]
+        factors = self.clusters.replicates.take(self.clusters.replicate(draws), axis=1)
         mass = self.mass if cells is None else self.mass[cells]
-        return np.ascontiguousarray((mass @ factors.T).T)
+        return np.ascontiguousarray((mass @ factors).T)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import sparse
 from scipy.special import ndtri, stdtrit
 
@@ -16,6 +17,7 @@ _FEWEST_UNITS_IN_STRATUM = 30
 _MANY_REPLICATES = 4001
 _FEW_REPLICATES = 1009
 _LEAST_CONCENTRATION = 0.02
+_SEQUENCE_PER_ROW = 10
 
 
 @dataclass(frozen=True)
@@ -68,21 +70,25 @@ class Clusters:
 
     @cached_property
     def replicates(self) -> np.ndarray:
-        """Bayesian bootstrap factors of mean 1 on the units' weights, as [replicate, unit]."""
+        """Bayesian bootstrap factors of mean 1 on the units' weights, as [unit, replicate]."""
         sizes = self._units_in_stratum
-        units = sizes.sum()
-        count = _MANY_REPLICATES if units < _MOST_UNITS / 4 else _FEW_REPLICATES
-        shape = np.repeat(self._concentration, sizes)
-        factors = np.random.default_rng(SEED).standard_gamma(shape, (count, units))
-        factors += np.finfo(float).tiny
-        means = np.add.reduceat(factors, np.cumsum(sizes) - sizes, axis=1) / sizes
-        means[:, sizes == 1] = self._concentration[sizes == 1]
-        # A domain that lies in one cluster must keep some weight.
-        return np.maximum(factors / np.repeat(means, sizes, axis=1), 1e-12)
+        count = _MANY_REPLICATES if sizes.sum() < _MOST_UNITS / 4 else _FEW_REPLICATES
+        rng = np.random.default_rng(SEED)
+        unit_size = np.repeat(sizes, sizes)
+        factors = np.empty((len(unit_size), count))
+        for size, first in zip(*np.unique(sizes, return_index=True), strict=True):
+            units = np.flatnonzero(unit_size == size)
+            concentration = self._concentration[first]
+            own = _gamma_rows(rng, concentration, len(units), count).reshape(-1, size, count)
+            own /= own.mean(axis=1, keepdims=True) if size > 1 else concentration
+            # A domain that lies in one cluster must keep some weight.
+            own += 1e-12
+            factors[units] = own.reshape(-1, count)
+        return factors
 
     def replicate(self, draws: np.ndarray) -> np.ndarray:
         """The replicate that goes with each of these draws of a fit."""
-        return draws % len(self.replicates)
+        return draws % self.replicates.shape[1]
 
     def errors(self, totals: sparse.csr_array | np.ndarray) -> np.ndarray:
         """How far each replicate moves the sums of totals[cluster, column].
@@ -94,7 +100,7 @@ class Clusters:
         shortfall = self.inflation * (sizes * self._concentration + 1) / np.maximum(sizes - 1, 1)
         shortfall[sizes == 1] = 1.0
         scale = sparse.diags_array(np.repeat(np.sqrt(shortfall), sizes))
-        errors = self.replicates @ (scale @ membership(self.unit) @ totals)
+        errors = ((scale @ membership(self.unit) @ totals).T @ self.replicates).T
         return errors - errors.mean(axis=0)
 
     @cached_property
@@ -109,6 +115,17 @@ class Clusters:
         sizes = self._units_in_stratum
         matched = np.maximum(((sizes - 1) / self.inflation - 1) / sizes, _LEAST_CONCENTRATION)
         return np.where(sizes == 1, 1 / self.inflation, matched)
+
+
+def _gamma_rows(rng: np.random.Generator, shape: float, rows: int, columns: int) -> np.ndarray:
+    """Gamma draws that are independent within any row or column.
+
+    The rows are windows on one sequence, since drawing them all would take longer than a fit.
+    """
+    length = min(rows * columns, _SEQUENCE_PER_ROW * rows + 20 * columns)
+    sequence = rng.standard_gamma(shape, length) + np.finfo(float).tiny
+    windows = sliding_window_view(sequence, columns)
+    return windows[rng.choice(len(windows), rows, replace=False)]
 
 
 def membership(group: np.ndarray, groups: int | None = None) -> sparse.csr_array:

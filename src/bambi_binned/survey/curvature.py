@@ -14,6 +14,8 @@ from bambi_binned.spec.design import Design
 _STEP = 1e-3
 """Of finite differences, in units of the posterior's spread."""
 
+_SLOPE_STEP = 1e-4
+
 
 @dataclass(frozen=True)
 class Coefficients:
@@ -79,23 +81,41 @@ class Expansion:
         cls, spec: Spec, coefficients: Coefficients, point: np.ndarray, nearby: np.ndarray
     ) -> "Expansion":
         """`nearby` is a draw, whose distance from `point` sets the size of the steps."""
-        merged, answers, x = spec.merged, spec.answers, coefficients.matrices.x
+        merged, answers, matrices = spec.merged, spec.answers, coefficients.matrices
         eta = coefficients.eta(point)
-        steps = _STEP * np.abs(coefficients.eta(nearby) - eta).mean(axis=0) + 1e-12
-        counted = merged.unit >= 0
-        pattern = np.zeros(len(merged.weight), dtype=np.int64)
-        pattern[merged.unit[counted]] = spec.design.pattern[answers.row[counted]]
-        mass = np.bincount(spec.design.pattern[answers.row], answers.mass * counted, len(eta))
+        log_slopes = matrices.to_log_slopes @ point
+        by_eta, by_log_slopes = merged.scores(eta, log_slopes)
+        scores = sparse.csr_array(by_log_slopes) @ matrices.to_log_slopes
+        for x, score in zip(matrices.x, by_eta.T, strict=True):
+            scores += sparse.diags_array(score) @ x[merged.cells.pattern]
 
-        scores = sparse.csr_array((len(pattern), len(point)))
+        def bend(eta_step: np.ndarray | float, slope_step: np.ndarray | float) -> list[np.ndarray]:
+            """How far the gradients in eta and in the log slopes fall over one step."""
+            before = merged.kernel.evaluate(eta - eta_step, log_slopes - slope_step, merged.weight)
+            after = merged.kernel.evaluate(eta + eta_step, log_slopes + slope_step, merged.weight)
+            falls = before.by_eta - after.by_eta, before.by_log_slopes - after.by_log_slopes
+            return [fall / 2 for fall in falls]
+
+        steps = _STEP * np.abs(coefficients.eta(nearby) - eta).mean(axis=0) + 1e-12
+        own = np.empty(eta.shape[::-1])
         curvature = sparse.csr_array((len(point), len(point)))
-        information = np.zeros(eta.shape[::-1])
         for j, step in enumerate(np.diag(steps)):
-            both = np.array([eta + step, eta - step])
-            score = np.subtract(*merged.pointwise(both)) / (2 * steps[j])
-            scores += sparse.diags_array(score) @ x[j][pattern]
-            bend = -np.subtract(*merged.evaluate(both)[1]) / (2 * steps[j])
-            np.divide(bend[:, j].clip(0), mass, out=information[j], where=mass > 0)
-            for k, other in enumerate(x):
-                curvature += other.T @ sparse.diags_array(bend[:, k]) @ x[j]
+            in_eta = bend(step, 0.0)[0] / steps[j]
+            own[j] = in_eta[:, j]
+            for x, values in zip(matrices.x, in_eta.T, strict=True):
+                curvature += x.T @ (sparse.diags_array(values) @ matrices.x[j])
+
+        # The log slopes are shared by all patterns, so their part is a few dense columns.
+        columns = np.zeros((len(point), len(log_slopes)))
+        for k, step in enumerate(_SLOPE_STEP * np.eye(len(log_slopes))):
+            in_eta, in_slopes = bend(0.0, step)
+            columns[:, k] = matrices.to_log_slopes.T @ in_slopes / _SLOPE_STEP
+            for x, values in zip(matrices.x, in_eta.T, strict=True):
+                # Twice, for the mirror image that the mean with the transpose fills in.
+                columns[:, k] += 2 * x.T @ values / _SLOPE_STEP
+        curvature += sparse.csr_array(columns) @ matrices.to_log_slopes
+
+        pattern = spec.design.pattern[answers.row]
+        mass = np.bincount(pattern, answers.mass * answers.answered, len(eta))
+        information = np.divide(own.clip(0), mass, out=np.zeros_like(own), where=mass > 0)
         return cls(scores, (curvature + curvature.T) / 2, information)

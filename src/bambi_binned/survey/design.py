@@ -1,5 +1,6 @@
 """How the respondents were sampled."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +10,9 @@ from scipy import sparse
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.survey.bootstrap import Bootstrap, ClusterBootstrap, RespondentBootstrap
-from bambi_binned.survey.clusters import Clusters, membership
+from bambi_binned.survey.clusters import Clusters
+
+_LEAST_DESIGN_EFFECT = 0.1
 
 
 @dataclass(frozen=True)
@@ -54,16 +57,6 @@ class Survey:
         count = np.bincount(self.stratum, self.answers.frequency)
         return np.where(count > 1, count, np.inf)
 
-    def variance(self, residual: np.ndarray) -> float:
-        """Of the sum over respondents of these weighted residuals, whose mean is 0."""
-        frequency = self.answers.frequency
-        if self.is_clustered:
-            totals = np.bincount(self.cluster, frequency * residual)
-            return float(self.clusters.variance(sparse.csr_array(totals[:, None]))[0])
-        squares = np.bincount(self.stratum, frequency * residual**2)
-        totals = np.bincount(self.stratum, frequency * residual)
-        return float(_centred(squares, totals, self.stratum_count).sum())
-
     def bootstrap(self, cell: np.ndarray, cells: int | None = None) -> Bootstrap:
         """Prepare to resample the total weight of each cell. Entries in none have the cell -1."""
         answers = self.answers
@@ -98,74 +91,63 @@ class Survey:
         """
         answers = self.answers
         groups = group.max() + 1 if groups is None else groups
-        kept = np.flatnonzero((group >= 0) & (bin >= 0) & (answers.mass > 0))
-        group, bin = group[kept], bin[kept]
-        if self.is_simple or not len(kept):
-            return np.bincount(group, answers.frequency[kept], groups)
+        group = np.where((bin >= 0) & (answers.mass > 0), group, -1)
+        kept = group >= 0
+        own, bin = group[kept], bin[kept]
+        if self.is_simple or not kept.any():
+            return np.bincount(own, answers.frequency[kept], groups)
 
         bins = bin.max() + 1
-        mass = answers.mass[kept]
-        total = np.bincount(group, mass, groups)
-        share = mass / total[group]
-        squares = np.bincount(group, share * answers.weight[kept] / total[group], groups)
-        shares = np.bincount(group * bins + bin, share, groups * bins).reshape(groups, bins)
+        each = answers.weight[kept] / np.bincount(own, answers.mass[kept], groups)[own]
+        share = each * answers.frequency[kept]
+        shares = np.bincount(own * bins + bin, share, groups * bins).reshape(groups, bins)
         cumulative = shares.cumsum(axis=1)[:, :-1]
         one_person = (cumulative * (1 - cumulative)).sum(axis=1)
+        residuals = (each * ((bin <= k) - below[own]) for k, below in enumerate(cumulative.T))
+        inflation = self.clusters.inflation if self.is_clustered else 1.0
+        variance = self.variances(residuals, group, groups, inflation)
 
-        measure = self._between_clusters if self.is_clustered else self._between_respondents
-        variance, leverage = measure(kept, group, bin, share, cumulative)
-        # What a few clusters cannot show is taken from independent respondents.
-        variance += leverage * squares * one_person
-        is_measured = one_person > 1e-12
+        squares = np.bincount(own, share * each, groups)
         from_weights = np.divide(1.0, squares, out=np.zeros(groups), where=squares > 0)
         # A group whose strata decide its answers would seem to be known exactly.
-        variance = np.maximum(variance, squares * one_person / 10)
-        return np.divide(one_person, variance, out=from_weights, where=is_measured)
+        variance = np.maximum(variance, _LEAST_DESIGN_EFFECT * squares * one_person)
+        return np.divide(one_person, variance, out=from_weights, where=one_person > 1e-12)
 
-    def _between_clusters(
+    def variances(
         self,
-        kept: np.ndarray,
+        residuals: Iterable[np.ndarray],
         group: np.ndarray,
-        bin: np.ndarray,
-        share: np.ndarray,
-        cumulative: np.ndarray,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The summed variance of each group's cumulative shares, and its clusters' leverage."""
-        where, shape = (self.cluster[kept], group), (len(self.clusters), len(cumulative))
-        variance = np.zeros(len(cumulative))
-        for edge, below in enumerate(cumulative.T):
-            residual = share * ((bin <= edge) - below[group])
-            variance += self.clusters.variance(sparse.csr_array((residual, where), shape))
-        leverage = sparse.csr_array((share, where), shape).power(2).sum(axis=0)
-        return self.clusters.inflation * variance, leverage
+        groups: int,
+        inflation: float = 1.0,
+    ) -> np.ndarray:
+        """The variance of each group's sum of weighted residuals, added over kinds of residual.
 
-    def _between_respondents(
-        self,
-        kept: np.ndarray,
-        group: np.ndarray,
-        bin: np.ndarray,
-        share: np.ndarray,
-        cumulative: np.ndarray,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The same where each respondent is a cluster."""
-        groups = len(cumulative)
-        stratum = self.stratum[kept]
-        piece, first = distinct_rows([stratum, group], len(kept))
-        in_piece = membership(piece)
-        count = self.stratum_count[stratum[first]]
-        frequency = self.answers.frequency[kept]
+        Args:
+            residuals: Each has one respondent's value, for the entries whose group is not -1.
+            inflation: A factor on the variance between clusters.
+        """
+        kept = group >= 0
+        group, frequency = group[kept], self.answers.frequency[kept]
         variance = np.zeros(groups)
-        for edge, below in enumerate(cumulative.T):
-            residual = share * ((bin <= edge) - below[group])
-            squares = in_piece @ (residual**2 / frequency)
-            centred = _centred(squares, in_piece @ residual, count)
+        if self.is_clustered:
+            where, shape = (self.cluster[kept], group), (len(self.clusters), groups)
+            mass = self.answers.mass[kept]
+            share = mass / np.bincount(group, mass)[group]
+            # What a group's few clusters cannot show is taken from independent respondents.
+            leverage = sparse.csr_array((share, where), shape).power(2).sum(axis=0)
+            for residual in residuals:
+                totals = sparse.csr_array((frequency * residual, where), shape)
+                variance += inflation * self.clusters.variance(totals)
+                variance += leverage * np.bincount(group, frequency * residual**2, groups)
+            return variance
+        piece, first = distinct_rows([self.stratum[kept], group], len(group))
+        count = self.stratum_count[self.stratum[kept][first]]
+        for residual in residuals:
+            totals = np.bincount(piece, frequency * residual)
+            squares = np.bincount(piece, frequency * residual**2)
+            centred = (squares - totals**2 / count) / (1 - 1 / count)
             variance += np.bincount(group[first], centred, groups)
-        return variance, np.zeros(groups)
-
-
-def _centred(squares: np.ndarray, totals: np.ndarray, count: np.ndarray) -> np.ndarray:
-    """The variance of a stratum's total, from the sums of its `count` values and their squares."""
-    return (squares - totals**2 / count) / (1 - 1 / count)
+        return variance.clip(0)
 
 
 def _without_gaps(codes: np.ndarray) -> np.ndarray:

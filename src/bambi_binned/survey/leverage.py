@@ -12,8 +12,11 @@ import numpy as np
 from scipy import linalg, sparse
 
 from bambi_binned.survey.design import Survey
+from bambi_binned.survey.precision import outer_products
 
 _VALUES_AT_ONCE = 2_000_000
+_LEAST_LEVERAGE = 0.02
+"""All the clusters below this together hide at most this share of any variance."""
 
 
 def absorbed_variance(
@@ -37,20 +40,22 @@ def absorbed_variance(
     curvature = basis.T @ (x.T @ sparse.diags_array(by_pattern) @ x @ basis)
     root = linalg.inv(linalg.cholesky(curvature + prior))
     whitened = basis @ root
-    lost = np.zeros_like(curvature)
-    if survey.is_clustered:
-        unit = survey.clusters.unit[survey.cluster]
-        by_unit = sparse.csr_array((precision, (unit, pattern)), (unit.max() + 1, x.shape[0]))
-        weight = mean_weights(unit, precision, answers.weight)
-        for number, own in enumerate(_curvatures(by_unit, x, whitened)):
-            lost += weight[number] * own @ own
-    else:
+    step = _VALUES_AT_ONCE // len(root)
+    parts = (x[start : start + step] @ whitened for start in range(0, x.shape[0], step))
+    leverage = np.concatenate([(rows**2).sum(axis=1) for rows in parts])
+    if not survey.is_clustered:
         each = precision * answers.weight**2 * information[pattern]
-        squares = np.bincount(pattern, each, x.shape[0])
-        step = _VALUES_AT_ONCE // len(root)
-        for start in range(0, x.shape[0], step):
-            rows = x[start : start + step] @ whitened
-            lost += (rows.T * (squares[start : start + step] * (rows**2).sum(axis=1))) @ rows
+        squares = np.bincount(pattern, each, len(leverage))
+        return root @ outer_products(x, squares * leverage, whitened) @ root.T
+    unit = survey.clusters.unit[survey.cluster]
+    is_large = np.bincount(unit, precision * leverage[pattern]) > _LEAST_LEVERAGE
+    weight = mean_weights(unit, precision, answers.weight)
+    kept = is_large[unit]
+    where = unit[kept], pattern[kept]
+    by_unit = sparse.csr_array((precision[kept], where), (len(weight), len(leverage)))[is_large]
+    lost = np.zeros_like(curvature)
+    for factor, own in zip(weight[is_large], _curvatures(by_unit, x, whitened), strict=True):
+        lost += factor * own @ own
     return root @ lost @ root.T
 
 
