@@ -84,7 +84,8 @@ def test_an_observed_variable_added_to_the_graph_is_honoured_or_refused():
     model.build()
     assert not read_spec(model).graph_edits
     model.backend.model = pm.observe(model.backend.model, {"sigma": 1.0})
-    assert read_spec(model).graph_edits
+    with pytest.raises(ValueError, match="no longer samples 'sigma'"):
+        bb.fit(model)
 
 
 def test_potentials_reach_a_refit_and_a_predictor_may_end_in_offset():
@@ -94,6 +95,14 @@ def test_potentials_reach_a_refit_and_a_predictor_may_end_in_offset():
     posterior = bb.sampling.sample(rival, draws=200, chains=1, cores=1, random_seed=1).posterior
     assert posterior["Intercept"].mean() == pytest.approx(2, abs=0.01)
     assert "tz_offset" in posterior
+
+
+def test_bambis_fit_keeps_a_predictor_that_ends_in_offset_and_records_its_model():
+    data = DATA.assign(tz_offset=DATA["x"])
+    idata = lognormal("bin ~ tz_offset", data).fit(**QUICK, tune=200, inference_method="nutpie")
+    assert "tz_offset" in idata.posterior
+    with pytest.raises(ValueError, match="other values of the predictor tz_offset"):
+        bb.summarize(lognormal("bin ~ tz_offset", data.assign(tz_offset=DATA["x"] + 1)), idata)
 
 
 def test_an_interrupt_on_the_slower_route_stops_the_fit(monkeypatch):
@@ -189,6 +198,8 @@ def test_an_empty_fit_and_other_kinds_of_table_are_named(fitted):
     model, idata = fitted
     with pytest.raises(ValueError, match="holds no draws"):
         bb.summarize(model, idata.sel(draw=slice(1000, None)))
+    with pytest.raises(ValueError, match="needs a whole fit"):
+        model.predict(az.thin(idata, factor=3))
     table = pytest.importorskip("pyarrow").table(DATA[["x", "team"]])
     with pytest.raises(ValueError, match=r"pandas DataFrame, not a pyarrow.Table.*to_pandas\(\)"):
         bb.summarize(model, idata, data=table)
@@ -199,6 +210,11 @@ def test_a_date_as_a_predictor_is_named():
     with pytest.raises(ValueError, match=r"'day' holds dates.*C\(day\)"):
         lognormal("bin ~ day", data)
     assert read_spec(lognormal("bin ~ (1|day)", data)).design.terms[1].levels == 6
+
+
+def test_groups_that_mix_numbers_and_text_are_named():
+    with pytest.raises(ValueError, match="'team' are a mix of numbers and text"):
+        lognormal("bin ~ (1|team)", DATA.assign(team=[1, "a"] * 150))
 
 
 @pytest.mark.parametrize(("response", "family"), [("minutes", "gaussian"), ("bin", LOGNORMAL)])

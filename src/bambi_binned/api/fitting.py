@@ -6,7 +6,7 @@ import bambi as bmb
 import xarray as xr
 
 from bambi_binned.checks.misfit import report_misfit
-from bambi_binned.host.backend import graph_of, mark_as_fitted
+from bambi_binned.host.backend import edited_graph, mark_as_fitted
 from bambi_binned.host.reading import read_spec_to_fit
 from bambi_binned.sampling import fitting
 from bambi_binned.survey.fits import adjust_fit
@@ -60,7 +60,7 @@ def fit(
         random_seed=random_seed,
         progressbar=progressbar,
         target_accept=target_accept,
-        graph=graph_of(model) if spec.graph_edits else None,
+        graph=edited_graph(model, spec),
     )
     mark_as_fitted(model)
     report_misfit(spec, idata)

@@ -29,7 +29,7 @@ class IndexedGroupTerm(GroupSpecificTerm):
         super().__init__(term.expr, term.factor)
         self.kind = term.kind
         for part in self.factor.components:
-            part.levels = _levels(_values(part, frame))
+            part.levels = _levels(part.name, _values(part, frame))
         labels = [[str(level) for level in part.levels] for part in self.factor.components]
         if (count := math.prod(map(len, labels))) > MOST_GROUPS:
             raise ValueError(
@@ -113,14 +113,20 @@ def _values(part: Any, data: pd.DataFrame) -> Any:
     return part.call.eval(data, part.env) if hasattr(part, "call") else data[part.name]
 
 
-def _levels(values: Any) -> list[Any]:
+def _levels(name: str, values: Any) -> list[Any]:
     """In formulae's order, which saved fits rely on: as declared, or else sorted."""
     if getattr(values, "levels", None) is not None:
         return list(values.levels)
     column = pd.Series(unboxed(values))
     if getattr(column.dtype, "ordered", False):
         return column.cat.categories.tolist()
-    return sorted(column.drop_duplicates().tolist())
+    try:
+        return sorted(column.drop_duplicates().tolist())
+    except TypeError:
+        raise ValueError(
+            f"The groups in {name!r} are a mix of numbers and text. Make them all text, with "
+            "astype(str)."
+        ) from None
 
 
 def _positions(levels: list[Any], values: Any) -> np.ndarray:

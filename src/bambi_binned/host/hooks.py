@@ -131,6 +131,9 @@ def fit(original: Callable[..., Any], model: bmb.Model, *arguments: Any, **keywo
     if not isinstance(model.family, HiddenFamily):
         return original(model, *arguments, **keywords)
     spec = read_spec_to_fit(model)
+    if any(term.name.endswith("_offset") for term in spec.design.terms):
+        # Bambi would take it for a standardised group effect, drop it, and then miss it.
+        keywords["omit_offsets"] = False
     result = original(model, *arguments, **keywords)
     if isinstance(result, xr.DataTree):
         result["posterior"].attrs.update(fingerprint(spec))
@@ -147,6 +150,11 @@ def predict(
     """`bmb.interpret` compares predictions only where the observed data have one labelled axis."""
     if not isinstance(model.family, HiddenFamily):
         return original(model, idata, *arguments, **keywords)
+    if "posterior" not in getattr(idata, "children", ()):
+        raise ValueError(
+            "model.predict needs a whole fit, with its posterior group. To thin one and keep its "
+            "groups, write idata.sel(draw=slice(None, None, 5))."
+        )
     check_fingerprint(read_spec(model), idata["posterior"].attrs)
     result = original(model, idata, *arguments, **keywords)
     is_copy_for_new_data = result is not None and keywords.get("data") is not None
