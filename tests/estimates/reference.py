@@ -47,10 +47,10 @@ class Mixture:
     def quantile(self, p):
         return brentq(lambda x: self.cdf(x) - p, -1e9, 1e9, xtol=1e-13, maxiter=500)
 
-    def nodes(self, edge):
+    def nodes(self, edges):
         """Gauss-Legendre on thousands of panels, none of which spans a kink."""
         steps = np.geomspace(1e-14, 1e18, 1500)
-        cuts = [*steps, *-steps, edge, *(value for _, value in self.points)]
+        cuts = [*steps, *-steps, *edges, *(value for _, value in self.points)]
         for _, one, *ends in self.parts:
             top = one.support()[1]
             cuts += [*ends, *one.ppf(np.linspace(0.001, 0.999, 60)), *(top - steps[steps < top])]
@@ -70,10 +70,13 @@ class Mixture:
         )
         return x, mass, np.array(rank)
 
-    def statistics(self, edge):
-        """The statistics, and the share of each moment that comes from beyond the edge."""
-        x, mass, rank = self.nodes(edge)
-        mean, beyond, inside = mass @ x, x > edge, self.cdf(edge)
+    def statistics(self, edge, first=-np.inf):
+        """The statistics, and the share of each moment that comes from outside the edges."""
+        x, mass, rank = self.nodes([first, edge])
+        mean, beyond = mass @ x, (x > edge) | (x < first) & (x != 0)
+        order = np.argsort(x)
+        stated = (mass * ~beyond)[order]
+        stated_pairs = stated @ (x[order] * (2 * stated.cumsum() - stated - stated.sum()))
         ratio, spread = np.maximum(x, 0) / mean, mass * (x - mean) ** 2
         entropy, pairs = mass * (xlogy(ratio, ratio) - ratio + 1), mass @ (x * (2 * rank - 1))
         values = {
@@ -84,10 +87,10 @@ class Mixture:
             "theil": entropy.sum() if self.cdf(-1e-300) <= 1e-4 else np.nan,
         }
         shares = {
-            "median": float(values["median"] > edge),
+            "median": float(values["median"] > edge or 0 != values["median"] < first),
             "mean": mass @ (np.abs(x) * beyond) / (mass @ np.abs(x)),
             "sd": spread @ beyond / spread.sum(),
-            "gini": 1 - mass @ (x * (2 * rank - inside) * ~beyond) / pairs,
+            "gini": 1 - stated_pairs / pairs,
             "theil": entropy @ beyond / entropy.sum(),
         }
         return values, shares

@@ -73,10 +73,11 @@ def test_membership_is_bayes_rule_and_averages_to_the_sample_shares():
     for row, x, (lower, upper) in zip(table.to_numpy(), DATA.x, BOUNDS * 2, strict=True):
         joint = np.array([p * (one.cdf(upper) - one.cdf(lower)) for p, one in components(x)])
         np.testing.assert_allclose(row, joint / joint.sum(), rtol=1e-9)
-    shares = bb.summarize(*fit, by=["x", "component"], stats="share", of="sample")
+    crowd = mixture(DATA.assign(n=10**10), "binned(bin, count=n)")
+    shares = bb.summarize(*crowd, by=["x", "component"], stats="share", of="sample")
     assert list(shares.component) == [1, 2, 1, 2]
     np.testing.assert_allclose(
-        shares.estimate, table.groupby(DATA.x.to_numpy()).mean().to_numpy().ravel()
+        shares.estimate, table.groupby(DATA.x.to_numpy()).mean().to_numpy().ravel(), rtol=1e-3
     )
 
 

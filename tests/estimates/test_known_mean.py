@@ -1,3 +1,5 @@
+import warnings
+
 import bambi as bmb
 import numpy as np
 import pandas as pd
@@ -15,7 +17,7 @@ TABLE = pd.DataFrame(
     {
         "g": np.repeat(["a", "b"], 4),
         "bin": list(BINS.labels) * 2,
-        "n": [30, 40, 20, 10, 50, 30, 20, 0],
+        "n": 10**7 * np.array([30, 40, 20, 10, 50, 30, 20, 0]),
     }
 )
 FAMILIES = {
@@ -56,38 +58,42 @@ def test_the_top_bin_is_stretched_as_in_a_million_evenly_spaced_people(latent, o
     )
 
 
-def test_a_column_of_means_and_a_group_with_nobody_in_the_top_bin():
+def test_values_stay_in_their_bins_while_the_bins_allow_the_mean():
     model, idata = fitted()
-    free = (
-        bb.summarize(model, idata, "g", STATS, of="sample").set_index(["g", "statistic"]).estimate
-    )
-    known = TABLE.g.map({"a": 16.0, "b": 1.1 * free["b", "mean"]})
+    asked = {"stats": ["mean", "median"], "above": [3, 10, 30], "of": "sample"}
+    free = column(bb.summarize(model, idata, "g", **asked).query("g == 'b'"))
+    # Nobody of b is in the top bin, and its bins allow means from 2.9 to 10.5.
+    for mean in 3.0, 5.0, 10.4:
+        known = TABLE.g.map({"a": 16.0, "b": mean})
+        with warnings.catch_warnings(action="error"):
+            table = bb.summarize(model, idata, "g", **asked, known_mean=known)
+        found = column(table.query("g == 'b'"))
+        assert found["mean"] == pytest.approx(mean, rel=1e-4)
+        for edge in 3, 10, 30:
+            assert found[f"above {edge}"] == pytest.approx(free[f"above {edge}"], abs=1e-9)
+
+
+def test_a_mean_beyond_the_bins_rescales_everyone_with_a_warning():
+    model, idata = fitted()
+    known = TABLE.g.map({"a": 16.0, "b": 1.1 * 10.5})
     with pytest.warns(UserWarning, match=r"1 of 2 groups.* 10\.0% \(b\)"):
-        table = bb.summarize(
-            model, idata, "g", STATS, of="sample", known_mean="m", data=TABLE.assign(m=known)
-        )
-    pinned = table.set_index(["g", "statistic"]).estimate
-    assert pinned["a", "mean"] == pytest.approx(16)
-    assert pinned["a", "median"] == pytest.approx(free["a", "median"])
-    np.testing.assert_allclose(pinned["b"] / free["b"], [1.1, 1.1, 1.1, 1, 1])
+        table = bb.summarize(model, idata, "g", ["mean", "q90"], of="sample", known_mean=known)
+    assert list(table.estimate[[0, 2, 3]]) == pytest.approx([16, 11.55, 33])
 
 
 @pytest.mark.parametrize("of", ["population", "sample"])
-def test_a_mean_near_zero_shifts_a_straight_axis(of):
+def test_a_straight_axis_stretches_either_open_bin(of):
     bins = bb.Bins.from_edges([-np.inf, -1.5, -0.5, 0.5, 1.5, np.inf])
-    table = pd.DataFrame({"bin": bins.labels, "n": [67, 242, 382, 242, 67]})
+    table = pd.DataFrame({"bin": bins.labels, "n": 10**7 * np.array([67, 242, 382, 242, 67])})
     model = bmb.Model("binned(bin, count=n) ~ 1", table, family=bb.Binned(bins, "normal"))
     fit = model, fit_at(model, Intercept=0.0, sigma=1.0)
     asked = {"stats": ["mean", "sd", "median"], "of": of}
     np.testing.assert_allclose(
         bb.summarize(*fit, **asked, known_mean=0).estimate, [0, 1, 0], atol=3e-3
     )
-    # The top bin collapses onto its edge, and everything moves down by the rest.
-    capped = np.minimum(stats.norm.ppf((np.arange(100_000) + 0.5) / 100_000), 1.5)
-    with pytest.warns(UserWarning, match="shifted to meet it, by up to 0.17"):
-        result = bb.summarize(*fit, **asked, known_mean=-0.2)
-    expected = [-0.2, capped.std(), -0.2 - capped.mean()]
-    np.testing.assert_allclose(result.estimate, expected, atol=3e-3)
+    # The top bin collapses onto its edge, and the others make up the rest.
+    low = column(bb.summarize(*fit, stats="mean", above=[-1.5, 0.5], of=of, known_mean=-0.2))
+    assert low == pytest.approx({"mean": -0.2, "above -1.5": 0.933, "above 0.5": 0.309}, abs=1e-3)
 
 
 def test_components_of_a_pinned_mixture_average_to_the_mean():
@@ -115,11 +121,48 @@ def test_means_that_cannot_be_used(known_mean, message):
         bb.summarize(*fitted(), known_mean=known_mean)
 
 
-def test_a_closed_scale_has_no_top_bin_to_pin():
-    family = bb.Binned(bb.Bins.from_edges([0, 3, 10, 30, 60], BINS.labels), ends="truncate")
+def test_a_closed_scale_meets_a_mean_within_its_bins():
+    bins = bb.Bins.from_edges([0, 3, 10, 30, 60], BINS.labels)
+    family = bb.Binned(bins, "lognormal", ends="truncate")
     model = bmb.Model("binned(bin, count=n) ~ 1", TABLE, family=family)
-    with pytest.raises(ValueError, match="open top bin"):
-        bb.summarize(model, fit_at(model, Intercept=2.0, sigma=1.0), known_mean=10)
+    fit = model, fit_at(model, Intercept=2.0, sigma=1.0)
+    table = bb.summarize(*fit, stats="mean", above=[10, 60], of="sample", known_mean=10)
+    assert list(table.estimate) == pytest.approx([10, 0.25, 0])
+
+
+def binned_with_means(values, edges):
+    people = pd.DataFrame({"y": values, "bin": np.digitize(values, edges[1:-1])})
+    table = people.groupby("bin").y.agg(n="size", average="mean")
+    return table.assign(lower=edges[:-1], upper=edges[1:])
+
+
+@pytest.mark.parametrize(("latent", "sigma"), [("lognormal", 1.05), ("loglogistic", 0.6)])
+def test_the_means_of_the_bins_give_the_inequality_of_another_shape(latent, sigma):
+    values = np.sort(stats.burr(2.5, 0.4, scale=15).ppf((np.arange(200_000) + 0.5) / 200_000))
+    table = binned_with_means(values, EDGES)
+    family = bb.Binned(latent=latent)
+    model = bmb.Model("interval(lower, upper, count=n) ~ 1", table, family=family)
+    fit = model, fit_at(model, Intercept=2.0, sigma=sigma)
+    top = table.n.iloc[-1] / len(values)
+    asked = ["mean", "gini", f"top {100 * top}%"]
+    found = bb.summarize(*fit, stats=asked, of="sample", bin_means="average").estimate
+    gini = (2 * (np.arange(len(values)) + 0.5) / len(values) - 1) @ values / values.sum()
+    assert found[0] == pytest.approx(values.mean())
+    assert found[1] == pytest.approx(gini, rel=5e-3)
+    assert found[2] == pytest.approx(values[values >= 30].sum() / values.sum(), rel=1e-4)
+
+
+def test_bin_means_by_label_and_those_that_cannot_be_used():
+    fit = fitted()
+    means = dict(zip(BINS.labels, [2, 6, 20, 50], strict=True))
+    table = bb.summarize(*fit, "g", "mean", of="sample", bin_means=means)
+    assert list(table.estimate) == pytest.approx([12, 6.8])
+    with pytest.raises(ValueError, match="not within its bin"):
+        bb.summarize(*fit, bin_means=means | {BINS.labels[0]: 4})
+    with pytest.raises(ValueError, match="which the scale lacks"):
+        bb.summarize(*fit, bin_means={"rich": 50})
+    with pytest.raises(ValueError, match="Leave out known_mean"):
+        bb.summarize(*fit, bin_means=means, known_mean=9)
 
 
 def test_a_t_without_a_mean_cannot_be_pinned():

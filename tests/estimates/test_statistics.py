@@ -17,6 +17,9 @@ from ..latent.textbook import CONTINUOUS, TEXTBOOK
 from .reference import STATS, Mixture, column, fit_at, given
 
 TOLERANCE = {"gini": 5e-4}
+ON_A_GRID = 3e-3
+MANY = 10**9
+"""So many respondents that where each falls in their bin no longer shows."""
 COUNTS = np.array([[5, 9, 0, 4], [2, 3, 8, 6], [1, 7, 7, 1]])
 SHIFTS = np.array([0.0, 0.6, 0.01])
 
@@ -33,7 +36,7 @@ def long_table(labels, counts=COUNTS):
 def model_on(bins, latent, family=bb.Binned, counts=COUNTS, also=(), **options):
     formula = bmb.Formula("binned(bin, count=n) ~ g", *also)
     return bmb.Model(
-        formula, long_table(bins.labels, counts), family=family(bins, latent, **options)
+        formula, long_table(bins.labels, MANY * counts), family=family(bins, latent, **options)
     )
 
 
@@ -48,21 +51,26 @@ def truth_of(of, groups, edges, counts=COUNTS):
     return Mixture(parts)
 
 
-def assert_agrees(model, idata, truth, edge, **options):
+def assert_agrees(model, idata, truth, edge, of="population"):
+    """With `data`, the rows' mix of predictors is known and the figures are exact."""
     threshold = truth.quantile(0.7)
-    table = bb.summarize(
-        model, idata, stats=STATS, quantiles=[0.3, 0.999], above=threshold, **options
-    )
-    values, shares = truth.statistics(edge)
+    asked = {"stats": STATS, "quantiles": [0.3, 0.999], "above": threshold}
+    table = bb.summarize(model, idata, **asked, of=of, data=model.data)
+    spec = read_spec(model)
+    edges = spec.response.edges
+    is_open_at_zero = spec.law.latent.axis.kind == "log" and edges[0] == 0
+    values, shares = truth.statistics(edge, edges[int(is_open_at_zero)])
     found, extrapolated = column(table), column(table, "extrapolated")
+
+    def close_to(value, rel):
+        return pytest.approx(value, rel=rel if of == "population" else ON_A_GRID, nan_ok=True)
+
     for name in STATS:
-        assert found[name] == pytest.approx(
-            values[name], rel=TOLERANCE.get(name, 2e-5), nan_ok=True
-        ), name
+        assert found[name] == close_to(values[name], TOLERANCE.get(name, 2e-5)), name
         assert extrapolated[name] == pytest.approx(shares[name], abs=0.006), name
-    assert found["q30"] == pytest.approx(truth.quantile(0.3), rel=1e-6, abs=1e-9)
-    assert found["q99.9"] == pytest.approx(truth.quantile(0.999), rel=1e-6)
-    assert table.estimate.iloc[-1] == pytest.approx(1 - truth.cdf(threshold), rel=1e-9)
+    assert found["q30"] == close_to(truth.quantile(0.3), 1e-6)
+    assert found["q99.9"] == close_to(truth.quantile(0.999), 1e-6)
+    assert table.estimate.iloc[-1] == close_to(1 - truth.cdf(threshold), 1e-9)
 
 
 @pytest.mark.parametrize("of", ["population", "sample"])
@@ -96,13 +104,14 @@ def test_a_mixture_whose_last_bin_is_opened_or_cut(of, ends):
     truth = truth_of(of, groups, edges)
     assert_agrees(model, idata, truth, 60, of=of)
 
-    table = bb.summarize(model, idata, "component", ["median", "mean"], of=of)
+    table = bb.summarize(model, idata, "component", ["median", "mean"], of=of, data=model.data)
     for number in (1, 2):
         parts = truth.parts[number - 1 :: 2]
         share = Mixture(parts).cdf(np.inf)
         values = Mixture([(f / share, *rest) for f, *rest in parts]).statistics(60)[0]
         expected = {"median": values["median"], "mean": values["mean"], "share": share}
-        assert column(table[table.component == number]) == pytest.approx(expected, rel=1e-5)
+        rel = 1e-5 if of == "population" else ON_A_GRID
+        assert column(table[table.component == number]) == pytest.approx(expected, rel=rel)
 
 
 @pytest.mark.parametrize("of", ["population", "sample"])
@@ -135,7 +144,7 @@ def test_scales_that_differ_between_rows_and_a_very_wide_one():
 def test_the_gini_of_many_rows_that_are_alike_or_far_apart(rows, slope):
     x, bins = np.linspace(-1, 1, rows), bb.Bins.from_edges([0, 3, 10, np.inf])
     own = pd.DataFrame({"x": [0.0, 1.0, 2.0], "bin": bins.labels})
-    model = bmb.Model("bin ~ x", own, family=bb.Binned(bins))
+    model = bmb.Model("bin ~ x", own, family=bb.Binned(bins, "lognormal"))
     idata = fit_at(model, Intercept=1.0, x=slope, sigma=0.8)
     found = bb.summarize(model, idata, stats="gini", data=pd.DataFrame({"x": x})).estimate[0]
     means, gaps = np.exp(slope * x), slope * (x[:, None] - x)
@@ -172,25 +181,32 @@ def test_exact_values_overlapping_ranges_non_answers_and_survey_weights():
         (-np.inf, np.inf),
     ]
     data = pd.DataFrame(bounds, columns=["lo", "hi"]).assign(w=[1, 2, 3, 1, 2, 1, 0.5, 2])
-    model = bmb.Model("interval(lo, hi, weight=w) ~ 1", data, family=bb.Binned())
+    model = bmb.Model(
+        "interval(lo, hi, count=n) ~ 1",
+        data.assign(n=MANY),
+        family=bb.Binned(latent="lognormal"),
+    )
     idata, shares = fit_at(model, Intercept=1.0, sigma=0.9), data.w / data.w.sum()
     parts = [
         given(w, [(1.0, lognormal(1, 0.9))], *b)[0]
         for w, b in zip(shares[2:], bounds[2:], strict=True)
     ]
     truth = Mixture(parts, [(shares[0], 2.5), (shares[1], 7.0)])
-    values, table = truth.statistics(12)[0], bb.summarize(model, idata, stats=STATS, of="sample")
+    values, table = (
+        truth.statistics(12)[0],
+        bb.summarize(model, idata, stats=STATS, of="sample", weights="w"),
+    )
     assert column(table) == pytest.approx(values, rel=1e-3)
     on_a_point = truth.cdf(7.0) - 0.05
-    assert bb.summarize(model, idata, stats=on_a_point, of="sample").estimate[0] == pytest.approx(7)
+    table = bb.summarize(model, idata, stats=on_a_point, of="sample", weights="w")
+    assert table.estimate[0] == pytest.approx(7)
 
 
-def test_the_sample_median_in_an_empty_bin_is_its_lower_edge():
-    counts = np.array([[3, 0, 0, 3]] * 3)
-    model = model_on(bb.Bins.from_edges([0, 3, 10, 30, np.inf]), "lognormal", counts=counts)
-    idata = fit_at(model, 20, 0.1, Intercept=1.0, g=SHIFTS[1:], sigma=0.9)
-    table = bb.summarize(model, idata, of="sample")
-    np.testing.assert_allclose(table[["estimate", "lower", "upper"]], 3)
+def test_the_median_of_an_even_sample_lies_between_its_middle_values():
+    values = pd.DataFrame({"y": [1.0, 2.0, 7.0, 30.0]})
+    model = bmb.Model("interval(y, y) ~ 1", values, family=bb.Binned(latent="lognormal"))
+    table = bb.summarize(model, fit_at(model, Intercept=1.0, sigma=0.9), of="sample")
+    np.testing.assert_allclose(table[["estimate", "lower", "upper"]], values.y.median())
 
 
 def one_group(latent, draws=2, noise=0.0, **values):
@@ -209,7 +225,6 @@ def test_a_mean_that_barely_exists(sigma):
     assert found["sd"] == np.inf
 
 
-@pytest.mark.parametrize("of", ["population", "sample"])
 @pytest.mark.parametrize(
     ("latent", "values", "mean"),
     [
@@ -220,12 +235,15 @@ def test_a_mean_that_barely_exists(sigma):
         ("t", {"sigma": 5.0, "nu": 0.8}, np.nan),
     ],
 )
-def test_moments_that_do_not_exist(latent, values, mean, of):
-    table = bb.summarize(*one_group(latent, **values), stats=STATS, of=of)
+def test_moments_that_do_not_exist(latent, values, mean):
+    table = bb.summarize(*one_group(latent, **values), stats=STATS)
     for name in ("estimate", "lower", "upper"):
         np.testing.assert_array_equal(table[name][1:], [mean, np.inf, np.nan, mean])
     assert np.isfinite(table.estimate[0])
     assert (table.extrapolated[1:] == 1).all()
+    # The values of some people are finite, whatever their population.
+    own = bb.summarize(*one_group(latent, **values), stats=["mean", "sd"], of="sample")
+    assert np.isfinite(own.estimate).all()
 
 
 def test_a_mean_that_exists_in_most_draws_has_an_infinite_upper_limit():
@@ -234,9 +252,9 @@ def test_a_mean_that_exists_in_most_draws_has_an_infinite_upper_limit():
     np.testing.assert_array_equal(table.upper, [np.inf, np.nan])
 
 
-def test_a_sample_with_nobody_in_the_top_bin_has_every_moment():
+def test_a_sample_with_nobody_in_an_open_bin_extrapolates_nothing():
     model = model_on(
-        bb.Bins.from_edges([0, 3, 10, 30, np.inf]), "loglogistic", counts=COUNTS * [1, 1, 1, 0]
+        bb.Bins.from_edges([0, 3, 10, 30, np.inf]), "loglogistic", counts=COUNTS * [0, 1, 1, 0]
     )
     idata = fit_at(model, Intercept=1.0, g=SHIFTS[1:], sigma=1.5)
     table = bb.summarize(model, idata, stats=STATS, of="sample")
@@ -257,7 +275,10 @@ def test_curves_and_their_components(of):
         "density": slope,
         "axis_density": slope * grid,
     }.items():
-        whole = curves(read_spec(model), idata, grid, kind=kind, of=of)
-        parts = curves(read_spec(model), idata, grid, "component", kind=kind, of=of)
-        np.testing.assert_allclose(whole.estimate, expected, atol=1e-7)
-        np.testing.assert_allclose(parts.groupby("value").estimate.sum(), expected, atol=1e-7)
+        options = {"kind": kind, "of": of, "data": model.data}
+        whole = curves(read_spec(model), idata, grid, **options)
+        parts = curves(read_spec(model), idata, grid, "component", **options)
+        # On a grid, a density is the average over a segment.
+        rtol = 1e-7 if of == "population" else ON_A_GRID if kind == "cdf" else 0.15
+        np.testing.assert_allclose(whole.estimate, expected, rtol, atol=1e-7)
+        np.testing.assert_allclose(parts.groupby("value").estimate.sum(), expected, rtol, 1e-7)

@@ -30,7 +30,7 @@ def survey(rows=300):
 
 
 def fitted(data, response="bin", draws=50, noise=0.05):
-    family = bb.Binned([*SCALE, "Don't know"])
+    family = bb.Binned([*SCALE, "Don't know"], "lognormal")
     model = bmb.Model(f"{response} ~ task + (1|team)", data, family=family)
     return model, fit_at(model, draws, noise, **VALUES)
 
@@ -71,22 +71,23 @@ def test_draws_are_labelled(fit):
 
 @pytest.mark.parametrize("of", ["population", "sample"])
 def test_every_form_of_response_gives_the_same(fit, of):
-    data, options = survey(), {"by": "team", "stats": STATS, "of": of, "draws": 4}
+    data, options = survey(), {"by": "team", "stats": STATS, "of": of, "random_seed": 1}
     long = data.value_counts().reset_index()
     wide = pd.crosstab([data.task, data.team], data.bin)[[*SCALE, "Don't know"]]
     wide = wide.set_axis(list("abcdef"), axis=1).reset_index()
     forms = [
         (long, "binned(bin, count=count)"),
-        (long, "binned(bin, weight=count)"),
         (wide, "counts(a, b, c, d, e, f)"),
     ]
-    expected = bb.summarize(*fit, **options)[NUMBERS]
+    # A sample's values are drawn at random, and the draws go with the order of the rows.
+    rtol = 1e-3 if of == "population" else 0.15
+    expected = bb.summarize(*fit, data=data, **options).estimate
     for table, response in forms:
-        for rows in (None, table):
-            found = bb.summarize(*fitted(table, response), data=rows, **options)
-            np.testing.assert_allclose(found[NUMBERS], expected, rtol=1e-3, atol=1e-3)
-    found = bb.summarize(*fit, data=long, weights="count", **options)
-    np.testing.assert_allclose(found[NUMBERS], expected, rtol=1e-3, atol=1e-3)
+        found = bb.summarize(*fitted(table, response), data=table, **options)
+        np.testing.assert_allclose(found.estimate, expected, rtol)
+    if of == "population":
+        found = bb.summarize(*fit, data=long, weights="count", **options)
+        np.testing.assert_allclose(found.estimate, expected, rtol)
 
 
 def test_poststratification_weights_the_rows():
@@ -142,7 +143,7 @@ def test_a_group_in_which_nobody_was_counted():
 
 
 def test_extrapolated_starts_at_the_last_stated_edge():
-    model = bmb.Model("bin ~ 1", survey(), family=bb.Binned([*SCALE, "Don't know"]))
+    model = bmb.Model("bin ~ 1", survey(), family=bb.Binned([*SCALE, "Don't know"], "lognormal"))
     idata = fit_at(model, Intercept=4.0, sigma=2.0)
     table = bb.summarize(model, idata, stats="mean", quantiles=[0.91, 0.92], above=[800, 900])
     mean = stats.norm.cdf((4 + 2**2 - np.log(14 * 60)) / 2)
@@ -210,10 +211,10 @@ def test_intervals_with_infinite_and_undefined_draws():
 
 def test_many_distinct_rows_thin_the_draws_and_take_little_memory():
     data = survey(6000).assign(x=np.linspace(0, 1, 6000))
-    model = bmb.Model("bin ~ x", data, family=bb.Binned([*SCALE, "Don't know"]))
+    model = bmb.Model("bin ~ x", data, family=bb.Binned([*SCALE, "Don't know"], "lognormal"))
     idata = fit_at(model, 2000, Intercept=4.0, x=1.0, sigma=1.2)
     tracemalloc.start()
-    table = bb.summarize(model, idata)
+    table = bb.summarize(model, idata, data=data)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert table.estimate[0] == pytest.approx(np.exp(4.5))

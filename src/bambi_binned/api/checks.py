@@ -1,6 +1,6 @@
 """Checks of a fit that need no other fit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, Literal
 
 import bambi as bmb
@@ -18,7 +18,8 @@ from bambi_binned.checks.check_table import check_table
 from bambi_binned.checks.group_scores import loo_by_group
 from bambi_binned.estimates.arguments import CI_PROB
 from bambi_binned.estimates.groups import By
-from bambi_binned.estimates.summary import Numbers
+from bambi_binned.estimates.statistic_names import Numbers, Stats, choose_statistics
+from bambi_binned.estimates.target import Target
 from bambi_binned.host.reading import read_spec
 
 
@@ -165,10 +166,11 @@ def prior_sensitivity(
     model: bmb.Model,
     idata: xr.DataTree,
     by: By = None,
-    stats: str | Sequence[str] | None = None,
+    stats: Stats = None,
     *,
     quantiles: Numbers = None,
     above: Numbers = None,
+    below: Numbers = None,
     data: pd.DataFrame | None = None,
     random_seed: Any = None,
 ) -> pd.DataFrame:
@@ -186,14 +188,11 @@ def prior_sensitivity(
         priors to the power 0.8 and 1.25. A quantity that is constant or not finite has no
         sensitivity (NaN).
     """
+    spec = read_spec(model)
     return prior_choice.prior_sensitivity(
-        read_spec(model),
+        spec,
         idata,
-        by,
-        stats,
-        quantiles=quantiles,
-        above=above,
-        data=data,
-        random_seed=random_seed,
+        Target(by, data=data, random_seed=random_seed),
+        choose_statistics(spec.law, stats, quantiles, above, below, by),
         add_log_prior=model.compute_log_prior,
     )

@@ -53,6 +53,6 @@ def coefficients(
     interval_ends(ci_prob)
     spec = read_spec(model)
     fitted = Fitted.of(spec, idata, data, random_seed=random_seed)
-    answers = counted_answers(spec, fitted.frame, data, "population", None)
+    answers = counted_answers(spec, data, None, needs_answers=False)
     people = np.bincount(fitted.design.pattern[answers.row], answers.mass, fitted.design.patterns)
     return coefficient_table(fitted, posterior_of(spec, idata), people, ratios, ci_prob)

@@ -10,11 +10,12 @@ import pandas as pd
 import xarray as xr
 
 from bambi_binned.estimates.curves import curves
-from bambi_binned.estimates.estimand import COMPONENT, splits_components
-from bambi_binned.estimates.groups import By, by_columns, group_rows
+from bambi_binned.estimates.groups import By, group_rows
 from bambi_binned.estimates.observed import MOST_EDGES, observed_cdf, observed_histogram
 from bambi_binned.estimates.respondents import counted_answers, row_values
+from bambi_binned.estimates.statistic_names import choose_statistics
 from bambi_binned.estimates.summary import summarize
+from bambi_binned.estimates.target import COMPONENT, Target, data_columns
 from bambi_binned.host.reading import read_spec
 from bambi_binned.spec import Spec
 from bambi_binned.spec.response import MissingResponse, Response
@@ -68,15 +69,14 @@ def distributions(
 ) -> Distributions:
     """`options` are the arguments of `summarize` that say whose distribution is meant."""
     spec = read_spec(model)
-    columns = by_columns(by)
-    if splits_components(spec, by):
-        columns.remove(COMPONENT)
+    columns = data_columns(spec.law, by)
     # Every table must see the same effects for new groups.
     rng = np.random.default_rng(options.get("random_seed"))
     options["random_seed"] = int(rng.integers(2**63))
     options, groups = _largest_groups(spec, columns, max_groups, options)
 
-    quantiles = summarize(spec, idata, columns, _QUANTILES, **(options | {"draws": 40}))
+    rough = Target(columns, **(options | {"draws": 40}))
+    quantiles = summarize(spec, idata, rough, choose_statistics(spec.law, _QUANTILES))
     labels = quantiles[columns].iloc[:: len(_QUANTILES)]
     values = _value_range(spec.response, quantiles)
     grid = _grid(spec.response, values, of_sample=options.get("of") == "sample")
@@ -114,13 +114,13 @@ def _largest_groups(
     group, labels = group_rows(frame, by)
     if len(labels) <= most:
         return options, len(labels)
-    people = counted_answers(spec, frame, data, "population", options.get("weights"))
-    largest = np.argsort(-np.bincount(group, people.mass), kind="stable")[:most]
+    people = counted_answers(spec, data, options.get("weights"), needs_answers=False)
+    largest = np.argsort(-np.bincount(group[people.row], people.mass), kind="stable")[:most]
     kept = np.isin(group, largest)
     of_kept_rows = {
         name: row_values(frame, options[name], name)[kept]
         for name in ("weights", "known_mean", "bin_means")
-        if pd.api.types.is_list_like(options.get(name))
+        if pd.api.types.is_list_like(options.get(name)) and not isinstance(options[name], dict)
     }
     return options | of_kept_rows | {"data": frame[kept]}, len(labels)
 

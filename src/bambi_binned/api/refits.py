@@ -1,6 +1,6 @@
 """Checks that fit the model again."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import bambi as bmb
@@ -9,7 +9,9 @@ import pandas as pd
 from bambi_binned.checks import calibration, latent_choice, wrong_family
 from bambi_binned.estimates.arguments import CI_PROB
 from bambi_binned.estimates.groups import By
-from bambi_binned.estimates.summary import Numbers, Of
+from bambi_binned.estimates.respondents import RowValues
+from bambi_binned.estimates.statistic_names import Numbers, Stats, choose_statistics
+from bambi_binned.estimates.target import Of, Seed, Target
 from bambi_binned.host.reading import read_spec_to_fit
 
 
@@ -18,20 +20,22 @@ def sensitivity(
     latents: Sequence[Any] | dict[str, Any] | str | None = None,
     *,
     by: By = None,
-    stats: str | Sequence[str] | None = None,
+    stats: Stats = None,
     quantiles: Numbers = None,
     above: Numbers = None,
+    below: Numbers = None,
     of: Of = "population",
-    known_mean: Any = None,
+    known_mean: RowValues | float | None = None,
+    bin_means: RowValues | Mapping[str, float] | None = None,
     data: pd.DataFrame | None = None,
-    weights: Any = None,
+    weights: RowValues | None = None,
     ci_prob: float = CI_PROB,
     draws: int = 1000,
     tune: int | None = None,
     chains: int = 4,
     n_jobs: int | None = None,
     progressbar: bool = True,
-    random_seed: Any = None,
+    random_seed: Seed = None,
 ) -> pd.DataFrame:
     """Refit a model under other latent families, and show the estimates and fit side by side.
 
@@ -52,17 +56,12 @@ def sensitivity(
         and `converged`. The last `latent` is "stacked": all their draws pooled by `weight`.
         `attrs` holds `ci_prob`, the `unit`, and in `errors` the message of each fit that failed.
     """
+    spec = read_spec_to_fit(model)
     return latent_choice.sensitivity(
-        read_spec_to_fit(model),
+        spec,
         latents,
-        by=by,
-        stats=stats,
-        quantiles=quantiles,
-        above=above,
-        of=of,
-        known_mean=known_mean,
-        data=data,
-        weights=weights,
+        Target(by, of, known_mean, bin_means, data, weights),
+        choose_statistics(spec.law, stats, quantiles, above, below, by),
         ci_prob=ci_prob,
         draws=draws,
         tune=tune,
@@ -82,7 +81,7 @@ def sbc(
     chains: int = 1,
     n_jobs: int | None = None,
     progressbar: bool = True,
-    random_seed: Any = None,
+    random_seed: Seed = None,
 ) -> pd.DataFrame:
     """Test by simulation that fits of this model, on this design, are computed correctly.
 
@@ -135,7 +134,7 @@ def misspecification(
     chains: int = 2,
     n_jobs: int | None = None,
     progressbar: bool = True,
-    random_seed: Any = None,
+    random_seed: Seed = None,
 ) -> pd.DataFrame:
     """Find the bias and coverage that this model would have if the world followed `truth`.
 

@@ -1,7 +1,7 @@
 """Statistics of the hidden quantity, and contrasts between groups."""
 
-from collections.abc import Sequence
-from typing import Any, Literal
+from collections.abc import Mapping
+from typing import Literal
 
 import bambi as bmb
 import pandas as pd
@@ -10,7 +10,9 @@ import xarray as xr
 from bambi_binned.estimates import contrasts, summary
 from bambi_binned.estimates.arguments import CI_PROB
 from bambi_binned.estimates.groups import By
-from bambi_binned.estimates.summary import Numbers, Of
+from bambi_binned.estimates.respondents import RowValues
+from bambi_binned.estimates.statistic_names import Numbers, Stat, Stats, choose_statistics
+from bambi_binned.estimates.target import Of, Seed, Target
 from bambi_binned.host.reading import read_spec
 
 
@@ -18,17 +20,19 @@ def summarize(
     model: bmb.Model,
     idata: xr.DataTree,
     by: By = None,
-    stats: str | Sequence[str] | None = None,
+    stats: Stats = None,
     *,
     quantiles: Numbers = None,
     above: Numbers = None,
+    below: Numbers = None,
     of: Of = "population",
-    known_mean: Any = None,
+    known_mean: RowValues | float | None = None,
+    bin_means: RowValues | Mapping[str, float] | None = None,
     data: pd.DataFrame | None = None,
-    weights: Any = None,
+    weights: RowValues | None = None,
     ci_prob: float = CI_PROB,
     draws: int | None = None,
-    random_seed: Any = None,
+    random_seed: Seed = None,
 ) -> pd.DataFrame:
     """Estimate statistics of the hidden quantity, overall or by group.
 
@@ -40,15 +44,21 @@ def summarize(
         idata: Its fit.
         by: Columns that form the groups, in the formula or not. For a mixture, "component" splits
             each group into its components, from 1 (the lowest) up, and adds their `share`.
-        stats: Any of "median" (the default), "mean", "sd", "gini" and "theil". For counts also
-            "rate" (their default): the group's expected count over its sum of exp(offset).
-        quantiles: Probabilities. The row for 0.9 is called "q90", which `stats` takes too.
+        stats: Any of "median" (the default), "mean", "sd", "gini", "theil" and "total", and with
+            any numbers "q90", "p90/p10", "top 10%", "bottom 40%", "below 60% of median" and "mean
+            up to 100". For counts also "rate" (their default): the group's expected count over its
+            sum of exp(offset). A function of your own gets the distribution, with the methods
+            `quantile(p)`, `cdf(x)`, `sf(x)`, `mean()` and `partial_mean(x)`; a dict names it.
+        quantiles: Probabilities. The row for 0.9 is called "q90".
         above: Thresholds, for the share of people above each. The row is called "above 60".
-        of: "population" is the fitted distribution for these groups. "sample" is these very
-            respondents: their observed bins, with the model's shape inside each bin.
-        known_mean: A published mean, or a column with the mean of each row's group. The open top
-            bin is stretched until the mean is met. Where no stretch meets it, all values are
-            rescaled, or shifted if the family allows negative ones, with a warning.
+        below: The same for the share below. Neither counts those exactly at the threshold.
+        of: "population" is everyone from whom these groups were sampled. "sample" is the values
+            of these very respondents, whose bins are known.
+        known_mean: A published mean, or a column with the mean of each row's group. Values move
+            within their bins until it is met, most of all in an open top bin. If the bins allow no
+            such mean, all values are rescaled or shifted, with a warning.
+        bin_means: A column with the published mean of each row's bin, or `{label: mean}`. Values
+            move within each bin until its mean is met. NaN leaves a bin as it is.
         data: Other rows to describe, such as a census table. Each group of a `(1|group)` term that
             the model has not seen gets its own draw from the population of groups.
         weights: A column, or a value for each row, saying how many people the row stands for. It
@@ -56,46 +66,46 @@ def summarize(
         ci_prob: The probability of the equal-tailed intervals.
         draws: The most posterior draws to use. By default all of them, unless that would take
             more than a few seconds: then evenly spaced ones, and at least 100.
-        random_seed: Makes the draws for new groups, and for hidden counts, repeatable.
+        random_seed: Makes the draws for new groups repeatable. All else is repeatable without it.
 
     Returns:
         One row for each group and statistic: the `by` columns, `statistic`, the posterior median
         `estimate`, the interval `lower` to `upper`, and `extrapolated`. That is how much of the
-        statistic, from 0 to 1, rests on what lies beyond the last stated edge, where only the
-        family speaks. A moment that does not exist is inf, or NaN if it has no limit. `attrs`
-        holds `draws` and `ci_prob`.
+        statistic, from 0 to 1, rests on what lies outside the group's stated edges, where the
+        answers say nothing of the shape. A moment that does not exist is inf, or NaN if it has no
+        limit. `attrs` holds `draws` and `ci_prob`.
+
+    Examples:
+        >>> import bambi as bmb, bambi_binned as bb, pandas as pd
+        >>> scale = ["Under 10", "10-20", "20-40", "40 or more"]
+        >>> table = pd.DataFrame({"bin": scale, "n": [20, 45, 25, 10]})
+        >>> model = bmb.Model("binned(bin, count=n) ~ 1", table, family=bb.Binned(scale))
+        >>> idata = bb.fit(model, random_seed=1, progressbar=False)
+        >>> bb.summarize(model, idata, stats=["median", "p90/p10"], above=20).statistic.tolist()
+        ['median', 'p90/p10', 'above 20']
     """
-    return summary.summarize(
-        read_spec(model),
-        idata,
-        by,
-        stats,
-        quantiles=quantiles,
-        above=above,
-        of=of,
-        known_mean=known_mean,
-        data=data,
-        weights=weights,
-        ci_prob=ci_prob,
-        draws=draws,
-        random_seed=random_seed,
-    )
+    spec = read_spec(model)
+    statistics = choose_statistics(spec.law, stats, quantiles, above, below, by)
+    target = Target(by, of, known_mean, bin_means, data, weights, draws, random_seed)
+    return summary.summarize(spec, idata, target, statistics, ci_prob)
 
 
 def statistic_draws(
     model: bmb.Model,
     idata: xr.DataTree,
     by: By = None,
-    stats: str | Sequence[str] | None = None,
+    stats: Stats = None,
     *,
     quantiles: Numbers = None,
     above: Numbers = None,
+    below: Numbers = None,
     of: Of = "population",
-    known_mean: Any = None,
+    known_mean: RowValues | float | None = None,
+    bin_means: RowValues | Mapping[str, float] | None = None,
     data: pd.DataFrame | None = None,
-    weights: Any = None,
+    weights: RowValues | None = None,
     draws: int | None = None,
-    random_seed: Any = None,
+    random_seed: Seed = None,
 ) -> xr.DataArray:
     """The posterior draws behind `summarize`, which describes the arguments.
 
@@ -105,38 +115,38 @@ def statistic_draws(
         An array with the dimensions `chain`, `draw`, `statistic` and, with `by`, one for the
         groups. For one `by` column that dimension has the column's name. For several it is
         `group`, with each column as a coordinate. `draw` holds the labels of the draws used.
+
+    Examples:
+        >>> import bambi as bmb, bambi_binned as bb, pandas as pd
+        >>> scale = ["Under 10", "10-20", "20-40", "40 or more"]
+        >>> table = pd.DataFrame({"bin": scale, "n": [20, 45, 25, 10]})
+        >>> model = bmb.Model("binned(bin, count=n) ~ 1", table, family=bb.Binned(scale))
+        >>> idata = bb.fit(model, random_seed=1, progressbar=False)
+        >>> draws = bb.statistic_draws(model, idata, stats=["mean", "median"])
+        >>> skew = draws.sel(statistic="mean") - draws.sel(statistic="median")
     """
-    return summary.statistic_draws(
-        read_spec(model),
-        idata,
-        by,
-        stats,
-        quantiles=quantiles,
-        above=above,
-        of=of,
-        known_mean=known_mean,
-        data=data,
-        weights=weights,
-        draws=draws,
-        random_seed=random_seed,
-    )
+    spec = read_spec(model)
+    statistics = choose_statistics(spec.law, stats, quantiles, above, below, by)
+    target = Target(by, of, known_mean, bin_means, data, weights, draws, random_seed)
+    return summary.statistic_draws(spec, idata, target, statistics)
 
 
 def contrast(
     model: bmb.Model,
     idata: xr.DataTree,
     by: By,
-    stat: str | float | None = None,
+    stat: Stat | None = None,
     kind: Literal["ratio", "difference"] = "ratio",
     *,
-    reference: Any = None,
+    reference: object = None,
     of: Of = "population",
-    known_mean: Any = None,
+    known_mean: RowValues | float | None = None,
+    bin_means: RowValues | Mapping[str, float] | None = None,
     data: pd.DataFrame | None = None,
-    weights: Any = None,
+    weights: RowValues | None = None,
     ci_prob: float = CI_PROB,
     draws: int | None = None,
-    random_seed: Any = None,
+    random_seed: Seed = None,
 ) -> pd.DataFrame:
     """Compare a statistic between groups, draw by draw.
 
@@ -156,19 +166,19 @@ def contrast(
         One row for each pair. The `by` columns name the first group, and the same with the suffix
         `_versus` the second. `estimate`, `lower` and `upper` describe the first over (or minus)
         the second, and `prob_greater` is the probability that the first is greater.
+
+    Examples:
+        >>> import bambi as bmb, bambi_binned as bb, pandas as pd
+        >>> scale = ["Under 10", "10-20", "20-40", "40 or more"]
+        >>> table = pd.DataFrame({"site": ["a"] * 4 + ["b"] * 4, "bin": scale * 2})
+        >>> table["n"] = [20, 45, 25, 10, 10, 30, 40, 20]
+        >>> model = bmb.Model("binned(bin, count=n) ~ site", table, family=bb.Binned(scale))
+        >>> idata = bb.fit(model, random_seed=1, progressbar=False)
+        >>> ratios = bb.contrast(model, idata, by="site", reference="a")
     """
-    return contrasts.contrast(
-        read_spec(model),
-        idata,
-        by,
-        stat,
-        kind,
-        reference=reference,
-        of=of,
-        known_mean=known_mean,
-        data=data,
-        weights=weights,
-        ci_prob=ci_prob,
-        draws=draws,
-        random_seed=random_seed,
-    )
+    if pd.api.types.is_list_like(stat):
+        raise ValueError(f"`stat` takes one statistic, not {stat!r}. Call contrast once for each.")
+    spec = read_spec(model)
+    statistic = choose_statistics(spec.law, stat, by=by)[0]
+    target = Target(by, of, known_mean, bin_means, data, weights, draws, random_seed)
+    return contrasts.contrast(spec, idata, target, statistic, kind, reference, ci_prob)

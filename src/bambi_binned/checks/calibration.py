@@ -12,7 +12,9 @@ from bambi_binned.checks.quantities import log_likelihood, parameters
 from bambi_binned.checks.workers import run_all, seeds
 from bambi_binned.estimates.arguments import whole_number
 from bambi_binned.estimates.fitted import Fitted
+from bambi_binned.estimates.statistics import MEDIAN
 from bambi_binned.estimates.summary import statistic_draws
+from bambi_binned.estimates.target import Target
 from bambi_binned.sampling import convergence_problems, sample
 from bambi_binned.sampling.graph import draw_prior
 from bambi_binned.spec import Spec
@@ -91,7 +93,9 @@ def _simulate(
     both = _truth_then_draws(truth, adjusted_posterior(spec, idata))
     tree = as_sampled(xr.DataTree.from_dict({"posterior": both}))
     values = parameters(both)
-    values["median"] = statistic_draws(spec, tree, stats="median", draws=RANKED_DRAWS + 1).values
+    # Every simulation has these very rows, so their mix of predictors is known.
+    target = Target(data=spec.frame, draws=RANKED_DRAWS + 1)
+    values["median"] = statistic_draws(spec, tree, target, [MEDIAN]).values
     values["log_likelihood"] = log_likelihood(Fitted.of(spec, tree))
     ranks = {name: _rank(name, x.ravel(), rng) for name, x in values.items()}
     return ranks, not convergence_problems(idata)

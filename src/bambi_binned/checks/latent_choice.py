@@ -1,7 +1,7 @@
 """How far the answers move under other latent families."""
 
 from collections.abc import Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -13,11 +13,11 @@ from bambi_binned.checks.cross_validation import Scores, score
 from bambi_binned.checks.predictive import ppc
 from bambi_binned.checks.workers import run_all, seeds
 from bambi_binned.estimates.arguments import CI_PROB, interval_ends, whole_number
-from bambi_binned.estimates.estimand import COMPONENT, splits_components
-from bambi_binned.estimates.groups import By, by_columns, group_rows
+from bambi_binned.estimates.groups import group_rows
 from bambi_binned.estimates.intervals import COLUMNS, median_and_interval
-from bambi_binned.estimates.statistics import choose_statistics
-from bambi_binned.estimates.summary import Numbers, Of, statistic_draws, summarize
+from bambi_binned.estimates.statistics import Statistic
+from bambi_binned.estimates.summary import statistic_draws, summarize
+from bambi_binned.estimates.target import Target, data_columns
 from bambi_binned.likelihood.law import Law
 from bambi_binned.sampling import ConvergenceWarning, convergence_problems, sample
 from bambi_binned.spec import Spec
@@ -48,16 +48,10 @@ class _Refit:
 
 def sensitivity(
     spec: Spec,
-    latents: Sequence[Any] | dict[str, Any] | str | None = None,
+    latents: Sequence[Any] | dict[str, Any] | str | None,
+    target: Target,
+    statistics: list[Statistic],
     *,
-    by: By = None,
-    stats: str | Sequence[str] | None = None,
-    quantiles: Numbers = None,
-    above: Numbers = None,
-    of: Of = "population",
-    known_mean: Any = None,
-    data: pd.DataFrame | None = None,
-    weights: Any = None,
     ci_prob: float = CI_PROB,
     draws: int = 1000,
     tune: int | None = None,
@@ -71,17 +65,14 @@ def sensitivity(
     interval_ends(ci_prob)
     whole_number(chains, "chains", least=1)
     whole_number(draws, "draws", least=25)
-    splits = splits_components(spec, by)
-    statistics = choose_statistics(spec.law, stats, quantiles, above, splits)
-    columns = [name for name in by_columns(by) if not (splits and name == COMPONENT)]
     reserved = "latent", "statistic", *COLUMNS, "extrapolated", *_FIT
-    group_rows(spec.frame if data is None else data, columns, reserved)
+    frame = spec.frame if target.data is None else target.data
+    group_rows(frame, data_columns(spec.law, target.by), reserved)
     specs = _rivals(spec, latents)
     require_same_answers(specs)
 
-    asked = {"by": by, "stats": [s.name for s in statistics], "of": of, "known_mean": known_mean}
-    asked |= {"data": data, "weights": weights}
-    refit = partial(_refit, specs, {"draws": draws, "tune": tune, "chains": chains}, asked, ci_prob)
+    settings = {"draws": draws, "tune": tune, "chains": chains}
+    refit = partial(_refit, specs, settings, target, statistics, ci_prob)
     tasks = list(zip(specs, seeds(random_seed, len(specs)), strict=True))
     results, errors = run_all(refit, tasks, "Refitting", n_jobs, progressbar)
     names = list(specs)
@@ -91,7 +82,7 @@ def sensitivity(
             message = " ".join([f"The {name} fit has not converged.", *result.problems])
             warn(message, ConvergenceWarning)
 
-    table = _side_by_side(refits, ci_prob)
+    table = _side_by_side(refits, statistics, ci_prob)
     errors_by_name = {names[number]: error for number, error in errors.items()}
     table.attrs = {"ci_prob": ci_prob, "unit": spec.response.unit, "errors": errors_by_name}
     return table
@@ -158,14 +149,16 @@ def _name(law: Law) -> str:
 def _refit(
     specs: dict[str, Spec],
     settings: dict[str, Any],
-    asked: dict[str, Any],
+    target: Target,
+    statistics: list[Statistic],
     ci_prob: float,
     task: tuple[str, int],
 ) -> _Refit:
     spec, seed = specs[task[0]], task[1]
     idata = sample(spec, **settings, random_seed=seed)
-    summary = summarize(spec, idata, **asked, ci_prob=ci_prob, random_seed=seed)
-    draws = statistic_draws(spec, idata, **asked, random_seed=seed).to_numpy()
+    target = replace(target, random_seed=seed)
+    summary = summarize(spec, idata, target, statistics, ci_prob)
+    draws = statistic_draws(spec, idata, target, statistics).to_numpy()
     return _Refit(
         summary,
         draws.T.reshape(len(summary), -1),
@@ -175,7 +168,9 @@ def _refit(
     )
 
 
-def _side_by_side(refits: dict[str, _Refit], ci_prob: float) -> pd.DataFrame:
+def _side_by_side(
+    refits: dict[str, _Refit], statistics: list[Statistic], ci_prob: float
+) -> pd.DataFrame:
     ranked = ranking({name: refit.scores for name, refit in refits.items()})
     most = min(refit.draws.shape[1] for refit in refits.values())
     tables, pooled, extrapolated, converged = [], [], 0.0, True
@@ -190,7 +185,7 @@ def _side_by_side(refits: dict[str, _Refit], ci_prob: float) -> pd.DataFrame:
             extrapolated = extrapolated + fit["weight"] * refit.summary["extrapolated"]
             converged &= not refit.problems
     stacked = refit.summary.assign(latent=STACKED, extrapolated=extrapolated, converged=converged)
-    ranks_high = stacked["statistic"].isin(["gini", "theil"]).to_numpy()[:, None]
+    ranks_high = np.resize([x.undefined_is_high for x in statistics], (len(stacked), 1))
     stacked[list(COLUMNS)] = median_and_interval(np.hstack(pooled), ci_prob, ranks_high).T
     table = pd.concat([*tables, stacked], ignore_index=True)
     table.insert(0, "latent", table.pop("latent"))

@@ -1,9 +1,9 @@
 """How far the answers move under stronger or weaker priors, without a refit."""
 
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import redirect_stdout
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,9 @@ from arviz_stats.base import array_stats
 
 from bambi_binned.checks.quantities import log_likelihood, parameters
 from bambi_binned.estimates.fitted import Fitted
-from bambi_binned.estimates.groups import By
-from bambi_binned.estimates.summary import Numbers, statistic_draws
+from bambi_binned.estimates.statistics import Statistic
+from bambi_binned.estimates.summary import statistic_draws
+from bambi_binned.estimates.target import Target
 from bambi_binned.spec import Spec
 from bambi_binned.spec.messages import without_deprecations
 from bambi_binned.spec.posterior import draws_in
@@ -27,13 +28,8 @@ _SAMPLES = ("chain", "draw")
 def prior_sensitivity(
     spec: Spec,
     idata: xr.DataTree,
-    by: By = None,
-    stats: str | Sequence[str] | None = None,
-    *,
-    quantiles: Numbers = None,
-    above: Numbers = None,
-    data: pd.DataFrame | None = None,
-    random_seed: Any = None,
+    target: Target,
+    wanted: list[Statistic],
     add_log_prior: Callable[[xr.DataTree], object],
 ) -> pd.DataFrame:
     """The table of `bb.prior_sensitivity`, which describes the arguments."""
@@ -42,10 +38,7 @@ def prior_sensitivity(
     if fitted.size < 100:
         raise ValueError(f"Power scaling needs at least 100 draws, but the fit has {fitted.size}.")
     posterior = draws_in(idata)
-    asked: dict[str, Any] = {"quantiles": quantiles, "above": above, "data": data}
-    statistics = statistic_draws(
-        spec, idata, by, stats, **asked, draws=fitted.size, random_seed=random_seed
-    )
+    statistics = statistic_draws(spec, idata, replace(target, draws=fitted.size), wanted)
     named = statistics.to_dataset("statistic")
     quantities = [*parameters(named).items(), *parameters(posterior).items()]
     values = np.array([draws for _, draws in quantities], dtype=float)

@@ -10,8 +10,10 @@ from bambi_binned.checks.predictive import ppc
 from bambi_binned.checks.workers import run_all, seeds
 from bambi_binned.estimates.arguments import CI_PROB, interval_ends, whole_number
 from bambi_binned.estimates.intervals import COLUMNS
-from bambi_binned.estimates.statistics import choose_statistics
-from bambi_binned.estimates.summary import Numbers, summarize
+from bambi_binned.estimates.statistic_names import Numbers, choose_statistics
+from bambi_binned.estimates.statistics import Statistic
+from bambi_binned.estimates.summary import summarize
+from bambi_binned.estimates.target import Target
 from bambi_binned.sampling import convergence_problems, sample
 from bambi_binned.spec import Spec
 from bambi_binned.spec.budgets import require_room
@@ -39,14 +41,15 @@ def misspecification(
     spec.require_no_edits("misspecification")
     interval_ends(ci_prob)
     whole_number(simulations, "simulations", least=1)
-    names = [s.name for s in choose_statistics(spec.law, ("median", "mean"), quantiles)]
+    statistics = choose_statistics(spec.law, ("median", "mean"), quantiles)
+    names = [statistic.name for statistic in statistics]
     true = _true_values(truth, names, spec.law.latent.is_count)
     people = int(spec.response.answers.frequency.sum())
     what = f"Simulating {people:,} respondents"
     require_room(_VALUES_A_PERSON * people, what, "Scale the counts down.")
 
     settings = {"draws": draws, "tune": tune, "chains": chains}
-    simulate = partial(_simulate, spec, truth, names, ci_prob, settings)
+    simulate = partial(_simulate, spec, truth, statistics, ci_prob, settings)
     results, errors = run_all(
         simulate, seeds(random_seed, simulations), "Simulating", n_jobs, progressbar
     )
@@ -108,7 +111,7 @@ def _draw(truth: Any, size: int, rng: np.random.Generator) -> np.ndarray:
 def _simulate(
     spec: Spec,
     truth: Any,
-    names: list[str],
+    statistics: list[Statistic],
     ci_prob: float,
     settings: dict[str, Any],
     seed: int,
@@ -117,6 +120,6 @@ def _simulate(
     people = response.answers.one_each()
     spec = spec.with_answers(response.record(rng, _draw(truth, len(people), rng), people))
     idata = sample(spec, **settings, cores=1, random_seed=rng)
-    summary = summarize(spec, idata, stats=names, ci_prob=ci_prob, random_seed=rng)
+    summary = summarize(spec, idata, Target(random_seed=rng), statistics, ci_prob)
     p_value = ppc(spec, idata, random_seed=rng).attrs["p_value"]
     return summary[list(COLUMNS)].to_numpy(), p_value, not convergence_problems(idata)

@@ -1,17 +1,17 @@
 """Ratios and differences between groups."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from bambi_binned.estimates.arguments import CI_PROB, interval_ends
-from bambi_binned.estimates.estimand import Estimand, splits_components
-from bambi_binned.estimates.groups import By, by_columns, group_names
+from bambi_binned.estimates.estimand import Estimand
+from bambi_binned.estimates.groups import by_columns, group_names
 from bambi_binned.estimates.intervals import COLUMNS, median_and_interval
-from bambi_binned.estimates.statistics import choose_statistics
-from bambi_binned.estimates.summary import Of
+from bambi_binned.estimates.statistics import Statistic
+from bambi_binned.estimates.target import Target
 from bambi_binned.spec import Spec
 from bambi_binned.spec.messages import warn
 
@@ -22,46 +22,24 @@ _AT_ONCE = 200_000
 def contrast(
     spec: Spec,
     idata: xr.DataTree,
-    by: By,
-    stat: str | float | None = None,
+    target: Target,
+    statistic: Statistic,
     kind: Literal["ratio", "difference"] = "ratio",
-    *,
-    reference: Any = None,
-    of: Of = "population",
-    known_mean: Any = None,
-    data: pd.DataFrame | None = None,
-    weights: Any = None,
+    reference: object = None,
     ci_prob: float = CI_PROB,
-    draws: int | None = None,
-    random_seed: Any = None,
 ) -> pd.DataFrame:
-    """The table of `bb.contrast`, which describes the arguments."""
+    """The table of `bb.contrast`."""
     interval_ends(ci_prob)
     if kind not in ("ratio", "difference"):
         raise ValueError(f'`kind` must be "ratio" or "difference", not {kind!r}.')
-    if pd.api.types.is_list_like(stat):
-        raise ValueError(f"`stat` takes one statistic, not {stat!r}. Call contrast once for each.")
-    law, splits = spec.law, splits_components(spec, by)
-    statistics = choose_statistics(law, stat, by_component=splits)[:1]
-    estimand = Estimand.of(
-        spec,
-        idata,
-        by,
-        statistics,
-        (*COLUMNS, "prob_greater", *(f"{name}_versus" for name in by_columns(by))),
-        of=of,
-        known_mean=known_mean,
-        data=data,
-        weights=weights,
-        draws=draws,
-        random_seed=random_seed,
-    )
+    reserved = *COLUMNS, "prob_greater", *(f"{name}_versus" for name in by_columns(target.by))
+    estimand = Estimand.of(spec, idata, target, [statistic], reserved)
     labels = estimand.labels
     first, second = _pairs(labels, reference)
     values = estimand.all_draws()[0]
     if kind == "ratio" and (values < 0).any():
         warn(
-            f"The {statistics[0].name} is negative in some draws, so its ratios are hard to read. "
+            f"The {statistic.name} is negative in some draws, so its ratios are hard to read. "
             'Consider kind="difference".'
         )
     step = max(1, _AT_ONCE // values.shape[1])
@@ -72,7 +50,7 @@ def contrast(
     sides = labels.iloc[first], labels.iloc[second].add_suffix("_versus")
     table = pd.concat([side.reset_index(drop=True) for side in sides], axis=1)
     table[[*COLUMNS, "prob_greater"]] = numbers.T
-    table.attrs = {"statistic": statistics[0].name, "kind": kind}
+    table.attrs = {"statistic": statistic.name, "kind": kind}
     table.attrs |= {"draws": estimand.fitted.size, "ci_prob": ci_prob}
     return table
 
@@ -85,7 +63,7 @@ def _compare(first: np.ndarray, second: np.ndarray, kind: str, ci_prob: float) -
     return np.vstack([summary, greater])
 
 
-def _pairs(labels: pd.DataFrame, reference: Any) -> tuple[np.ndarray, np.ndarray]:
+def _pairs(labels: pd.DataFrame, reference: object) -> tuple[np.ndarray, np.ndarray]:
     if len(labels) < 2:
         raise ValueError("A contrast needs two groups or more. Name a column that varies in `by`.")
     if reference is None:

@@ -8,13 +8,14 @@ import pandas as pd
 import xarray as xr
 
 from bambi_binned.estimates.arguments import CI_PROB, interval_ends
-from bambi_binned.estimates.blend import Blend
+from bambi_binned.estimates.distribution import GroupDistribution, Measured
 from bambi_binned.estimates.estimand import Estimand
 from bambi_binned.estimates.groups import By
 from bambi_binned.estimates.intervals import COLUMNS
-from bambi_binned.estimates.moments import Measured
 from bambi_binned.estimates.statistics import Statistic
 from bambi_binned.estimates.summary import summary_table
+from bambi_binned.estimates.target import Target
+from bambi_binned.latent import Axis
 from bambi_binned.spec import Spec
 
 
@@ -36,7 +37,7 @@ def curves(
             quantity, and "axis_density" per unit of the family's axis, such as the natural log.
             For counts both are the probability of the value. Densities leave out point masses.
         by: As in `summarize`. With "component", curves are multiplied by the component's share of
-            the group, so that they add up to the group's curve (less any mass at zero).
+            the group, so that they add up to the curve of those who are not at an exact zero.
         draws: The most draws to use. By default half of what `summarize` would allow.
         **options: `of`, `known_mean`, `data`, `weights` and `random_seed`, as in `summarize`.
 
@@ -49,22 +50,35 @@ def curves(
         raise ValueError("`grid` must be a list of finite numbers in the scale's units.")
     if kind not in ("cdf", "density", "axis_density"):
         raise ValueError(f'`kind` must be "cdf", "density" or "axis_density", not {kind!r}.')
-    points = [Statistic(kind, partial(_height, kind, value), 2) for value in grid]
-    reserved = ("value", *COLUMNS)
-    estimand = Estimand.of(spec, idata, by, points, reserved, draws=draws, haste=2, **options)
-    table = summary_table(estimand, ci_prob, extrapolated=False)
+    axis = spec.law.latent.axis
+    if kind != "cdf" and (spec.law.latent.is_count or spec.response.whole):
+        heights = [partial(_probability, value) for value in grid]
+    elif kind == "cdf":
+        heights = [partial(_cdf, value) for value in grid]
+    else:
+        heights = [
+            partial(_density, value, axis if kind == "axis_density" else None) for value in grid
+        ]
+    points = [Statistic(kind, height, work=2) for height in heights]
+    target = Target(by, draws=draws, **options)
+    estimand = Estimand.of(spec, idata, target, points, ("value", *COLUMNS), share_of_draws=0.5)
+    table = summary_table(estimand, ci_prob).drop(columns="extrapolated")
     table.insert(estimand.labels.shape[1], "value", np.tile(grid, len(estimand.labels)))
     return table
 
 
-def _height(kind: str, value: float, blend: Blend) -> Measured:
-    axis, position = blend.axis, blend.position(value)
-    below, _, height = blend.tails(position)
-    if kind == "cdf":
-        height = np.minimum(below, 1.0) * (value >= axis.bottom)
-    elif axis.kind == "count":
-        height = below - blend.tails(position - 1)[0]
-    elif kind == "density" or axis.is_linear:
-        slope = np.exp(axis.log_slope(np.asarray(value / blend.multiplier))) / blend.multiplier
-        height = np.where(height > 0, height * slope, 0.0)
-    return height * blend.mass, 0.0
+def _cdf(value: float, group: GroupDistribution) -> Measured:
+    return Measured(np.minimum(group.cdf(value), 1.0) * group.facts.share)
+
+
+def _probability(value: float, group: GroupDistribution) -> Measured:
+    """That of the whole number nearest to the value."""
+    count = np.round(value)
+    return Measured((group.cdf(count) - group.cdf(count - 1)) * group.facts.share)
+
+
+def _density(value: float, axis: Axis | None, group: GroupDistribution) -> Measured:
+    """For each unit of `axis`, or else of the quantity."""
+    slope = np.exp(axis.log_slope(np.asarray(value))) if axis else 1.0
+    density = group.density(value)
+    return Measured(np.where(density > 0, density / slope, 0.0) * group.facts.share)

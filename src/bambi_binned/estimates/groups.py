@@ -77,3 +77,21 @@ def _sorted_codes(column: pd.Series) -> tuple[np.ndarray, int]:
     except (TypeError, NotImplementedError):
         order = values.map(str).argsort()
     return np.append(np.argsort(order), len(values))[codes], len(values) + 1
+
+
+def matching_groups(frame: pd.DataFrame, labels: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """Group `frame` by those columns of `labels` that it has.
+
+    Returns each row's group, and for each row of `labels` the group with its values, or -1.
+    """
+    columns = [name for name in labels if name in frame]
+    group, own = group_rows(frame, columns)
+    if not columns:
+        return group, np.zeros(len(labels), dtype=np.int64)
+    # The number 7 and the text "7" are the same team.
+    numbers = {values: place for place, values in enumerate(_as_text(own))}
+    return group, np.array([numbers.get(values, -1) for values in _as_text(labels[columns])])
+
+
+def _as_text(labels: pd.DataFrame) -> list[tuple[str, ...]]:
+    return [tuple(map(str, row)) for row in labels.itertuples(index=False, name=None)]

@@ -1,7 +1,5 @@
 """What can be said of each respondent: plausible values, and membership of a component."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -9,8 +7,9 @@ import xarray as xr
 from bambi_binned.estimates.arguments import whole_number
 from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.estimates.groups import By, by_columns, column_of
-from bambi_binned.estimates.hidden import draw_values
+from bambi_binned.estimates.hidden_values import draw_values
 from bambi_binned.estimates.respondents import answers_in
+from bambi_binned.estimates.target import Seed
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.likelihood.simulation import positions, responsibilities
@@ -27,22 +26,22 @@ def impute(
     *,
     by: By = None,
     data: pd.DataFrame | None = None,
-    random_seed: Any = None,
+    random_seed: Seed = None,
 ) -> pd.DataFrame:
     """The table of `bb.impute`, which describes the arguments."""
     whole_number(draws, "draws", 1)
     rng = np.random.default_rng(random_seed)
-    fitted, answers = Fitted.of(spec, idata, data, random_seed=rng), answers_in(spec, data)
+    fitted = Fitted.of(spec, idata, data, random_seed=rng)
+    answers = answers_in(spec, data)
     size = int(answers.frequency.sum())
-    what, fix = f"{draws:,} values for each of {size:,} people", "Ask for fewer `draws` or rows."
-    require_room(size * (int(draws) + 10), what, fix)
+    what = f"{draws:,} values for each of {size:,} people"
+    require_room(size * (int(draws) + 10), what, "Ask for fewer `draws` or rows.")
     people = answers if (answers.frequency == 1).all() else answers.one_each()
     names = [f"draw_{number}" for number in range(1, draws + 1)]
     front = _copied_columns(fitted.frame, by, people.row, names)
-    values = draw_values(
-        fitted, people, (2 * np.arange(draws) + 1) * fitted.size // (2 * draws), rng
-    )
-    if fitted.spec.law.latent.is_count:
+    evenly_spaced = (2 * np.arange(draws) + 1) * fitted.size // (2 * draws)
+    values = draw_values(fitted, people, evenly_spaced, rng)
+    if spec.law.latent.is_count or spec.response.whole:
         values = values.astype(np.int64)
     return _after(front, values.T, names)
 
@@ -54,7 +53,7 @@ def membership(
     by: By = None,
     data: pd.DataFrame | None = None,
     draws: int | None = None,
-    random_seed: Any = None,
+    random_seed: Seed = None,
 ) -> pd.DataFrame:
     """The table of `bb.membership`, which describes the arguments."""
     law = spec.law
@@ -71,7 +70,8 @@ def membership(
     cell, first = distinct_rows([pattern, answers.lower, answers.upper], len(answers))
     lower, upper = positions(law, answers.lower[first], answers.upper[first])
     width = len(first) * law.components
-    fitted, total = fitted.within_budget(_WORK_PER_COMPONENT * width, draws), np.zeros(1)
+    fitted = fitted.within_budget(_WORK_PER_COMPONENT * width, draws)
+    total = np.zeros(1)
     for run in fitted.chunks(width):
         shares, parts = law.split(fitted.eta(pattern[first], run))
         total = total + responsibilities(law, shares, parts, lower, upper).sum(axis=0)

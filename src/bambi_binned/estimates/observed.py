@@ -89,7 +89,7 @@ def _by_group(
 ) -> pd.DataFrame:
     """A group in which nobody answered has no rows."""
     frame = spec.frame if data is None else data
-    answers = counted_answers(spec, frame, data, "sample", weights)
+    answers = counted_answers(spec, data, weights, needs_answers=True)
     answers = answers.take(answers.answered)
     if not len(answers):
         raise ValueError("`data` holds no answer: every row is a non-answer or has no weight.")

@@ -1,95 +1,97 @@
-"""Distributions as weighted atoms, from which any moment is a sum.
+"""Expectations as sums over tanh-sinh nodes in probability.
 
-The atoms are tanh-sinh nodes in probability. They crowd towards 0 and 1 so fast that a few dozen
-integrate even a tail whose mean barely exists.
+The nodes crowd towards 0 and 1 so fast that a few dozen integrate even a tail whose mean barely
+exists.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.special import log_expit, logit
 
+from bambi_binned.estimates.distribution import Values, weighted_sum
+
 STEP = 0.25
 # How far the nodes run, in the rule's own variable: to tail probabilities of e^-19, e^-140 and
 # e^-580. The last is as far as the square of a value with a finite variance fits in a float.
-BOUNDED, LIGHT, HEAVY = 2.5, 4.5, 5.9
+BOUNDED_REACH = 2.5
+LIGHT_TAIL_REACH = 4.5
+HEAVY_TAIL_REACH = 5.9
 
 
 @dataclass(frozen=True)
 class Rule:
-    """Nodes as [piece, node], or as [1, node] if all pieces have the same."""
+    """Nodes as [cell, node], or as [1, node] if all cells have the same."""
 
     nodes: np.ndarray
     step: float
 
     @classmethod
-    def of(cls, down: float, up: float, step: float, phases: Any = 0.5) -> "Rule":
-        """A phase, from 0 to 1, shifts the nodes of a piece by that part of a step."""
+    def of(cls, down: float, up: float, step: float, shifts: Values = 0.5) -> "Rule":
+        """A shift, from 0 to 1, moves the nodes of a cell by that part of a step."""
         places = np.arange(-round(down / step), round(up / step))
-        return cls(step * (places + np.reshape(phases, (-1, 1))), step)
+        return cls(step * (places + np.reshape(shifts, (-1, 1))), step)
 
-    def log_shares(self) -> tuple[np.ndarray, np.ndarray]:
+    def log_tails(self) -> tuple[np.ndarray, np.ndarray]:
         """The log probability below and above each node."""
-        odds = np.pi * np.sinh(self.nodes)
-        return log_expit(odds), log_expit(-odds)
+        log_odds = np.pi * np.sinh(self.nodes)
+        return log_expit(log_odds), log_expit(-log_odds)
 
-    def masses(self) -> np.ndarray:
-        masses = np.cosh(self.nodes) * np.exp(np.add(*self.log_shares()))
-        return masses / masses.sum(axis=-1, keepdims=True)
+    def weights(self) -> np.ndarray:
+        weights = np.cosh(self.nodes) * np.exp(np.add(*self.log_tails()))
+        return weights / weights.sum(axis=-1, keepdims=True)
 
-    def lag(self) -> np.ndarray:
-        """By how much the masses, added up to the middle of each atom, miss its probability."""
-        masses = self.masses()
-        return np.exp(self.log_shares()[0]) - (masses.cumsum(axis=-1) - masses / 2)
+    def cdf_error(self) -> np.ndarray:
+        """By how much the weights, added up to the middle of each node, miss its probability."""
+        weights = self.weights()
+        return np.exp(self.log_tails()[0]) - (weights.cumsum(axis=-1) - weights / 2)
 
-    def place(self, below: np.ndarray, above: np.ndarray) -> np.ndarray:
-        """How many atoms lie below a point with these tails, with a fraction for the last."""
-        odds = np.where(below < above, 1, -1) * logit(np.minimum(below, above))
-        place = (np.arcsinh(odds / np.pi) - self.nodes[:, 0]) / self.step + 0.5
-        return np.clip(place, 0, self.nodes.shape[1])
+    def nodes_below(self, below: np.ndarray, above: np.ndarray) -> np.ndarray:
+        """How many nodes lie below a point with these tails, with a fraction for the last."""
+        log_odds = np.where(below < above, 1, -1) * logit(np.minimum(below, above))
+        count = (np.arcsinh(log_odds / np.pi) - self.nodes[:, 0]) / self.step + 0.5
+        return np.clip(count, 0, self.nodes.shape[1])
 
 
 @dataclass(frozen=True)
-class Atoms:
-    """The values `offset + factor * unit`. Pieces that differ only by those two share `unit`.
+class Quadrature:
+    """A rule applied to each cell's distribution, whose values are `offset + factor * standard`.
 
     Attributes:
-        weight: Of each piece, as [draw, group, piece], like `offset` and `factor`.
-        unit: As [draw, group, piece, atom]. Any axis but the last may have length 1.
-        masses: Of each atom within its piece.
-        place: How many atoms of each piece lie within the last stated edge.
-        lag: See `Rule.lag`. It is 0 where the atoms are the distribution itself.
+        weight: Each cell's share of its group, as [draw, group, cell] like `offset` and `factor`.
+        standard: As [draw, group, cell, node]. Cells that differ only in location share it, so any
+            axis but the last may have length 1.
     """
 
     weight: np.ndarray
-    unit: np.ndarray
-    masses: np.ndarray
-    place: np.ndarray
-    offset: Any = 0.0
-    factor: Any = 1.0
-    lag: Any = 0.0
+    rule: Rule
+    standard: np.ndarray
+    offset: Values = 0.0
+    factor: Values = 1.0
 
     def values(self) -> np.ndarray:
-        values = np.expand_dims(self.factor, -1) * self.unit + np.expand_dims(self.offset, -1)
+        values = np.expand_dims(self.factor, -1) * self.standard + np.expand_dims(self.offset, -1)
         return np.broadcast_to(values, (*self.weight.shape, values.shape[-1]))
 
-    def expect(self, terms: Any) -> np.ndarray:
-        """Each piece's mean of `terms`, and its part from beyond the edge, on a new axis 0."""
-        terms = self.masses * terms
-        count = terms.shape[-1]
+    def cell_means(self, terms: Values) -> np.ndarray:
+        """Each cell's mean of `terms`, which have a value for each node."""
+        return (self.rule.weights() * terms).sum(axis=-1)
+
+    def mean(self) -> np.ndarray:
+        """What these cells add to their group's mean."""
+        return weighted_sum(self.weight, self.offset + self.factor * self.cell_means(self.standard))
+
+    def outside(self, terms: Values, first: np.ndarray, last: np.ndarray) -> np.ndarray:
+        """What `cell_means` gets from the `first` lowest nodes and those after the `last`."""
+        terms = self.rule.weights() * terms
         terms = terms.reshape((1,) * (4 - terms.ndim) + terms.shape)
-        from_here = terms[..., ::-1].cumsum(axis=-1)[..., ::-1]
-        place = np.broadcast_to(self.place, self.weight.shape)
-        last = np.minimum(place.astype(np.intp), count - 1)
-        flat = last + count * np.arange(terms.size // count).reshape(terms.shape[:-1])
-        beyond = from_here.ravel()[flat] - (place - last) * terms.ravel()[flat]
-        return np.stack([np.broadcast_to(from_here[..., 0], beyond.shape), beyond])
-
-    def total(self, per_piece: np.ndarray) -> np.ndarray:
-        return weighted_sum(self.weight, per_piece)
+        count = terms.shape[-1]
+        return _sum_of_first(terms, first) + _sum_of_first(terms[..., ::-1], count - last)
 
 
-def weighted_sum(weight: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Along the last axis. Much faster than `sum` where that axis is short."""
-    return np.einsum("...k,...k->...", weight, values)
+def _sum_of_first(terms: np.ndarray, count: np.ndarray) -> np.ndarray:
+    """The sum of the first `count` terms along the last axis, with a fraction of the last."""
+    node = np.minimum(count.astype(np.intp), terms.shape[-1] - 1)[..., None]
+    through = np.take_along_axis(terms.cumsum(axis=-1), node, axis=-1)
+    own = np.take_along_axis(terms, node, axis=-1)
+    return (through - (node + 1 - count[..., None]) * own)[..., 0]

@@ -1,8 +1,8 @@
 """The answers that an estimate is about, and how much each counts."""
 
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,38 +13,76 @@ from bambi_binned.spec import Spec
 from bambi_binned.spec.columns import numbers, refuse_rows
 from bambi_binned.spec.response import MissingResponse
 
+type RowValues = Hashable | pd.Series | np.ndarray | Sequence[float]
+"""The name of a column, or a value for each row."""
 
-def answers_in(spec: Spec, data: pd.DataFrame | None, required: bool = False) -> Answers:
+
+def answers_in(spec: Spec, data: pd.DataFrame | None) -> Answers:
     """The model's own answers, or those in `data`. Rows without the response are non-answers."""
-    if data is None:
-        return spec.response.answers
-    with suppress(*(() if required else (MissingResponse,))):
+    with suppress(MissingResponse):
         return spec.response_for(data).answers
-    return unanswered(len(data))
-
-
-def unanswered(rows: int, mass: Any = 1.0) -> Answers:
-    return Answers.of(np.broadcast_to(-np.inf, rows), np.broadcast_to(np.inf, rows), weight=mass)
+    assert data is not None
+    return _non_answers(len(data))
 
 
 def counted_answers(
-    spec: Spec, frame: pd.DataFrame, data: pd.DataFrame | None, of: str, weights: Any
+    spec: Spec, data: pd.DataFrame | None, weights: RowValues | None, needs_answers: bool
 ) -> Answers:
-    """What is known of each respondent under this estimand, with the mass that they stand for."""
-    if of not in ("population", "sample"):
-        raise ValueError(f'`of` must be "population" or "sample", not {of!r}.')
-    given = None if weights is None else _weights(frame, weights)
-    if of == "population":
-        own = spec.response.answers
-        if given is None and (len(own) > own.row[-1] + 1 or (own.mass != 1).any()):
-            answers = answers_in(spec, data if data is None else _completed(spec, data))
-            given = np.bincount(answers.row, answers.mass, len(frame))
-        return unanswered(len(frame), 1.0 if given is None else given)
-    answers = answers_in(spec, data, required=True)
-    if given is None:
+    """The described respondents. Each one's weight is the number of people that they stand for."""
+    frame = spec.frame if data is None else data
+    if data is None or needs_answers:
+        answers = _with_stated_weights(spec, data)
+    else:
+        answers = _non_answers(len(data))
+        is_weighted = spec.response.is_table or (spec.answers.mass != 1).any()
+        if weights is None and (is_weighted or "weight" in spec.call.options):
+            with suppress(MissingResponse):
+                answers = _with_stated_weights(spec, _completed(spec, data))
+    if weights is None:
         return answers
+    if not needs_answers:
+        # A row in which nobody was counted can still stand for people.
+        is_empty = np.bincount(answers.row, answers.frequency, len(frame)) == 0
+        answers = replace(answers, frequency=answers.frequency + is_empty[answers.row])
     people = np.bincount(answers.row, answers.frequency, len(frame))
-    return replace(answers, weight=(given / np.maximum(people, 1))[answers.row])
+    return replace(answers, weight=(_weights(frame, weights) / np.maximum(people, 1))[answers.row])
+
+
+def as_seen(answers: Answers) -> Answers:
+    """The answers, narrowed to the range in which each respondent could be seen."""
+    is_open = answers.lower < answers.upper
+    lower = np.where(is_open, np.maximum(answers.lower, answers.seen_above), answers.lower)
+    upper = np.where(is_open, np.minimum(answers.upper, answers.seen_below), answers.upper)
+    return replace(answers, lower=lower, upper=upper)
+
+
+def outer_bounds(answers: Answers, group: np.ndarray, groups: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each group's lowest and highest finite bound, on a side where someone's answer is open.
+
+    They are infinite elsewhere, since the group's scale may then reach further than its answers.
+    """
+    is_answer = np.isfinite(answers.lower) | np.isfinite(answers.upper)
+
+    def highest(lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+        bound = np.full(groups, -np.inf)
+        np.maximum.at(bound, group, np.where(np.isfinite(upper), upper, lower))
+        has_open = np.bincount(group, is_answer & np.isinf(upper), groups) > 0
+        return np.where(has_open, bound, np.inf)
+
+    return -highest(-answers.upper, -answers.lower), highest(answers.lower, answers.upper)
+
+
+def _non_answers(rows: int) -> Answers:
+    return Answers.of(np.broadcast_to(-np.inf, rows), np.broadcast_to(np.inf, rows))
+
+
+def _with_stated_weights(spec: Spec, data: pd.DataFrame | None) -> Answers:
+    """Survey weights as the user gave them. The likelihood has them rescaled."""
+    answers = spec.response_for(data).answers
+    if "weight" not in spec.call.options:
+        return answers
+    call = spec.call if data is None else spec.formulas.call(data)
+    return replace(answers, weight=numbers(call.options["weight"])[answers.row])
 
 
 def _completed(spec: Spec, data: pd.DataFrame) -> pd.DataFrame:
@@ -58,7 +96,7 @@ def _completed(spec: Spec, data: pd.DataFrame) -> pd.DataFrame:
     return data.assign(**{x: spec.frame[x].iloc[row] for x in columns if x not in kept})
 
 
-def row_values(frame: pd.DataFrame, values: Any, argument: str) -> pd.Series:
+def row_values(frame: pd.DataFrame, values: RowValues, argument: str) -> pd.Series:
     """A value for each row, from a column's name, a Series with the rows' index, or an array."""
     if not pd.api.types.is_list_like(values):
         return column_of(frame, values, argument)
@@ -79,10 +117,10 @@ def row_values(frame: pd.DataFrame, values: Any, argument: str) -> pd.Series:
     return pd.Series(np.asarray(values), frame.index, name=argument)
 
 
-def _weights(frame: pd.DataFrame, weights: Any) -> np.ndarray:
+def _weights(frame: pd.DataFrame, weights: RowValues) -> np.ndarray:
     column = row_values(frame, weights, "weights")
     values = numbers(column)
     refuse_rows(column, (values < 0) | np.isinf(values), "is not a weight. Use 0 or more.")
     if not values.any():
         raise ValueError(f"Every weight in column {column.name!r} is 0. Check the column.")
-    return values / values.max()
+    return values

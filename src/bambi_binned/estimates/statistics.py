@@ -1,113 +1,179 @@
-"""The statistics by name."""
+"""The statistics, as functions of a group's distribution."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import partial
-from numbers import Real
-from typing import Any
 
 import numpy as np
 
-from bambi_binned.estimates import moments
-from bambi_binned.estimates.arguments import listed
-from bambi_binned.estimates.blend import Blend
-from bambi_binned.likelihood.law import Law
+from bambi_binned.estimates.distribution import GroupDistribution, Measured, Values, share_of
 
 
 @dataclass(frozen=True)
 class Statistic:
-    """A function of a blend, which gives the value and how much of it is extrapolated.
+    """A number that describes a group.
 
     Attributes:
-        work: Roughly what it costs for each piece, in evaluations of a tail.
-        integrates: Whether it needs atoms.
+        name: What its rows are called in a table.
+        work: Roughly what it costs for each cell of a mixture, in evaluations of a tail.
+        integrates: Whether it is an integral over the distribution, as a mean is.
+        in_units: Whether it has the unit of the hidden quantity.
+        undefined_is_high: Whether it lacks a value only where it would be beyond measure.
     """
 
     name: str
-    measure: Callable[[Blend], moments.Measured]
+    measure: Callable[[GroupDistribution], Measured]
     work: int
     integrates: bool = False
+    in_units: bool = False
+    undefined_is_high: bool = False
 
 
-def _quantile(p: float, blend: Blend) -> moments.Measured:
-    position = blend.quantile(p)
-    return blend.axis.backward(position) * blend.multiplier, position > blend.edge
+def quantile(p: float, name: str | None = None) -> Statistic:
+    return Statistic(name or f"q{100 * p:.12g}", partial(_quantile, p), 5, in_units=True)
 
 
-def _above(threshold: float, blend: Blend) -> moments.Measured:
-    position = blend.position(threshold)
-    below, above, _ = blend.tails(position)
-    # A threshold below the axis has the zeros above it too.
-    above = np.where(threshold < blend.axis.bottom, below + above, above)
-    return np.minimum(above, 1.0), (position > blend.edge) & (above > 0)
+def quantile_ratio(high: float, low: float) -> Statistic:
+    name = f"p{100 * high:.12g}/p{100 * low:.12g}"
+    return Statistic(name, partial(_quantile_ratio, high, low), 10)
 
 
-_NAMED = {
-    statistic.name: statistic
-    for statistic in (
-        Statistic("median", partial(_quantile, 0.5), 5),
-        Statistic("mean", moments.mean, 5, True),
-        Statistic("sd", moments.sd, 10, True),
-        Statistic("gini", moments.gini, 150, True),
-        Statistic("theil", moments.theil, 40, True),
-        Statistic("rate", moments.rate, 1),
-        Statistic("share", lambda blend: (blend.share, 0.0), 1),
-    )
-}
-_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
+def share_above(value: float) -> Statistic:
+    return Statistic(f"above {value:.12g}", partial(_share_above, value), 2)
 
 
-def choose_statistics(
-    law: Law, stats: Any, quantiles: Any = None, above: Any = None, by_component: bool = False
-) -> list[Statistic]:
-    """The statistics that the arguments ask for, each once, in order."""
-    names = listed(("rate" if law.latent.is_count else "median") if stats is None else stats)
-    chosen = [_find(name) for name in names]
-    chosen += [_quantile_statistic(p) for p in listed(quantiles)]
-    chosen += [_above_statistic(threshold) for threshold in listed(above)]
-    if _NAMED["rate"] in chosen and not law.latent.is_count:
-        raise ValueError('"rate" is a statistic of counts. For binned answers use "mean".')
-    if _NAMED["share"] in chosen and not by_component:
+def share_below(value: float) -> Statistic:
+    return Statistic(f"below {value:.12g}", partial(_share_below, value), 2)
+
+
+def share_between(lower: float, upper: float) -> Statistic:
+    """The share from `lower` up to, but not including, `upper`."""
+    return Statistic(f"{lower:.12g} to {upper:.12g}", partial(_share_between, lower, upper), 4)
+
+
+def share_relative(side: str, fraction: float, base: Statistic) -> Statistic:
+    """The share "above" or "below" a fraction of another statistic of the same group."""
+    name = f"{side} {100 * fraction:.12g}% of {base.name}"
+    share = _share_above if side == "above" else _share_below
+    measure = partial(_share_relative, share, fraction, base)
+    return Statistic(name, measure, base.work + 2, base.integrates)
+
+
+def bottom_share(p: float) -> Statistic:
+    """The share of the total that the lowest `p` of the people hold: the Lorenz curve at `p`."""
+    return Statistic(f"bottom {100 * p:.12g}%", partial(_bottom_share, p), 100, integrates=True)
+
+
+def top_share(p: float) -> Statistic:
+    return Statistic(f"top {100 * p:.12g}%", partial(_top_share, p), 100, integrates=True)
+
+
+def capped_mean(cap: float) -> Statistic:
+    """The mean after every value above `cap` is set to it."""
+    name = f"mean up to {cap:.12g}"
+    return Statistic(name, partial(_capped_mean, cap), 100, integrates=True, in_units=True)
+
+
+def users_function(name: str, function: Callable[[GroupDistribution], Values]) -> Statistic:
+    return Statistic(name, partial(_users_function, name, function), 50, integrates=True)
+
+
+def _quantile(p: float, group: GroupDistribution) -> Measured:
+    value = group.quantile(p)
+    return Measured(value, group.is_extrapolated(value))
+
+
+def _quantile_ratio(high: float, low: float, group: GroupDistribution) -> Measured:
+    top = _quantile(high, group)
+    bottom = _quantile(low, group)
+    ratio = np.where(bottom.value < 0, np.nan, top.value / bottom.value)
+    return Measured(ratio, np.maximum(top.extrapolated, bottom.extrapolated))
+
+
+def _cut(share: np.ndarray, value: Values, group: GroupDistribution) -> Measured:
+    """A share on one side of a value. If it is everyone or nobody, no shape has a say in it."""
+    splits = (share > 0) & (share < 1)
+    return Measured(np.minimum(share, 1.0), group.is_extrapolated(value) & splits)
+
+
+def _share_above(value: Values, group: GroupDistribution) -> Measured:
+    return _cut(group.sf(value), value, group)
+
+
+def _share_below(value: Values, group: GroupDistribution) -> Measured:
+    return _cut(group.share_below(value), value, group)
+
+
+def _share_between(lower: float, upper: float, group: GroupDistribution) -> Measured:
+    start = _share_below(lower, group) if np.isfinite(lower) else Measured(np.zeros(1))
+    end = _share_below(upper, group) if np.isfinite(upper) else Measured(np.ones(1))
+    return Measured(end.value - start.value, np.maximum(start.extrapolated, end.extrapolated))
+
+
+def _share_relative(
+    share: Callable[[Values, GroupDistribution], Measured],
+    fraction: float,
+    base: Statistic,
+    group: GroupDistribution,
+) -> Measured:
+    reference = base.measure(group)
+    found = share(fraction * reference.value, group)
+    return Measured(found.value, np.maximum(found.extrapolated, reference.extrapolated))
+
+
+def _bottom_share(p: float, group: GroupDistribution) -> Measured:
+    cut = group.quantile(p)
+    # Of those who have exactly this value, only some are among the lowest.
+    held = group.partial_mean(cut) - cut * (group.cdf(cut) - p)
+    mean = group.measure_mean()
+    return Measured(np.where(mean.value > 0, held / mean.value, np.nan), mean.extrapolated)
+
+
+def _top_share(p: float, group: GroupDistribution) -> Measured:
+    rest = _bottom_share(1 - p, group)
+    share = 1 - rest.value
+    return Measured(share, share_of(np.asarray(rest.extrapolated), share))
+
+
+def _capped_mean(cap: float, group: GroupDistribution) -> Measured:
+    def mean_up_to(value: Values) -> np.ndarray:
+        return group.partial_mean(value) + value * group.sf(value)
+
+    mean = mean_up_to(cap)
+    if (cap <= group.facts.last_edge).all():
+        return Measured(mean)
+    beyond = mean - mean_up_to(np.minimum(cap, group.facts.last_edge))
+    return Measured(mean, share_of(beyond, np.abs(mean)))
+
+
+def _users_function(
+    name: str, function: Callable[[GroupDistribution], Values], group: GroupDistribution
+) -> Measured:
+    value = np.asarray(function(group), dtype=float)
+    if value.ndim != 2:
         raise ValueError(
-            '"share" is the share of a mixture\'s component, and needs by="component". For the '
-            "share above a threshold use above=."
+            f"The statistic {name!r} must give one value for each draw and group, as the "
+            "distribution's own methods do. Combine those, as in lambda d: d.quantile(0.9) - "
+            "d.mean()."
         )
-    chosen += [_NAMED["share"]] if by_component else []
-    if not chosen:
-        raise ValueError("No statistic was asked for. Give `stats`, `quantiles` or `above`.")
-    return list({statistic.name: statistic for statistic in chosen}.values())
+    return Measured(value, np.nan)
 
 
-def _find(name: Any) -> Statistic:
-    if isinstance(name, Real):
-        return _quantile_statistic(name)
-    text = str(name).strip().lower()
-    if text in _NAMED:
-        return _NAMED[text]
-    if match := re.fullmatch(f"q({_NUMBER})", text):
-        return _quantile_statistic(float(match[1]) / 100)
-    if match := re.fullmatch(f"above ({_NUMBER})", text):
-        return _above_statistic(float(match[1]))
-    near = get_close_matches(text.replace("std", "sd").replace("average", "mean"), _NAMED, n=1)
-    raise ValueError(
-        f"There is no statistic {name!r}.{f' Did you mean {near[0]!r}?' if near else ''} Choose "
-        f'from {", ".join(_NAMED)}, a quantile such as "q90", or a share such as "above 60".'
-    )
+def _total(group: GroupDistribution) -> Measured:
+    mean = group.measure_mean()
+    return Measured(mean.value * group.facts.size, mean.extrapolated)
 
 
-def _quantile_statistic(p: Any) -> Statistic:
-    if not isinstance(p, Real) or not 0 < float(p) < 1:
-        raise ValueError(f"Quantiles must lie between 0 and 1, such as 0.9, but one is {p!r}.")
-    return Statistic(f"q{100 * float(p):.12g}", partial(_quantile, float(p)), 5)
+def _rate(group: GroupDistribution) -> Measured:
+    mean = group.measure_mean()
+    return Measured(mean.value / group.facts.exposure, mean.extrapolated)
 
 
-def _above_statistic(threshold: Any) -> Statistic:
-    if (
-        isinstance(threshold, bool)
-        or not isinstance(threshold, Real)
-        or not np.isfinite(float(threshold))
-    ):
-        raise ValueError(f"`above` takes finite numbers in the scale's units, not {threshold!r}.")
-    return Statistic(f"above {float(threshold):.12g}", partial(_above, float(threshold)), 2)
+MEDIAN = quantile(0.5, "median")
+MEAN = Statistic("mean", lambda x: x.measure_mean(), 5, integrates=True, in_units=True)
+SD = Statistic("sd", lambda x: x.measure_sd(), 10, integrates=True, in_units=True)
+GINI = Statistic("gini", lambda x: x.measure_gini(), 150, integrates=True, undefined_is_high=True)
+THEIL = Statistic("theil", lambda x: x.measure_theil(), 40, integrates=True, undefined_is_high=True)
+TOTAL = Statistic("total", _total, 5, integrates=True, in_units=True)
+RATE = Statistic("rate", _rate, 1)
+COMPONENT_SHARE = Statistic("share", lambda x: Measured(x.facts.share), 1)

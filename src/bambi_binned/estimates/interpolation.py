@@ -1,0 +1,164 @@
+"""The learned axis between and beyond its knots, where only the prior speaks.
+
+The answers fix h at the knots and nowhere else. So each draw of the fit is completed by a draw from
+the prior of the rest: a smooth curve through the knots with random ripples, and a random slope in
+each tail. The constants were chosen on real populations (benchmarks/populations.py).
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import erfcx, ndtr
+
+from bambi_binned.latent.learned_axis import LearnedAxis, stretch_of
+
+_RIPPLE = 0.17
+"""The sd of the mean log slope over one standard deviation of the quantity, at least."""
+_RIPPLE_PER_ROUGHNESS = 0.2
+"""How it grows with the changes of slope that the answers show from bin to bin."""
+_NARROWEST_BIN = 0.15
+"""In standard deviations. A narrower bin is no rougher inside than one this wide."""
+_MOST_BINS = 9
+_HARMONICS = 2
+
+_TOP_SD = 0.33
+"""Of the log slope beyond the last knot, around that of the last bin."""
+_TOP_SKEW = 0.6
+"""A tail is more often cut short, by a ceiling or a top code, than it is drawn out."""
+_BOTTOM_SD = 0.52
+_BOTTOM_MEAN = -0.3
+"""On a log axis, since positive quantities come nearer to zero than a lognormal does."""
+
+_USUAL_LOG_EXCESS = 0.46
+"""The mean log excess over a high edge in skewed quantities: a Pareto index of about 2.2."""
+_NARROW_LOG_EXCESS = 0.12
+"""Quantities with much less, such as body weights, are of another kind and are left alone."""
+_SHRINKAGE = 0.85
+_CLEAR_CURVATURE = 0.14
+"""The sd of the log slopes from which the answers clearly are not lognormal."""
+
+
+@dataclass(frozen=True)
+class InterpolatedAxis:
+    """Arrays have the draws along their first axis.
+
+    Attributes:
+        heights: h at each knot.
+        slopes: h' at each knot.
+        ripples: `[draw, stretch, harmonic]`, each between -1 and 1.
+        bottom_slope: h' below the first knot.
+        top_slope: h' above the last.
+        shrinkage: How far a top tail is drawn towards the usual one, on the log scale.
+    """
+
+    knots: np.ndarray
+    heights: np.ndarray
+    slopes: np.ndarray
+    ripples: np.ndarray
+    bottom_slope: np.ndarray
+    top_slope: np.ndarray
+    shrinkage: np.ndarray
+
+    @classmethod
+    def draw(
+        cls,
+        axis: LearnedAxis,
+        edges: np.ndarray,
+        sd: float,
+        is_log: bool,
+        rng: np.random.Generator,
+    ) -> "InterpolatedAxis":
+        """Complete each draw of `axis`.
+
+        `edges` are the positions of all the answers' bounds, and `sd` is that of the quantity's
+        heights over all rows.
+        """
+        knots = np.asarray(axis.knots)
+        widths = np.diff(knots)
+        log_slopes = np.log(axis.slopes)
+
+        def noise(*shape: int) -> np.ndarray:
+            # Opposite pairs keep the median of a few hundred draws on the smooth curve.
+            half = rng.standard_normal(((len(log_slopes) + 1) // 2, 1, *shape))
+            return np.concatenate([half, -half], axis=1).reshape(-1, *shape)[: len(log_slopes)]
+
+        roughness = np.hypot(_RIPPLE, _RIPPLE_PER_ROUGHNESS * np.diff(log_slopes).std(axis=1))
+        variance = 2 / np.maximum(widths / sd, _NARROWEST_BIN)
+        # Answers with bounds inside a stretch leave less of it to the prior.
+        bins = np.diff(np.searchsorted(edges, knots))
+        ripple_sd = np.outer(roughness, np.sqrt(variance / np.clip(bins, 1, _MOST_BINS)))
+        ripples = np.tanh(ripple_sd[..., None] * noise(len(widths), _HARMONICS))
+
+        bottom = _BOTTOM_SD * noise() + _BOTTOM_MEAN * is_log
+        top = noise()
+        top = _TOP_SD * (top + _TOP_SKEW * np.maximum(top, 0) ** 2)
+        curvature = np.minimum(log_slopes.std(axis=1) / _CLEAR_CURVATURE, 1.0)
+        shrinkage = _SHRINKAGE * (0.3 + 1.4 * ndtr(noise())) * curvature * is_log
+        return cls(
+            knots,
+            axis.heights,
+            _slopes_at_knots(widths, axis.slopes),
+            ripples,
+            bottom_slope=axis.slopes[:, 0] * np.exp(bottom),
+            top_slope=axis.slopes[:, -1] * np.exp(top),
+            shrinkage=shrinkage,
+        )
+
+    def take(self, draws: slice | np.ndarray) -> "InterpolatedAxis":
+        arrays = {name: x[draws] for name, x in vars(self).items() if name != "knots"}
+        return replace(self, **arrays)
+
+    def forward(self, position: np.ndarray) -> np.ndarray:
+        """h at these positions, as [draw, position]."""
+        inside = np.clip(position, self.knots[0], self.knots[-1])
+        stretch = stretch_of(self.knots, inside)
+        width = np.diff(self.knots)[stretch]
+        u = (inside - self.knots[stretch]) / width
+        for harmonic in range(_HARMONICS):
+            frequency = np.pi * (harmonic + 1)
+            u = u + self.ripples[:, stretch, harmonic] * np.sin(frequency * u) / frequency
+
+        # The cubic with the heights and slopes of both ends.
+        start = self.heights[:, stretch]
+        rise = self.heights[:, stretch + 1] - start
+        tilt = (1 - u) * self.slopes[:, stretch] - u * self.slopes[:, stretch + 1]
+        height = start + rise * u**2 * (3 - 2 * u) + width * u * (1 - u) * tilt
+
+        beyond = position - inside
+        slope = np.where(beyond < 0, self.bottom_slope[:, None], self.top_slope[:, None])
+        return height + slope * beyond
+
+    def backward(self, height: np.ndarray) -> np.ndarray:
+        """The positions of height[draw, value]."""
+        steps = np.linspace(0, len(self.knots) - 1, 64 * (len(self.knots) - 1) + 1)
+        positions = np.interp(steps, np.arange(len(self.knots)), self.knots)
+        tables = zip(height, self.forward(positions), strict=True)
+        inside = np.array([np.interp(own, table, positions) for own, table in tables])
+        below = np.minimum(height - self.heights[:, :1], 0) / self.bottom_slope[:, None]
+        above = np.maximum(height - self.heights[:, -1:], 0) / self.top_slope[:, None]
+        return inside + below + above
+
+    def top_scale(self, mu: np.ndarray, sigma: np.ndarray) -> np.ndarray:
+        """What takes the place of sigma[draw, row] above the last knot.
+
+        A normal's tail thins with its distance from `mu`, and real tails vary less than that. So
+        the mean log excess over the last knot is shrunk towards the usual one.
+        """
+        z = (self.heights[:, -1:] - mu) / sigma
+        hazard = np.sqrt(2 / np.pi) / erfcx(z / np.sqrt(2))
+        excess = sigma * np.maximum(hazard - z, 1e-6) / self.slopes[:, -1:]
+        is_skewed = 1 / (1 + (_NARROW_LOG_EXCESS / excess) ** 4)
+        # Where half of a row's people lie above the last knot, they are no tail.
+        is_tail = np.maximum(2 * ndtr(z) - 1, 0.0)
+        power = self.shrinkage[:, None] * is_skewed * is_tail
+        return sigma * (_USUAL_LOG_EXCESS / excess) ** power
+
+
+def _slopes_at_knots(widths: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+    """The weighted harmonic means of Fritsch and Butland, under which each cubic rises.
+
+    A heap in one bin then does not spill into its neighbours.
+    """
+    weight = (2 * widths[1:] + widths[:-1]) / (3 * (widths[1:] + widths[:-1]))
+    inner = 1 / (weight / slopes[:, :-1] + (1 - weight) / slopes[:, 1:])
+    return np.column_stack([slopes[:, 0], inner, slopes[:, -1]])

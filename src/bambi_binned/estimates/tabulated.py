@@ -1,0 +1,59 @@
+"""Distributions that are worked out on a grid."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bambi_binned.estimates.departures import Departures
+from bambi_binned.estimates.description import Description, Job, split_by_component
+from bambi_binned.estimates.distribution import GroupDistribution
+from bambi_binned.estimates.fitted import Fitted
+from bambi_binned.estimates.grid import Grid
+from bambi_binned.estimates.published_means import PublishedMeans
+from bambi_binned.estimates.statistics import Statistic
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tabulated(Description):
+    """The steps that follow once the masses on the grid are known.
+
+    Attributes:
+        bounds: The bounds of the answers, in the user's units.
+        own_groups: Where groups have departures of their own: the group of each of the model's
+            rows, and which of those each described group is, or -1.
+    """
+
+    grid: Grid
+    bounds: np.ndarray
+    means: PublishedMeans | None
+    own_groups: tuple[np.ndarray, np.ndarray] | None
+    departures: Departures | None = None
+
+    def grid_work(self, cells: float, statistics: list[Statistic]) -> float:
+        """The work of a draw, if this many cells are each evaluated on the whole grid."""
+        passes = 2 + sum(1 + 2 * statistic.integrates for statistic in statistics) / 2
+        passes += 15 * (self.means is not None)
+        return self.grid.segments * (2 * cells + passes * (self.cells.group[-1] + 1))
+
+    def prepared(self, fitted: Fitted, rng: np.random.Generator) -> Description:
+        if self.own_groups is None:
+            return self
+        return replace(self, departures=Departures.learn(fitted.own_rows(), *self.own_groups, rng))
+
+    def finished(
+        self, job: Job, mass: np.ndarray, point_mass: np.ndarray, by_component: np.ndarray | None
+    ) -> list[GroupDistribution]:
+        """`by_component[draw, group, component, segment]` says in what proportions to split."""
+        histogram = self.grid.histogram(job.facts, mass, point_mass, self.bounds)
+        is_point = (histogram.lower == histogram.upper)[0, 0]
+        response = job.fitted.spec.response
+        if response.whole:
+            histogram = histogram.rounded(*response.whole_range)
+        if self.means is not None:
+            histogram = self.means.met_by(histogram, job)
+        if by_component is None:
+            return [histogram]
+        # The point mass at zero belongs to no component.
+        fractions = np.zeros((*by_component.shape[:-1], len(is_point)))
+        fractions[..., ~is_point] = np.nan_to_num(by_component / by_component.sum(2, keepdims=True))
+        return split_by_component(histogram, fractions)

@@ -1,0 +1,54 @@
+"""Whom an estimate is about."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from bambi_binned.estimates.groups import By, by_columns
+from bambi_binned.estimates.respondents import RowValues
+from bambi_binned.likelihood.law import Law
+
+COMPONENT = "component"
+
+type Of = Literal["population", "sample"]
+type Seed = int | np.random.Generator | None
+
+
+@dataclass(frozen=True)
+class Target:
+    """The keywords that estimates share, as `bb.summarize` describes them.
+
+    Attributes:
+        changed: The described rows again, in their order, with other values of some predictors.
+            Groups, weights and the sampling design stay those of the rows as they are.
+    """
+
+    by: By = None
+    of: Of = "population"
+    known_mean: RowValues | float | None = None
+    bin_means: RowValues | Mapping[str, float] | None = None
+    data: pd.DataFrame | None = None
+    weights: RowValues | None = None
+    draws: int | None = None
+    random_seed: Seed = None
+    changed: pd.DataFrame | None = None
+
+    def __post_init__(self) -> None:
+        if self.of not in ("population", "sample"):
+            raise ValueError(f'`of` must be "population" or "sample", not {self.of!r}.')
+        if self.known_mean is not None and self.bin_means is not None:
+            raise ValueError("The bins' means already give the mean. Leave out known_mean.")
+
+
+def splits_components(law: Law, by: By) -> bool:
+    """In a mixture "component" means its components, even if the data have such a column."""
+    return law.components > 1 and COMPONENT in by_columns(by)
+
+
+def data_columns(law: Law, by: By) -> list[str]:
+    """Those names in `by` that are columns of the data."""
+    splits = splits_components(law, by)
+    return [name for name in by_columns(by) if not (splits and name == COMPONENT)]

@@ -1,0 +1,82 @@
+"""The flexible family: a normal on an axis that is learned from the answers."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtr
+
+from bambi_binned.families.priors import telling_edges
+from bambi_binned.latent import LATENTS, Axis, Latent
+from bambi_binned.likelihood.answers import Answers
+from bambi_binned.likelihood.distinct import distinct_rows
+from bambi_binned.likelihood.law import Law
+from bambi_binned.spec.response import Response
+
+NAME = "flexible"
+AROUND_LOGNORMAL = replace(LATENTS["lognormal"], name=NAME)
+AROUND_NORMAL = replace(LATENTS["normal"], name=NAME)
+
+_MOST_KNOTS = 40
+_KNOT_LEVELS = np.array([0, *ndtr(np.linspace(-2, 2, 11)), 1])
+"""With more edges than that, the knots are these quantiles of them, and the edges of any heap."""
+_HEAP = 0.04
+
+
+def is_flexible(latent: str | Latent) -> bool:
+    return (latent.name if isinstance(latent, Latent) else str(latent).strip().lower()) == NAME
+
+
+def latent_for(lower: np.ndarray, upper: np.ndarray, is_bounded: bool) -> Latent:
+    """The family around which the shape is learned, for answers with these bounds.
+
+    It is the lognormal unless the quantity passes zero. A scale that has a ceiling, or only one
+    open bin below zero, goes by its edges: evenly spaced ones belong to a normal.
+    """
+    edges = np.unique([lower, upper])
+    edges = edges[np.isfinite(edges)]
+    if (edges < 0).any():
+        return AROUND_NORMAL
+    has_losses = (np.isneginf(lower) & (upper == 0)).any()
+    positive = edges[edges > 0]
+    is_even = len(positive) < 3 or _unevenness(positive) < _unevenness(np.log(positive))
+    return AROUND_NORMAL if (is_bounded or has_losses) and is_even else AROUND_LOGNORMAL
+
+
+def _unevenness(edges: np.ndarray) -> float:
+    return float(np.log(np.diff(edges)).std())
+
+
+def with_knots(response: Response) -> Law:
+    """The response's law with a knot at each edge, and at least three."""
+    law = response.law
+    axis = law.latent.axis
+    scale = response.options or response.answers
+    edges = telling_edges(axis.forward(np.unique([scale.lower, scale.upper])))
+    if len(edges) > _MOST_KNOTS:
+        edges = np.quantile(edges, _KNOT_LEVELS, method="nearest")
+    knots = np.unique([*edges, *_around_heaps(response.answers, axis)])
+    knots = np.union1d(knots, axis.forward(np.array(law.bounds())))
+    knots = knots[np.isfinite(knots)]
+    if len(knots) < 2:
+        centre = knots.sum()
+        knots = centre + np.array([-1.0, 1.0]) * (max(abs(centre), 1.0) if axis.is_linear else 1.0)
+        knots = np.insert(knots, 1, centre)
+    if len(knots) == 2:
+        knots = np.insert(knots, 1, knots.mean())
+    return replace(law, knots=tuple(knots.tolist()))
+
+
+def _around_heaps(answers: Answers, axis: Axis) -> np.ndarray:
+    """The bounds of each answer that many gave. An exact value reaches halfway to the next ones."""
+    answers = answers.take(answers.answered)
+    number, first = distinct_rows([answers.lower, answers.upper], len(answers))
+    people = np.bincount(number, answers.frequency)
+    heaps = first[(people >= _HEAP * people.sum()) & (people >= 10)]
+    lower = axis.forward(answers.lower[heaps])
+    upper = axis.forward(answers.upper[heaps])
+    bounds = axis.forward(np.unique([answers.lower, answers.upper]))
+    bounds = bounds[np.isfinite(bounds)]
+    halfway = np.concatenate([bounds[:1], (bounds[:-1] + bounds[1:]) / 2, bounds[-1:]])
+    place = np.searchsorted(bounds, lower[(lower == upper) & np.isfinite(lower)])
+    ranges = np.concatenate([lower[lower < upper], upper[lower < upper]])
+    return np.concatenate([telling_edges(np.unique(ranges)), halfway[place], halfway[place + 1]])
