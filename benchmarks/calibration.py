@@ -50,6 +50,7 @@ def cross_tab(latent, formula="suppressed(n) ~ a + b"):
     count = np.random.default_rng(0).poisson(8, 20)
     data = pd.DataFrame({"a": np.repeat(list("abcd"), 5), "b": np.tile(list("vwxyz"), 4)})
     data["n"] = np.where(count < 6, "<6", count.astype(str))
+    data["all"] = np.tile([16, 20, 30, 60], 5)
     data["total"] = pd.Series(count).groupby(data.a).transform("sum")
     return bmb.Model(formula, data, family=bb.Suppressed(latent))
 
@@ -70,10 +71,15 @@ CASES = {
         for name, latent in sorted(LATENTS.items())
         if not latent.shape.has_trials
     },
+    **{
+        name: partial(cross_tab, name, "suppressed(n, trials=all) ~ a + b")
+        for name in ("binomial", "betabinomial")
+    },
     "five-bin": five_bins,
     "hierarchical": hierarchical,
     "mixture": mixture,
     "totals": partial(cross_tab, "poisson", "suppressed(n, total=total, within=a) ~ a + b"),
+    "interaction": partial(cross_tab, "poisson", "suppressed(n) ~ a * b"),
 }
 
 

@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 
 import bambi_binned as bb
-from bambi_binned.families.rounding import Rounding
 
 INF = np.inf
 TOTALS = "suppressed(n, total=t, within=g) ~ 1"
@@ -52,17 +51,17 @@ def test_a_marker_for_protected_cells_trims_nothing():
 
 @pytest.mark.parametrize(
     ("given", "expected"),
-    [
-        (x, Rounding(3, True))
-        for x in (("random", 3), [3, "Random"], "random 3", "RR3", {"random": 3})
-    ]
-    + [(x, Rounding(10)) for x in (10, 10.0, np.int64(10), "10", ("nearest", 10), "nearest-10")],
+    [(x, "at random to base 3") for x in (("random", 3), ["Random", 3], "random 3", "RR3")]
+    + [(x, "to the nearest 10") for x in (10, 10.0, np.int64(10), "10", ("Nearest", 10), {0: 10})],
 )
 def test_spellings_of_rounding(given, expected):
-    assert bb.Suppressed(rounding=given).rounding == expected
+    assert str(bb.Suppressed(rounding=given).rounding) == expected
 
 
-@pytest.mark.parametrize("given", [0, -5, 2.5, True, "random", ("up", 5), (3, 5), ("random", -3)])
+@pytest.mark.parametrize(
+    "given",
+    [0, -5, 2.5, True, "random", ("even", 5), (3, 5), ("random", -3), {}, {5: 5}, {"up": 5}],
+)
 def test_other_roundings_are_refused(given):
     with pytest.raises(ValueError, match="rounding=5"):
         bb.Suppressed(rounding=given)
@@ -88,7 +87,7 @@ def test_a_grand_total_needs_no_groups():
         ("n ~ 1", {"n": [7, np.nan]}, {}, "row 1 is empty. An empty cell is never taken as zero"),
         ("suppressed(n) ~ 1", {"n": ["7", " "]}, {}, "never taken as zero"),
         ("n ~ 1", {"n": [7, 1e18]}, {}, "too large"),
-        ("n ~ 1", {"n": [5, 7]}, {"rounding": 5}, "7 in row 1 is not a multiple of 5"),
+        ("n ~ 1", {"n": [5, 7]}, {"rounding": 5}, "7 in row 1 is not a multiple .* nearest 5"),
         ("n ~ 1", {"n": ["0", "1-2"]}, {"rounding": 10}, "'0' in row 0 cannot be both"),
         ("interval(a, b) ~ 1", {"a": [1, 2], "b": [3, None]}, {}, "'b' is NaN in row 1.* inf"),
         ("interval(a, b) ~ 1", {"a": [1, 4], "b": [3, 2]}, {}, "Swap the bounds"),

@@ -3,6 +3,8 @@
 Each function gives shares[draw, set, category] from eta[draw, set, parameter].
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import logsumexp, softmax
 
@@ -17,19 +19,20 @@ DECILES = np.linspace(0, 1, 11)
 
 def decile_shares(law: Law, people: People, eta: np.ndarray) -> np.ndarray:
     """Where the probability integral transform falls: evenly from F(lower) to F(upper)."""
-    if not law.base:
-        return _spread(*_transform(law, eta, people.lower, people.upper))
+    if people.longest_run == 1:
+        return _spread(*_transform(law, eta, people))
     lower, upper, log_chance = _possible_counts(law, people)
-    counts = law.split(eta)[1]
+    counts = law.split(eta, people.trials)[1]
     chance = softmax(log_chance + _log_mass(counts, lower, upper), axis=-1)
-    spread = _spread(counts.tails(law.latent.axis.forward(lower))[0], counts.tails(upper + 1)[0])
+    runs = [replace(people, lower=a, upper=b) for a, b in zip(lower.T, upper.T, strict=True)]
+    spread = np.stack([_spread(*_transform(law, eta, run)) for run in runs], axis=-2)
     return np.einsum("dsk,dskc->dsc", chance, spread)
 
 
 def class_shares(law: Law, classes: Categories, people: People, eta: np.ndarray) -> np.ndarray:
     """The probability of each class of counts, given what was published."""
     lower, upper, log_chance = _possible_counts(law, people)
-    counts = law.split(eta)[1].map(lambda x: x[..., None])
+    counts = law.split(eta, people.trials)[1].map(lambda x: x[..., None])
     lower = np.maximum(lower[..., None], classes.lower)
     upper = np.minimum(upper[..., None], classes.upper)
     joint = log_chance[..., None] + _log_mass(counts, lower, upper)
@@ -39,11 +42,11 @@ def class_shares(law: Law, classes: Categories, people: People, eta: np.ndarray)
 def _possible_counts(law: Law, people: People) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Ranges as [set, range], with the log probability that each is published as the cell was."""
     lower, upper, published = (x[:, None] for x in (people.lower, people.upper, people.rounded))
-    if not law.base:
+    if people.longest_run == 1:
         return lower, upper, np.zeros_like(lower)
-    step, is_rounded = np.arange(2 * law.base - 1), ~np.isnan(published)
-    count = lower + step
-    chance = np.maximum(1 - np.abs(count - published) / law.base, 0) * (count <= upper)
+    step, is_rounded = np.arange(people.longest_run), ~np.isnan(published)
+    count = np.minimum(lower + step, upper)
+    chance = law.chance_of_printing(count, published) * (lower + step <= upper)
     with np.errstate(divide="ignore"):
         log_chance = np.log(np.where(is_rounded, chance, step == 0))
     return np.where(is_rounded, count, lower), np.where(is_rounded, count, upper), log_chance
@@ -54,14 +57,16 @@ def _log_mass(counts: Distribution, lower: np.ndarray, upper: np.ndarray) -> np.
     return np.where(lower <= upper, log_mass, -np.inf)
 
 
-def _transform(law: Law, eta: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> list[np.ndarray]:
+def _transform(law: Law, eta: np.ndarray, people: People) -> list[np.ndarray]:
     """The probability below each end of an answer. A point mass at zero counts as lowest."""
-    shares, parts = law.split(eta)
+    shares, parts = law.split(eta, people.trials)
+    lower, upper = people.lower, people.upper
     ends = [end[:, None] for end in positions(law, lower, upper)]
-    if law.support:
-        bottom, top = positions(law, np.array(-np.inf), np.array(np.inf))
+    limits = law.limits(people.seen_above, people.seen_below)
+    if law.is_truncated(*limits).any():
+        bottom, top = positions(law, *limits)
         shares = responsibilities(law, shares, parts, bottom, top)
-        below = list(map(parts.between(bottom, top).share_below, ends))
+        below = list(map(parts.between(bottom[:, None], top[:, None]).share_below, ends))
     else:
         below = [parts.tails(end)[0] for end in ends]
     zero, is_zero = law.zero_share(eta), law.is_zero(lower, upper)

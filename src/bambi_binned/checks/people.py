@@ -12,6 +12,8 @@ from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.spec import Spec
 from bambi_binned.spec.response import Response
 
+_LIMITS = ("trials", "seen_above", "seen_below")
+
 
 def response_in(spec: Spec, data: pd.DataFrame | None) -> Response:
     """The answers in held-out rows, or else the model's own."""
@@ -38,6 +40,9 @@ class People:
     lower: np.ndarray
     upper: np.ndarray
     rounded: np.ndarray
+    trials: np.ndarray
+    seen_above: np.ndarray
+    seen_below: np.ndarray
     number: np.ndarray
     total: np.ndarray
     squares: np.ndarray
@@ -54,7 +59,8 @@ class People:
         row, frequency, weight = answers.row[kept], answers.frequency[kept], answers.weight[kept]
         weight = weight / np.average(weight, weights=frequency)
         lower, upper, rounded = answers.lower[kept], answers.upper[kept], answers.rounded[kept]
-        keys = group[row], pattern[row], lower, upper, rounded
+        limits = [getattr(answers, name)[kept] for name in _LIMITS]
+        keys = group[row], pattern[row], lower, upper, rounded, *limits
         number = np.full(len(answers), -1)
         number[kept] = distinct_rows(keys, len(row))[0]
         entries = cls(*keys, number[kept], frequency * weight, frequency * weight**2)
@@ -68,7 +74,26 @@ class People:
 
     def by_pattern(self) -> "People":
         """The same people, whatever they answered."""
-        return self._merged([self.group, self.pattern])
+        return self._merged(self.circumstances)
+
+    def by_group(self) -> "People":
+        return self._merged([self.group])
+
+    @property
+    def circumstances(self) -> list[np.ndarray]:
+        """What people share if they are in one group and have the same chance of each answer."""
+        return [self.group, self.pattern, *(getattr(self, name) for name in _LIMITS)]
+
+    @property
+    def limits(self) -> dict[str, Any]:
+        """Their trials and truncation as keywords, for those that anyone has."""
+        limits = {name: getattr(self, name) for name in _LIMITS}
+        return {name: values for name, values in limits.items() if np.isfinite(values).any()}
+
+    @property
+    def longest_run(self) -> int:
+        """The most counts that any randomly rounded answer can stand for, or 1."""
+        return int((self.upper - self.lower)[~np.isnan(self.rounded)].max(initial=0)) + 1
 
     def starts(self) -> np.ndarray:
         """Where each group begins."""

@@ -10,6 +10,7 @@ from bambi_binned.checks.categories import categories_of
 from bambi_binned.checks.discrepancy import joint_p_value
 from bambi_binned.checks.overall_test import OverallTest
 from bambi_binned.checks.people import People, response_in
+from bambi_binned.checks.published_totals import totals_p_value
 from bambi_binned.checks.residuals import Resampling
 from bambi_binned.checks.tally import PIT_LABELS, Tally, tally
 from bambi_binned.estimates.arguments import CI_PROB, interval_ends, whole_number
@@ -58,14 +59,16 @@ def ppc(
         raise ValueError("A predictive check needs a fit with more than one draw.")
     response = response_in(spec, data)
     codes, labels = group_rows(fitted.frame, by, COLUMNS)
-    people, number = People.of(response.answers, codes, fitted.design.pattern)
-    survey = Survey(response.answers)
+    # Bounds that a total has narrowed depend on the other cells, so totals get a test of their own.
+    answers = response.without_totals()
+    people, number = People.of(answers, codes, fitted.design.pattern)
+    survey = Survey(answers)
     resampling = None if survey.is_simple else Resampling.of(survey, number)
 
     parts = [(people, None)] if pit else list(categories_of(response, people))
     bins = max(len(scale.labels if scale else PIT_LABELS) for _, scale in parts)
     work = sum(len(own.by_pattern() if scale else own) for own, scale in parts) * bins
-    work *= 1 + 2 * response.law.base
+    work *= people.longest_run
     fitted = fitted.thinned(draws or int(np.clip(_BUDGET // work, _FEWEST_DRAWS, _MOST_DRAWS)))
     what = f"Checking {len(labels):,} groups"
     require_room(
@@ -82,6 +85,8 @@ def ppc(
         # Classes of counts hide overdispersion where the rates themselves vary widely.
         deciles = tally(fitted, people, None, rng).pooled()
         tests["pit"] = joint_p_value([test.measure(deciles)[1]])
+    if (is_linked := answers.group >= 0).any():
+        tests["totals"] = totals_p_value(fitted, answers.take(is_linked), rng)
 
     if resampling and survey.is_clustered:
         tallies = [resampling.widened(counted) for counted in tallies]

@@ -84,9 +84,12 @@ def _tally_categories(
     lower, upper = np.array(categories.lower), np.array(categories.upper)
     mean, replicated = np.empty((2, fitted.size, len(alike.starts()), len(lower)))
     average, square = np.zeros((2, len(alike), len(lower)))
-    patterns, own = np.unique(alike.pattern, return_inverse=True)
+    own, first = distinct_rows([alike.pattern, *alike.limits.values()], len(alike))
+    distinct = alike.take(first)
     for chunk in fitted.chunks(len(alike) * len(lower)):
-        shares = law.probabilities(lower, upper, fitted.eta(patterns, chunk))
+        shares = law.probabilities(
+            lower, upper, fitted.eta(distinct.pattern, chunk), **distinct.limits
+        )
         shares = (shares / shares.sum(axis=-1, keepdims=True))[:, own]
         mean[chunk] = alike.sum(shares * alike.total[:, None], axis=1)
         replicated[chunk] = alike.sum(alike.draw(shares, rng), axis=1)
@@ -103,7 +106,7 @@ def _tally_categories(
         mean=mean,
         replicated=replicated,
         shift=np.zeros((1, *mean.shape[1:])),
-        predicted=average[distinct_rows([people.group, people.pattern], len(people))[0]],
+        predicted=average[distinct_rows(people.circumstances, len(people))[0]],
         seen=seen,
         doubt=alike.sum((square - average**2) * alike.total[:, None]),
     )
@@ -114,7 +117,7 @@ def _tally_categories(
 
 def _tally_deciles(fitted: Fitted, people: People, rng: np.random.Generator) -> Tally:
     """The randomised probability integral transform is uniform under a right model."""
-    groups = replace(people, pattern=people.group).by_pattern()
+    groups = people.by_group()
     even = np.broadcast_to(np.diff(DECILES), (fitted.size, len(groups), len(PIT_LABELS)))
     nobody = np.zeros(even.shape[1:])
     result = Tally(
@@ -144,7 +147,7 @@ def _share_out(
     groups = np.searchsorted(result.groups, people.group[people.starts()])
     shift = np.zeros(result.mean.shape)
     average, square = np.zeros((2, len(people), len(result.labels)))
-    for chunk in fitted.chunks(average.size * max(1, fitted.spec.law.base)):
+    for chunk in fitted.chunks(average.size * people.longest_run):
         shares = shares_of(people, fitted.eta(people.pattern, chunk))
         shift[chunk, groups] = people.sum(shares * people.total[:, None], axis=1)
         average += shares.sum(axis=0) / fitted.size

@@ -1,12 +1,13 @@
 """Counts as they were published: printed, rounded or hidden."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bambi_binned.families.count_limits import clip_to_limits, find_least_listed, within_limits
 from bambi_binned.families.count_totals import read_totals, tie_to_totals
 from bambi_binned.families.disclosure import Disclosure
 from bambi_binned.families.rounding import Rounding
@@ -17,6 +18,8 @@ from bambi_binned.scales.cells import LARGEST_COUNT, Cells, marker_ranges, read_
 from bambi_binned.spec.columns import numbers, refuse_rows, weighted_answers
 from bambi_binned.spec.response import Call, Response
 
+_LIMITS = ("trials", "seen_above", "seen_below")
+
 
 @dataclass(frozen=True, eq=False)
 class CountResponse(Response):
@@ -24,8 +27,10 @@ class CountResponse(Response):
 
     Attributes:
         hidden: Which rows were published as a range or marker, and not as a number.
-        protected: Which of those were hidden for a reason other than `rule`.
+        protected: As [row, end], the range of each that was hidden for a reason other than `rule`.
+            NaN for the others.
         within: Each row's group among those with a published total, or -1.
+        least_listed: The count below which rows were found to be left out, or -inf.
         notes: How the cells were read.
     """
 
@@ -34,6 +39,7 @@ class CountResponse(Response):
     protected: np.ndarray
     within: np.ndarray
     prints_zeros: bool
+    least_listed: float
     notes: tuple[str, ...]
 
     @property
@@ -41,7 +47,7 @@ class CountResponse(Response):
         return self.rule.ranges
 
     def predict(self, rng: np.random.Generator, eta: np.ndarray, pattern: np.ndarray) -> np.ndarray:
-        counts = draw_hidden(self.law, eta[:, pattern], rng)
+        counts = draw_hidden(self.law, eta[:, pattern], rng, trials=self.answers.trials)
         # The tails of a prior can reach past the integers.
         return counts.astype(np.int64) if counts.max() < 2.0**63 else counts
 
@@ -53,21 +59,41 @@ class CountResponse(Response):
 
     def simulate(self, rng: np.random.Generator, eta: np.ndarray, pattern: np.ndarray) -> Answers:
         people = self.answers.one_each()
-        return self.record(rng, draw_hidden(self.law, eta[pattern[people.row]], rng), people)
+        limits = {name: getattr(people, name) for name in _LIMITS}
+        counts = draw_hidden(self.law, eta[pattern[people.row]], rng, **limits)
+        return self.record(rng, counts, people)
 
     def record(self, rng: np.random.Generator, hidden: np.ndarray, people: Answers) -> Answers:
-        """Publish by the rule. A protected cell stays hidden while it keeps within its range."""
         counts = np.asarray(hidden, dtype=float)
-        lower, upper, printed = self.rule.publish(counts, rng)
-        protected, (start, end) = self.protected[people.row], self.observed[people.row].T
-        below, above = protected & (counts < start), protected & (counts > end)
-        inside = protected & ~below & ~above
-        lower = np.select([inside, above], [start, np.maximum(lower, end + 1)], lower)
-        upper = np.select([inside, below], [end, np.minimum(upper, start - 1)], upper)
-        rounded = np.where(inside | (not self.rule.rounding.is_random), np.nan, printed)
-        cells = replace(people, lower=lower, upper=upper, rounded=rounded)
+        if (counts > people.trials).any():
+            raise ValueError("A count exceeds its trials. Choose a truth that keeps within them.")
+        cells = self._publish(rng, counts, people)
+        is_listed = (people.seen_above <= counts) & (counts <= people.seen_below)
+        cells = replace(cells, frequency=cells.frequency * is_listed)
         group = self.within[people.row]
         return _open_unknown(tie_to_totals(cells, group, np.bincount(group + 1, counts)[1:]))
+
+    def without_totals(self) -> Answers:
+        if (self.within < 0).all():
+            return self.answers
+        # Totals rule out rounding, so any count within the narrowed bounds is published alike.
+        counts = np.maximum(self.answers.lower, 0)
+        cells = self._publish(np.random.default_rng(0), counts, self.answers)
+        linked = self.answers.group >= 0
+        lower = np.where(linked, cells.lower, self.answers.lower)
+        upper = np.where(linked, cells.upper, self.answers.upper)
+        return _open_unknown(replace(self.answers, lower=lower, upper=upper))
+
+    def _publish(self, rng: np.random.Generator, counts: np.ndarray, people: Answers) -> Answers:
+        """By the rule. A protected cell stays hidden while it keeps within its range."""
+        lower, upper, printed = self.rule.publish(counts, rng)
+        start, end = self.protected[people.row].T
+        below, above = counts < start, counts > end
+        inside = (start <= counts) & (counts <= end)
+        lower = np.select([inside, above], [start, np.maximum(lower, end + 1)], lower)
+        upper = np.select([inside, below], [end, np.minimum(upper, start - 1)], upper)
+        rounded = np.where(~inside & self.rule.rounding.needs_chances(printed), printed, np.nan)
+        return clip_to_limits(replace(people, lower=lower, upper=upper, rounded=rounded))
 
 
 def read_counts(
@@ -79,36 +105,29 @@ def read_counts(
 ) -> CountResponse:
     """The responses `n`, `suppressed(...)` and `interval(...)`. New rows read as `fitted` did."""
     column, name = call.values[0], "count"
-    declared = [*marker_ranges(markers).values(), *(fitted.rule.ranges if fitted else ())]
-    if call.function == "interval":
+    marked = list(marker_ranges(markers).values())
+    if len(call.values) == 2:
         cells = _read_bounds(*call.values)
     else:
         name = str(column.name)
         cells = read_cells(column, markers, name, prints_zeros=bool(fitted and fitted.prints_zeros))
-    lower, upper, printed = cells.lower.copy(), cells.upper.copy(), cells.printed
-    refuse_rows(
-        column,
-        printed & (lower % rounding.base != 0),
-        f"is not a multiple of {rounding.base}, so it was not rounded {rounding}. Check rounding=, "
-        "or leave it out and give every cell its range with interval(lower, upper).",
-    )
-    rule = Disclosure.infer((lower[~printed], upper[~printed]), lower[printed], declared, rounding)
-    rounded = np.where(printed & rounding.is_random, lower, np.nan)
-    lower[printed], upper[printed] = rule.counts_behind(lower[printed])
-    by_rule, start, end = rule.stretch(lower)
-    refuse_rows(
-        column,
-        printed & ((lower > upper) | (upper > end)),
-        f"cannot be both rounded {rounding} and outside the hidden ranges, as one range of counts. "
-        "Check rounding= and markers=, or give every cell its range with interval(lower, upper).",
-    )
-    hidden = ~printed & (lower < upper)
-    protected = hidden & ~(by_rule & (start == lower) & (end == upper))
+    declared = [*marked, *(fitted.rule.ranges if fitted else ())]
+    rule, published = _unround(column, cells, declared, rounding)
 
-    answers = weighted_answers(call, lower, upper, rounded=rounded)
+    least_listed = fitted.least_listed if fitted else -np.inf
+    if not fitted and not call.options.keys() & {"seen_above", "total"}:
+        least_listed = find_least_listed(cells, marked, str(column.name))
+    published = within_limits(call, published, least_listed)
+    lower, upper = published.lower, published.upper
+    hidden = ~cells.printed & (lower < upper)
+    by_rule, start, end = rule.stretch(cells.lower)
+    protected = hidden & ~(by_rule & (start == cells.lower) & (end == cells.upper))
+
+    limits = {field: getattr(published, field) for field in _LIMITS}
+    answers = weighted_answers(call, lower, upper, rounded=published.rounded, **limits)
     within, totals, notes = read_totals(call, answers, markers)
-    if rounding.base > 1:
-        notes.append(_explain_rounding(cells.lower[printed], lower[printed], upper[printed], rule))
+    if rounding.changes_counts:
+        notes.append(_explain_rounding(cells, published, rounding))
     observed = np.column_stack([lower, upper])
     edges = np.unique(observed[hidden])
     return CountResponse(
@@ -122,11 +141,36 @@ def read_counts(
         options=None,
         rule=rule,
         hidden=hidden,
-        protected=protected,
+        protected=np.where(protected[:, None], np.column_stack([cells.lower, cells.upper]), np.nan),
         within=within,
         prints_zeros=bool((cells.upper == 0).any()),
+        least_listed=least_listed,
         notes=(*cells.notes, *notes),
     )
+
+
+def _unround(
+    column: pd.Series, cells: Cells, declared: Sequence[tuple[float, float]], rounding: Rounding
+) -> tuple[Disclosure, Answers]:
+    """The publisher's rule, and the true counts that each cell can stand for under it."""
+    lower, upper, printed = cells.lower.copy(), cells.upper.copy(), cells.printed
+    refuse_rows(
+        column,
+        printed & np.isinf(rounding.counts_behind(lower)[0]),
+        f"is not a multiple that comes of rounding {rounding}. Check rounding=, or leave it out "
+        "and give every cell its range with interval(lower, upper).",
+    )
+    rule = Disclosure.infer((lower[~printed], upper[~printed]), lower[printed], declared, rounding)
+    rounded = np.where(printed & rounding.needs_chances(lower), lower, np.nan)
+    lower[printed], upper[printed] = rule.counts_behind(lower[printed])
+    _, _, end = rule.stretch(lower)
+    refuse_rows(
+        column,
+        printed & ((lower > upper) | (upper > end)),
+        f"cannot be both rounded {rounding} and outside the hidden ranges, as one range of counts. "
+        "Check rounding= and markers=, or give every cell its range with interval(lower, upper).",
+    )
+    return rule, Answers.of(lower, upper, rounded=rounded)
 
 
 def _read_bounds(low: pd.Series, high: pd.Series) -> Cells:
@@ -149,10 +193,11 @@ def _open_unknown(cells: Answers) -> Answers:
     return replace(cells, lower=np.where(unknown, -np.inf, cells.lower))
 
 
-def _explain_rounding(
-    printed: np.ndarray, lower: np.ndarray, upper: np.ndarray, rule: Disclosure
-) -> str:
-    lowest = np.unique(printed, return_index=True)[1][:3]
-    readings = [f"{printed[i]:,.0f} as {show_range(lower[i], upper[i])}" for i in lowest]
+def _explain_rounding(cells: Cells, read: Answers, rounding: Rounding) -> str:
+    rows = np.flatnonzero(cells.printed)
+    lowest = rows[np.unique(cells.lower[rows], return_index=True)[1][:3]]
+    readings = [
+        f"{cells.lower[i]:,.0f} as {show_range(read.lower[i], read.upper[i])}" for i in lowest
+    ]
     examples = f": {', '.join(readings)}" if readings else ""
-    return f"Printed counts are read as rounded {rule.rounding}{examples}."
+    return f"Printed counts are read as rounded {rounding}{examples}."

@@ -6,9 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bambi_binned.families.rounding import Rounding
-
-type Bounds = tuple[np.ndarray, np.ndarray]
+from bambi_binned.families.rounding import Bounds, Rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +33,11 @@ class Disclosure:
         cells = pd.DataFrame({"lower": hidden[0], "upper": hidden[1]}).groupby(["lower", "upper"])
         uses = cells.size().to_dict()
         ranges = {(a, b) for (a, b), n in uses.items() if n > 1 or a <= 1 or b == np.inf}
-        low, high = rounding.counts_behind(np.append(np.unique(printed), np.inf))
+        low, high = rounding.counts_behind(np.unique(printed))
         kept: list[tuple[float, float]] = []
         # Of ranges that overlap, such as "<5" and "<10", the first to end holds for all cells.
         for a, b in sorted(ranges.union(declared), key=lambda ends: ends[::-1]):
-            lowest_inside = high[np.searchsorted(low, a)]
-            prints_inside = np.isfinite(lowest_inside) and lowest_inside <= b
+            prints_inside = ((a <= low) & (high <= b)).any()
             if not prints_inside and (not kept or kept[-1][1] < a):
                 kept.append((a, b))
         lower, upper = np.array(kept, dtype=float).reshape(-1, 2).T
@@ -73,4 +70,6 @@ class Disclosure:
         hidden, start, end = self.stretch(counts)
         printed = np.where(hidden, np.nan, self.rounding.apply(counts, rng))
         lower, upper = self.rounding.counts_behind(printed)
-        return np.fmax(lower, start), np.fmin(upper, end), printed
+        lower = np.where(hidden, start, np.maximum(lower, start))
+        upper = np.where(hidden, end, np.minimum(upper, end))
+        return lower, upper, printed

@@ -4,11 +4,13 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from bambi_binned.families.count_limits import looks_like_proportions
 from bambi_binned.families.count_priors import count_prior
 from bambi_binned.families.count_response import CountResponse, read_counts
-from bambi_binned.families.rounding import Rounding
+from bambi_binned.families.rounding import Rounding, Rule
 from bambi_binned.host.family import HiddenFamily
 from bambi_binned.latent import Latent, find_latent
 from bambi_binned.likelihood.law import Law
@@ -26,16 +28,29 @@ class Suppressed(HiddenFamily):
     """A Bambi family for published counts, of which some are hidden or all are rounded.
 
     The response is `suppressed(n)` or `n`, for cells such as "17", "<6" and "*", or
-    `interval(lower, upper)` with both ends included. Both calls take published totals, as in
-    `suppressed(n, total=region_total, within=region)`. `mu` is the mean count, with a log link.
-    By default the common terms share one learned scale, `tau`.
+    `interval(lower, upper)` with both ends included. Both calls take:
+
+    - `total=` and `within=`: published totals, and the column that forms their groups.
+    - `trials=`: the denominators, for the two binomial families.
+    - `seen_above=`: for a table that lists only the counts above this limit.
+
+    `mu` is the mean count, with a log link, or for a binomial the proportion, with a logit link.
+    The default priors are the same for every order and coding of the levels.
 
     Args:
-        latent: "poisson" or "negativebinomial".
+        latent: "poisson" or "negativebinomial" for events, "binomial" or "betabinomial" for the
+            numerators of percentages. The second of each pair allows for overdispersion.
         markers: The counts that each marker stands for, both ends included, as in
             `{"*": (1, 7)}`. A marker overrides any other reading of the same text.
-        rounding: `5` if the printed counts are rounded to the nearest 5, or `("random", 3)` for
-            random rounding to base 3.
+        rounding: `5` if the printed counts are rounded to the nearest 5, or a method and a base:
+            "nearest", "random", "up" or "down", as in `("random", 3)`. A dict gives the rule from
+            each true count on, as in `{0: ("random", 10), 10: ("random", 5)}`.
+
+    Examples:
+        >>> import bambi as bmb, bambi_binned as bb, pandas as pd
+        >>> table = pd.DataFrame({"late": ["*", "12", "31"], "births": [40, 150, 320]})
+        >>> family = bb.Suppressed("binomial", markers={"*": (1, 9)})
+        >>> model = bmb.Model("suppressed(late, trials=births) ~ 1", table, family=family)
     """
 
     def __init__(
@@ -43,18 +58,18 @@ class Suppressed(HiddenFamily):
         latent: str | Latent = "poisson",
         *,
         markers: Mapping[Any, tuple[float, float]] | None = None,
-        rounding: Any = None,
+        rounding: Rounding | Rule | Mapping[int, Rule] | None = None,
     ) -> None:
         found = find_latent(latent)
         if not found.is_count:
             raise ValueError(
-                f'The {found.name} family is not for counts. Choose "poisson" or '
-                '"negativebinomial", or use bb.Binned for a continuous quantity.'
+                f'The {found.name} family is not for counts. Choose "poisson", "negativebinomial", '
+                '"binomial" or "betabinomial", or use bb.Binned for a continuous quantity.'
             )
         marker_ranges(markers)  # Refuses a wrong range now, before there are data.
         self.markers, self.rounding = dict(markers or {}), Rounding.of(rounding)
-        base = self.rounding.base if self.rounding.is_random else 0
-        super().__init__("Suppressed", Law(found, base=base))
+        rule = self.rounding if self.rounding.changes_counts else None
+        super().__init__("Suppressed", Law(found, rounding=rule))
 
     def check_left_out(self, call: Call, rows: int) -> None:
         if rows and "total" in call.options:
@@ -69,15 +84,41 @@ class Suppressed(HiddenFamily):
                 f"{call.function}() is for bb.Binned. With bb.Suppressed write suppressed(n), one "
                 "cell a row, or interval(lower, upper); DataFrame.melt makes a wide table long."
             )
-        if "total" in call.options and self.rounding.base > 1:
+        self._check_options(call)
+        assert fitted is None or isinstance(fitted, CountResponse)
+        return read_counts(call, self.law, self.markers, self.rounding, fitted)
+
+    def _check_options(self, call: Call) -> None:
+        options, latent = call.options.keys(), self.law.latent
+        if foreign := sorted(options & {"share", "size"}):
+            raise ValueError(
+                f"{foreign[0]}= is for bb.Binned. For a table of percentages give the numerators, "
+                'as in suppressed(n, trials=all) with bb.Suppressed("binomial").'
+            )
+        if latent.shape.has_trials and "trials" not in options:
+            raise ValueError(
+                f"The {latent.name} family needs each row's denominator, as in "
+                "suppressed(n, trials=all)."
+            )
+        if "trials" in options and not latent.shape.has_trials:
+            raise ValueError(
+                f'trials= needs bb.Suppressed("binomial") or "betabinomial", not "{latent.name}". '
+                "For events in a population, write + offset(log(population)) in its place."
+            )
+        if "total" not in options:
+            return
+        if self.rounding.changes_counts:
             raise ValueError(
                 "total= cannot be used with rounding=, since rounded cells need not add up to "
                 "their rounded total. Leave out total=."
             )
-        if "total" in call.options and call.options.keys() & {"count", "weight"}:
+        if options & {"count", "weight"}:
             raise ValueError("total= needs one cell a row. Leave out count= and weight=.")
-        assert fitted is None or isinstance(fitted, CountResponse)
-        return read_counts(call, self.law, self.markers, self.rounding, fitted)
+        if options & {"seen_above", "seen_below"}:
+            raise ValueError(
+                "total= needs every cell of its group. Put back the rows that are not listed, "
+                "with their ranges, in place of seen_above= and seen_below=."
+            )
 
     def default_prior(self, term: Term, design: Design, response: Response) -> Prior:
         return count_prior(term, design, response)
@@ -112,4 +153,12 @@ class Suppressed(HiddenFamily):
             warn(
                 "Every cell is hidden, so the data cannot identify the rates: the results will "
                 "mostly reflect the priors. Use a coarser table, or give its totals."
+            )
+        exposure = np.exp(spec.design.offset[spec.design.pattern, 0])
+        if spec.design.links["mu"] == "log" and looks_like_proportions(spec.answers, exposure):
+            warn(
+                f"No count in {response.name!r} exceeds its exposure, and many come near it. If "
+                f"they are percentages, the {spec.law.latent.name} family can give more than 100%: "
+                f'write suppressed({response.name}, trials=...) with bb.Suppressed("binomial") in '
+                "place of the offset."
             )

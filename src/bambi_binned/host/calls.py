@@ -60,15 +60,25 @@ def interval(
     size: Any = None,
     seen_above: Any = None,
     seen_below: Any = None,
+    trials: Any = None,
 ) -> np.ndarray:
     options = {"count": count, "weight": weight, "total": total, "within": within}
-    options |= {"cluster": unboxed(cluster), "strata": unboxed(strata)}
+    options |= {"cluster": unboxed(cluster), "strata": unboxed(strata), "trials": trials}
     options |= {"share": share, "size": size, "seen_above": seen_above, "seen_below": seen_below}
     return _placeholder("interval", [lower] if upper is None else [lower, upper], **options)
 
 
-def suppressed(cells: Any, total: Any = None, within: Any = None) -> np.ndarray:
-    return _placeholder("suppressed", [cells], total=total, within=within)
+def suppressed(
+    cells: Any,
+    total: Any = None,
+    within: Any = None,
+    *,
+    trials: Any = None,
+    seen_above: Any = None,
+    seen_below: Any = None,
+) -> np.ndarray:
+    options = {"trials": trials, "seen_above": seen_above, "seen_below": seen_below}
+    return _placeholder("suppressed", [cells], total=total, within=within, **options)
 
 
 FUNCTIONS = {"binned": binned, "interval": interval, "suppressed": suppressed}

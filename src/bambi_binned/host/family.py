@@ -4,6 +4,7 @@ import copy
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import bambi as bmb
@@ -13,6 +14,7 @@ import pymc as pm
 import xarray as xr
 from scipy import sparse
 
+from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.law import Law
 from bambi_binned.likelihood.merging import merge
 from bambi_binned.spec import Spec
@@ -102,6 +104,9 @@ class HiddenFamily(bmb.Family, Family):
             if response.is_table:
                 with suppress(MissingResponse):
                     response = self.spec.response_for(data)
+            if self.law.latent.shape.has_trials:
+                trials = self.spec.trials_for(data)
+                response = replace(response, answers=Answers.of(0 * trials, trials, trials=trials))
         rng = np.random.default_rng(random_seed)
         chunks = (response.predict(rng, eta, pattern) for eta in _etas(model, posterior, pattern))
         name = model.response_term.alias or model.response_term.name

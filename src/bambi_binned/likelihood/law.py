@@ -37,8 +37,7 @@ class Law:
 
     Attributes:
         support: The bounds to which the hidden quantity is truncated, in the user's units.
-        base: The base of unbiased random rounding, or 0.
-        rounding: A rule of random rounding, which takes the place of that one.
+        rounding: The rule by which answers with a `rounded` value were printed.
         knots: The rising knots of a `LearnedAxis`, on the family's axis. Every bound goes through
             it before it is standardised, so calls then need `log_slopes`.
     """
@@ -48,7 +47,6 @@ class Law:
     shared_dispersion: bool = False
     has_zero: bool = False
     support: tuple[float, float] | None = None
-    base: int = 0
     rounding: RoundingRule | None = None
     knots: tuple[float, ...] = ()
 
@@ -83,9 +81,8 @@ class Law:
 
     def chance_of_printing(self, counts: np.ndarray, printed: np.ndarray) -> np.ndarray:
         """The probability that random rounding prints each count as given."""
-        if self.rounding:
-            return self.rounding.chance(counts, printed)
-        return np.maximum(1 - np.abs(counts - printed) / self.base, 0.0)
+        assert self.rounding
+        return self.rounding.chance(counts, printed)
 
     @cached_property
     def component_parameters(self) -> list[list[Parameter]]:

@@ -193,7 +193,7 @@ def read_problem(spec: Spec) -> Problem:
         idle=Pooled.among(priors, np.flatnonzero(is_idle)),
         scales=priors.scales,
         stages=stages,
-        group_effects=is_group[kept].sum(),
+        group_effects=(is_group & is_pooled)[kept].sum(),
         start=start[kept],
         spread=spread[kept],
         levels=levels[:, kept],

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bambi_binned.likelihood.answers import Answers
+from bambi_binned.scales import read_cells
 from bambi_binned.spec.messages import first_of, some_rows
 from bambi_binned.spec.response import Call
 from bambi_binned.spec.strata import sampling_units
@@ -69,6 +70,16 @@ def _without_separators(column: pd.Series) -> pd.Series:
     )
     is_grouped = text.str.fullmatch("[1-9]\\d{0,2}(?:[, '\xa0\u202f]\\d{3})+")
     return column.astype(object).mask(is_grouped, text.str.replace(r"\D", "", regex=True))
+
+
+def read_trials(column: pd.Series) -> np.ndarray:
+    """The denominators of binomial counts."""
+    cells = read_cells(column, None, str(column.name))
+    problem = (
+        "is not a number of trials. A row needs its denominator: leave out those that hide it."
+    )
+    refuse_rows(column, ~cells.printed, problem)
+    return cells.lower
 
 
 def weighted_answers(call: Call, lower: np.ndarray, upper: np.ndarray, **given: Any) -> Answers:

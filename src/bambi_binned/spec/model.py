@@ -12,6 +12,7 @@ from bambi_binned.latent import Latent
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.law import Law
 from bambi_binned.likelihood.merging import Merged, merge
+from bambi_binned.spec.columns import read_trials
 from bambi_binned.spec.design import Design, Term
 from bambi_binned.spec.messages import without_notes
 from bambi_binned.spec.priors import Potential, Prior
@@ -121,6 +122,12 @@ class Spec:
         if data is None:
             return self.response
         return self.family.read(self.formulas.call(data), self.response)
+
+    def trials_for(self, data: pd.DataFrame) -> np.ndarray:
+        """The trials of other rows, which need no counts. Raises `MissingResponse` if none."""
+        others = [name for name, (_, role) in self.formulas.roles.items() if role != "trials"]
+        filled = data.assign(**{name: 0 for name in others if name in self.frame})
+        return read_trials(self.formulas.call(filled).options["trials"])
 
     def design_for(self, data: pd.DataFrame | None) -> Design:
         """The design of other rows, or the model's own."""

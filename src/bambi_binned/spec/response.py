@@ -89,6 +89,10 @@ class Response(ABC):
         """The ranges of counts that the publisher hides by rule."""
         return []
 
+    def without_totals(self) -> Answers:
+        """The answers with the bounds that they have by themselves, which totals may narrow."""
+        return self.answers
+
     def constant(self) -> np.ndarray:
         """What each row adds to the log likelihood whatever the parameters."""
         return np.zeros(len(self.observed))
