@@ -17,10 +17,12 @@ from bambi_binned.likelihood.simulation import positions, responsibilities
 DECILES = np.linspace(0, 1, 11)
 
 
-def decile_shares(law: Law, people: People, eta: np.ndarray) -> np.ndarray:
+def decile_shares(
+    law: Law, people: People, eta: np.ndarray, log_slopes: np.ndarray | None
+) -> np.ndarray:
     """Where the probability integral transform falls: evenly from F(lower) to F(upper)."""
     if people.longest_run == 1:
-        return _spread(*_transform(law, eta, people))
+        return _spread(*_transform(law, eta, people, log_slopes))
     lower, upper, log_chance = _possible_counts(law, people)
     counts = law.split(eta, people.trials)[1]
     chance = softmax(log_chance + _log_mass(counts, lower, upper), axis=-1)
@@ -29,7 +31,9 @@ def decile_shares(law: Law, people: People, eta: np.ndarray) -> np.ndarray:
     return np.einsum("dsk,dskc->dsc", chance, spread)
 
 
-def class_shares(law: Law, classes: Categories, people: People, eta: np.ndarray) -> np.ndarray:
+def class_shares(
+    law: Law, classes: Categories, people: People, eta: np.ndarray, log_slopes: np.ndarray | None
+) -> np.ndarray:
     """The probability of each class of counts, given what was published."""
     lower, upper, log_chance = _possible_counts(law, people)
     counts = law.split(eta, people.trials)[1].map(lambda x: x[..., None])
@@ -57,16 +61,23 @@ def _log_mass(counts: Distribution, lower: np.ndarray, upper: np.ndarray) -> np.
     return np.where(lower <= upper, log_mass, -np.inf)
 
 
-def _transform(law: Law, eta: np.ndarray, people: People) -> list[np.ndarray]:
+def _transform(
+    law: Law, eta: np.ndarray, people: People, log_slopes: np.ndarray | None = None
+) -> list[np.ndarray]:
     """The probability below each end of an answer. A point mass at zero counts as lowest."""
     shares, parts = law.split(eta, people.trials)
     lower, upper = people.lower, people.upper
-    ends = [end[:, None] for end in positions(law, lower, upper)]
+
+    def on_axis(lower: np.ndarray, upper: np.ndarray) -> list[np.ndarray]:
+        ends = [end[None] for end in positions(law, lower, upper)]
+        return [law.learned_axis(log_slopes).forward(end) for end in ends] if law.knots else ends
+
+    ends = [end[..., None] for end in on_axis(lower, upper)]
     limits = law.limits(people.seen_above, people.seen_below)
     if law.is_truncated(*limits).any():
-        bottom, top = positions(law, *limits)
+        bottom, top = on_axis(*limits)
         shares = responsibilities(law, shares, parts, bottom, top)
-        below = list(map(parts.between(bottom[:, None], top[:, None]).share_below, ends))
+        below = list(map(parts.between(bottom[..., None], top[..., None]).share_below, ends))
     else:
         below = [parts.tails(end)[0] for end in ends]
     zero, is_zero = law.zero_share(eta), law.is_zero(lower, upper)

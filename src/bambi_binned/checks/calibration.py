@@ -86,7 +86,9 @@ def _simulate(
     """The rank of each true value in one simulated survey, and whether its fit converged."""
     truth, rng = task[0], np.random.default_rng(task[1])
     world = Fitted.of(spec, xr.DataTree.from_dict({"posterior": truth}))
-    answers = spec.response.simulate(rng, world.eta()[0], world.design.pattern)
+    log_slopes = world.log_slopes()
+    log_slopes = None if log_slopes is None else log_slopes[0]
+    answers = spec.response.simulate(rng, world.eta()[0], world.design.pattern, log_slopes)
     spec = spec.with_answers(answers)
     idata = sample(spec, **settings, cores=1, random_seed=rng)
 

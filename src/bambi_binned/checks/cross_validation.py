@@ -198,7 +198,7 @@ def _log_probabilities(
     part = replace(answers.take(block), row=np.arange(len(block)))
     merged = merge(fitted.spec.law, part, own, len(patterns))
     counted = merged.unit >= 0
-    logp = merged.pointwise(fitted.eta(patterns))
+    logp = merged.pointwise(fitted.eta(patterns), fitted.log_slopes())
     return block[counted], np.ascontiguousarray(logp.T[merged.unit[counted]])
 
 

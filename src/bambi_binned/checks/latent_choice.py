@@ -138,7 +138,10 @@ def _named_families(spec: Spec, latents: Any) -> dict[str, Family]:
 
 
 def _is_same(one: Family, other: Family) -> bool:
-    same_law = one.law.latent == other.law.latent and one.law.links == other.law.links
+    # The flexible family takes its axis from the answers, which only a fitted one has seen.
+    is_flexible = one.law.latent.name == other.law.latent.name == "flexible"
+    same_latent = is_flexible or one.law.latent == other.law.latent
+    same_law = same_latent and one.law.links == other.law.links
     return same_law and one.settings == other.settings
 
 

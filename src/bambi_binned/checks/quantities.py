@@ -15,7 +15,8 @@ def log_likelihood(fitted: Fitted) -> np.ndarray:
     counted = merged.unit >= 0
     units, place = np.unique(merged.unit[counted], return_inverse=True)
     mass, chunks = np.bincount(place, answers.mass[counted]), fitted.chunks(len(merged.weight))
-    return np.concatenate([merged.pointwise(fitted.eta(draws=x))[:, units] @ mass for x in chunks])
+    logps = (merged.pointwise(fitted.eta(draws=x), fitted.log_slopes(x)) for x in chunks)
+    return np.concatenate([logp[:, units] @ mass for logp in logps])
 
 
 def parameters(posterior: xr.Dataset) -> dict[str, np.ndarray]:

@@ -87,9 +87,8 @@ def _tally_categories(
     own, first = distinct_rows([alike.pattern, *alike.limits.values()], len(alike))
     distinct = alike.take(first)
     for chunk in fitted.chunks(len(alike) * len(lower)):
-        shares = law.probabilities(
-            lower, upper, fitted.eta(distinct.pattern, chunk), **distinct.limits
-        )
+        eta = fitted.eta(distinct.pattern, chunk)
+        shares = law.probabilities(lower, upper, eta, fitted.log_slopes(chunk), **distinct.limits)
         shares = (shares / shares.sum(axis=-1, keepdims=True))[:, own]
         mean[chunk] = alike.sum(shares * alike.total[:, None], axis=1)
         replicated[chunk] = alike.sum(alike.draw(shares, rng), axis=1)
@@ -139,7 +138,7 @@ def _share_out(
     result: Tally,
     fitted: Fitted,
     which: np.ndarray,
-    shares_of: Callable[[People, np.ndarray], np.ndarray],
+    shares_of: Callable[[People, np.ndarray, np.ndarray | None], np.ndarray],
     rng: np.random.Generator,
 ) -> Tally:
     """Add these sets of people to the observed counts, as the posterior would place them."""
@@ -148,7 +147,7 @@ def _share_out(
     shift = np.zeros(result.mean.shape)
     average, square = np.zeros((2, len(people), len(result.labels)))
     for chunk in fitted.chunks(average.size * people.longest_run):
-        shares = shares_of(people, fitted.eta(people.pattern, chunk))
+        shares = shares_of(people, fitted.eta(people.pattern, chunk), fitted.log_slopes(chunk))
         shift[chunk, groups] = people.sum(shares * people.total[:, None], axis=1)
         average += shares.sum(axis=0) / fitted.size
         square += np.einsum("dsc,dsc->sc", shares, shares) / fitted.size

@@ -81,7 +81,7 @@ class Fitted:
 
     @property
     def size(self) -> int:
-        return len(self.numbers)
+        return len(self.samples["chain"]) * len(self.samples["draw"])
 
     def own_rows(self) -> "Fitted":
         """The same draws, for the rows that were fitted."""
@@ -92,8 +92,8 @@ class Fitted:
         chosen = {name: x[draws] for name, x in self.draws.items()}
         if isinstance(patterns, slice):
             return self.design.eta(chosen, patterns)
-        eta = self.design.eta(chosen, patterns.ravel())
-        return eta.reshape(len(eta), *patterns.shape, -1)
+        eta = self.design.eta(chosen, np.ravel(patterns))
+        return eta.reshape(len(eta), *np.shape(patterns), -1)
 
     def log_slopes(self, draws: Index = slice(None)) -> np.ndarray | None:
         """Those of a learned axis, as [draw, stretch]."""

@@ -32,24 +32,36 @@ class BinResponse(Response):
         holds = (lower[:, None] <= lower) & (upper <= upper[:, None]) & (lower < upper)
         return order[~(holds & ~holds.T).any(axis=1)]
 
-    def shares(self, eta: np.ndarray) -> np.ndarray:
+    def shares(self, eta: np.ndarray, log_slopes: np.ndarray | None) -> np.ndarray:
         """The probability of each of the `finest` options, given that one of them is chosen."""
         bounds = self.options.lower[self.finest], self.options.upper[self.finest]
-        probabilities = self.law.probabilities(*bounds, eta)
+        probabilities = self.law.probabilities(*bounds, eta, log_slopes)
         return probabilities / probabilities.sum(axis=-1, keepdims=True)
 
-    def predict(self, rng: np.random.Generator, eta: np.ndarray, pattern: np.ndarray) -> np.ndarray:
-        return self.finest[choose(self.shares(eta)[:, pattern], rng)]
+    def predict(
+        self,
+        rng: np.random.Generator,
+        eta: np.ndarray,
+        pattern: np.ndarray,
+        log_slopes: np.ndarray | None = None,
+    ) -> np.ndarray:
+        return self.finest[choose(self.shares(eta, log_slopes)[:, pattern], rng)]
 
     def for_rows(self, rows: int) -> Response:
         return self
 
-    def simulate(self, rng: np.random.Generator, eta: np.ndarray, pattern: np.ndarray) -> Answers:
+    def simulate(
+        self,
+        rng: np.random.Generator,
+        eta: np.ndarray,
+        pattern: np.ndarray,
+        log_slopes: np.ndarray | None = None,
+    ) -> Answers:
         old = self.answers
         counts = np.zeros((len(old), len(self.finest) + 1), dtype=np.int64)
         counts[:, -1] = old.frequency * ~old.answered
         asked = (old.frequency * old.answered).astype(np.int64)
-        counts[:, :-1] = rng.multinomial(asked, self.shares(eta)[pattern[old.row]])
+        counts[:, :-1] = rng.multinomial(asked, self.shares(eta, log_slopes)[pattern[old.row]])
         entry, place = np.nonzero(counts)
         people = replace(old.take(entry), frequency=counts[entry, place].astype(float))
         return self._answering(people, np.append(self.finest, -1)[place])
@@ -86,11 +98,17 @@ class TableResponse(BinResponse):
         counts = self.observed[:, self._is_real]
         return gammaln(counts.sum(axis=1) + 1) - gammaln(counts + 1).sum(axis=1)
 
-    def predict(self, rng: np.random.Generator, eta: np.ndarray, pattern: np.ndarray) -> np.ndarray:
+    def predict(
+        self,
+        rng: np.random.Generator,
+        eta: np.ndarray,
+        pattern: np.ndarray,
+        log_slopes: np.ndarray | None = None,
+    ) -> np.ndarray:
         counts = np.repeat((self.observed * ~self._is_real)[None], len(eta), axis=0)
         place = (self._column_options == self.finest[:, None]).argmax(axis=1)
         asked = self.observed @ self._is_real
-        counts[..., place] = rng.multinomial(asked, self.shares(eta)[:, pattern])
+        counts[..., place] = rng.multinomial(asked, self.shares(eta, log_slopes)[:, pattern])
         return counts
 
     def for_rows(self, rows: int) -> Response:

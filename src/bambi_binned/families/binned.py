@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from bambi_binned.families import flexible
 from bambi_binned.families.bin_response import read_bins
 from bambi_binned.families.interval_response import read_intervals
 from bambi_binned.families.priors import continuous_prior
@@ -36,7 +37,8 @@ class Binned(HiddenFamily):
     Args:
         bins: A `Bins`, the labels of all the options, or the edges. Leave it out with
             `interval()`, or if the response is an ordered categorical, as `pd.cut` gives.
-        latent: The distribution of the hidden quantity, such as "lognormal", "normal" or "dagum".
+        latent: The distribution of the hidden quantity. With "flexible" its shape is learned from
+            the answers. A named one, such as "lognormal", "normal" or "dagum", is taken as true.
         ends: With "open", the first and last bins take in the tails. With "truncate", nobody lies
             outside the scale.
         unit: The unit of the bounds, as for `Bins`. With "%" the beta family runs to 100.
@@ -44,12 +46,18 @@ class Binned(HiddenFamily):
             with an option such as "None" has one without this.
         check_table: Whether to leave out subtotals and totals that equal the sum of their parts,
             and to refuse a table given as `weight=`. With False, every row counts as it is.
+
+    Examples:
+        >>> import bambi as bmb, bambi_binned as bb, pandas as pd
+        >>> scale = ["Under 10", "10-20", "20-40", "40 or more"]
+        >>> survey = pd.DataFrame({"bin": scale * 10})
+        >>> model = bmb.Model("bin ~ 1", survey, family=bb.Binned(scale))
     """
 
     def __init__(
         self,
         bins: Any = None,
-        latent: str | Latent = "lognormal",
+        latent: str | Latent = "flexible",
         *,
         ends: Literal["open", "truncate"] = "open",
         unit: str | None = None,
@@ -74,27 +82,39 @@ class Binned(HiddenFamily):
         return Law(latent)
 
     def _on_scale(self, law: Law, bins: Bins) -> Law:
-        lower, upper, axis = bins.lower, bins.upper, law.latent.axis
+        lower = bins.lower
+        upper = bins.upper
         wide = lower < upper
         if wide.sum() < 2:
             raise ValueError(f"A scale needs at least two bins, but this one is {bins.labels}.")
+        truncates = self.ends == "truncate"
+        if flexible.is_flexible(law.latent):
+            # Percentages that run up to 100 end there.
+            truncates |= bins.unit == "%" and lower[wide].min() >= 0 and upper[wide].max() == 100
+            is_bounded = truncates and bool(np.isfinite(upper[wide].max()))
+            law = replace(law, latent=flexible.latent_for(lower[wide], upper[wide], is_bounded))
+        axis = law.latent.axis
         is_zero = (lower == 0) & (upper == 0) | losses_in(bins, law)
         law = replace(law, has_zero=bool(is_zero.any()))
         options_of(bins, law)  # Refuses bins that the family cannot reach.
         support = max(lower[wide].min(), axis.bottom), min(upper[wide].max(), axis.top)
-        return replace(law, support=support) if self.ends == "truncate" else law
+        return replace(law, support=support) if truncates else law
 
     def read(self, call: Call, fitted: Response | None = None) -> Response:
         if call.function == "suppressed" or call.options.keys() & {"total", "within"}:
             raise ValueError("suppressed() and published totals need family=bb.Suppressed().")
-        if call.function == "interval":
-            return read_intervals(
-                call, self.law, self.unit, self.ends == "truncate", self.check_table
-            )
-        if self.bins is None:
+        if call.function != "interval" and self.bins is None:
             self._take_scale_from(call)
-        assert self.bins is not None
-        return read_bins(call, self.bins, self.law, self.check_table)
+        law = fitted.law if fitted else replace(self.law, knots=())
+        if call.function == "interval":
+            truncates = self.ends == "truncate"
+            response = read_intervals(call, law, self.unit, truncates, self.check_table)
+        else:
+            assert self.bins is not None
+            response = read_bins(call, self.bins, law, self.check_table)
+        if fitted is None and flexible.is_flexible(law.latent):
+            return replace(response, law=flexible.with_knots(response))
+        return response
 
     def _take_scale_from(self, call: Call) -> None:
         column = call.values[0]
@@ -161,7 +181,7 @@ class Binned(HiddenFamily):
             text += ", truncated to {:g} to {:g}".format(*self.law.support)
         if self.bins is None:
             return text
-        return f"{text}\n{self.bins.to_frame() if self.ends == 'truncate' else self.bins!r}"
+        return f"{text}\n{self.bins.to_frame() if self.law.support else self.bins!r}"
 
 
 class BinnedMixture(Binned):
@@ -200,6 +220,11 @@ class BinnedMixture(Binned):
         super().__init__(bins, latent, ends=ends, unit=unit, zero=zero, check_table=check_table)
 
     def _plain_law(self, latent: Latent) -> Law:
+        if flexible.is_flexible(latent):
+            raise ValueError(
+                "A mixture needs a named family, since one learned shape could take the place of "
+                'all its components. Choose one such as "lognormal", or use bb.Binned.'
+            )
         return Law(latent, self.components, self.shared_sigma)
 
     def _options(self) -> dict[str, Any]:
@@ -210,7 +235,7 @@ class BinnedMixture(Binned):
 def _as_bins(bins: Any, unit: str | None) -> Bins | None:
     if isinstance(bins, Bins) and unit is not None:
         raise ValueError("Give unit= to bb.Bins, which has already read this scale.")
-    if isinstance(bins, str) and bins.lower() in LATENTS:
+    if isinstance(bins, str) and bins.lower() in (*LATENTS, flexible.NAME):
         raise ValueError(f"The first argument is the scale. Write latent={bins!r}.")
     if bins is None or isinstance(bins, Bins):
         return bins
@@ -221,6 +246,8 @@ def _as_bins(bins: Any, unit: str | None) -> Bins | None:
 
 
 def _continuous(latent: str | Latent, unit: str | None) -> Latent:
+    if flexible.is_flexible(latent):
+        return flexible.AROUND_LOGNORMAL  # Until the bounds are known.
     found = find_latent(latent)
     if found.is_count:
         raise ValueError(

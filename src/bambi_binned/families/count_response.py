@@ -46,7 +46,13 @@ class CountResponse(Response):
     def hidden_ranges(self) -> list[tuple[float, float]]:
         return self.rule.ranges
 
-    def predict(self, rng: np.random.Generator, eta: np.ndarray, pattern: np.ndarray) -> np.ndarray:
+    def predict(
+        self,
+        rng: np.random.Generator,
+        eta: np.ndarray,
+        pattern: np.ndarray,
+        log_slopes: np.ndarray | None = None,
+    ) -> np.ndarray:
         counts = draw_hidden(self.law, eta[:, pattern], rng, trials=self.answers.trials)
         # The tails of a prior can reach past the integers.
         return counts.astype(np.int64) if counts.max() < 2.0**63 else counts
@@ -57,7 +63,13 @@ class CountResponse(Response):
     def for_rows(self, rows: int) -> Response:
         return self
 
-    def simulate(self, rng: np.random.Generator, eta: np.ndarray, pattern: np.ndarray) -> Answers:
+    def simulate(
+        self,
+        rng: np.random.Generator,
+        eta: np.ndarray,
+        pattern: np.ndarray,
+        log_slopes: np.ndarray | None = None,
+    ) -> Answers:
         people = self.answers.one_each()
         limits = {name: getattr(people, name) for name in _LIMITS}
         counts = draw_hidden(self.law, eta[pattern[people.row]], rng, **limits)

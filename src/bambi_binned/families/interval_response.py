@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from bambi_binned.families import flexible
 from bambi_binned.families.support import advice_for_support, outside_support
 from bambi_binned.families.tables import Table, people_in
 from bambi_binned.likelihood.answers import Answers
@@ -23,8 +24,14 @@ _MOST_RANGES = 200
 class IntervalResponse(Response):
     """Its value is the two bounds. A prediction is the hidden quantity itself."""
 
-    def predict(self, rng: np.random.Generator, eta: np.ndarray, pattern: np.ndarray) -> np.ndarray:
-        return draw_hidden(self.law, eta[:, pattern], rng)
+    def predict(
+        self,
+        rng: np.random.Generator,
+        eta: np.ndarray,
+        pattern: np.ndarray,
+        log_slopes: np.ndarray | None = None,
+    ) -> np.ndarray:
+        return draw_hidden(self.law, eta[:, pattern], rng, log_slopes)
 
     def like_observed(self, prediction: np.ndarray) -> np.ndarray:
         return np.column_stack([prediction, prediction])
@@ -32,15 +39,23 @@ class IntervalResponse(Response):
     def for_rows(self, rows: int) -> Response:
         return self
 
-    def simulate(self, rng: np.random.Generator, eta: np.ndarray, pattern: np.ndarray) -> Answers:
+    def simulate(
+        self,
+        rng: np.random.Generator,
+        eta: np.ndarray,
+        pattern: np.ndarray,
+        log_slopes: np.ndarray | None = None,
+    ) -> Answers:
         old, edges = self.answers, self._cuts
         bins = np.array([(0.0, 0.0)] * self.law.has_zero + list(pairwise(edges)))
         # A row of many respondents is one multinomial draw, which costs no more for a billion.
         many = ~self._is_exact(old) & (old.frequency > len(bins)) & (len(edges) > 2)
         single = np.repeat(np.flatnonzero(~many), old.frequency[~many].astype(np.int64))
-        hidden = draw_hidden(self.law, eta[pattern[old.row[single]]], rng)
+        hidden = draw_hidden(self.law, eta[pattern[old.row[single]]], rng, log_slopes)
 
-        shares = self.law.probabilities(bins[:, 0], bins[:, 1], eta[pattern[old.row[many]]])
+        shares = self.law.probabilities(
+            bins[:, 0], bins[:, 1], eta[pattern[old.row[many]]], log_slopes
+        )
         shares /= shares.sum(axis=-1, keepdims=True)
         counts = rng.multinomial(old.frequency[many].astype(np.int64), shares)
         entry, place = np.nonzero(counts)
@@ -85,6 +100,9 @@ def read_intervals(
         lower, upper = numbers(low), numbers(high)
     refuse_rows(low, lower > upper, f"is above its upper bound in {high.name!r}. Swap the bounds.")
     refuse_rows(low, np.isinf(lower) & (lower == upper), "is at both ends. Give a finite bound.")
+    if flexible.is_flexible(law.latent) and not law.knots:
+        is_bounded = truncate and np.isfinite(upper[np.isfinite(lower)]).all()
+        law = replace(law, latent=flexible.latent_for(lower, upper, bool(is_bounded)))
     if truncate and law.support is None:
         told = np.isfinite(lower) | np.isfinite(upper)
         outer = lower[told].min(initial=np.inf), upper[told].max(initial=-np.inf)

@@ -20,6 +20,7 @@ from bambi_binned.likelihood.merging import merge
 from bambi_binned.spec import Spec
 from bambi_binned.spec.design import ROWS, first_rows
 from bambi_binned.spec.model import Family, Roles
+from bambi_binned.spec.posterior import term_draws
 from bambi_binned.spec.response import Call, MissingResponse, Response
 from bambi_binned.spec.variables import add_response
 
@@ -108,7 +109,10 @@ class HiddenFamily(bmb.Family, Family):
                 trials = self.spec.trials_for(data)
                 response = replace(response, answers=Answers.of(0 * trials, trials, trials=trials))
         rng = np.random.default_rng(random_seed)
-        chunks = (response.predict(rng, eta, pattern) for eta in _etas(model, posterior, pattern))
+        chunks = (
+            response.predict(rng, eta, pattern, log_slopes)
+            for eta, log_slopes in _parameters(model, posterior, pattern)
+        )
         name = model.response_term.alias or model.response_term.name
         coords = {ROWS: np.arange(len(pattern)), f"{name}_dim": list(response.columns)}
         return _labelled(chunks, posterior, coords)
@@ -125,14 +129,19 @@ class HiddenFamily(bmb.Family, Family):
         spread = sparse.csr_array((answers.mass[counted], (place, merged.unit[counted])), shape)
         constant = response.constant()[rows]
         chunks = (
-            (spread @ merged.pointwise(eta).T).T + constant
-            for eta in _etas(model, posterior, pattern)
+            (spread @ merged.pointwise(eta, log_slopes).T).T + constant
+            for eta, log_slopes in _parameters(model, posterior, pattern)
         )
         return _labelled(chunks, posterior, {ROWS: rows})
 
 
-def _etas(model: bmb.Model, posterior: Any, pattern: np.ndarray) -> Iterator[np.ndarray]:
-    """eta[draw, pattern, parameter] in chunks, from the parameters that Bambi has worked out."""
+def _parameters(
+    model: bmb.Model, posterior: Any, pattern: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
+    """eta[draw, pattern, parameter] and any log slopes, in chunks, as Bambi has worked them out."""
+    design = model.family.spec.design
+    axis = replace(design, terms=tuple(term for term in design.terms if term.kind == "axis"))
+    log_slopes = axis.log_slopes(term_draws(axis, posterior))
     first, draws = first_rows(pattern), posterior.sizes["chain"] * posterior.sizes["draw"]
     values = {}
     for name, component in model.parameters.items():
@@ -147,7 +156,8 @@ def _etas(model: bmb.Model, posterior: Any, pattern: np.ndarray) -> Iterator[np.
         eta = model.family.law.eta(
             {n: x[:, first] if x.shape[1] > 1 else x for n, x in chunk.items()}
         )
-        yield np.broadcast_to(eta, (len(eta), len(first), eta.shape[-1]))
+        eta = np.broadcast_to(eta, (len(eta), len(first), eta.shape[-1]))
+        yield eta, None if log_slopes is None else log_slopes[start : start + step]
 
 
 def _labelled(chunks: Iterator[np.ndarray], posterior: Any, coords: dict[str, Any]) -> xr.DataArray:

@@ -94,7 +94,8 @@ class ExchangeablePrior(bmb.Prior):
 
 def check_shared_scale(design: Design) -> None:
     """Refuse a model in which `tau` would mean two things."""
-    priors = [term.prior.args["scale"] for term in design.terms if term.prior.shares_scale]
+    sharing = [term for term in design.terms if term.kind != "axis" and term.prior.shares_scale]
+    priors = [term.prior.args["scale"] for term in sharing]
     if priors and any(term.name == SHARED_SCALE for term in design.terms):
         raise ValueError(
             f"The name {SHARED_SCALE!r} is taken by the scale that the coefficients share. "

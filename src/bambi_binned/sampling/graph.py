@@ -16,6 +16,7 @@ from bambi_binned.spec.posterior import Variables, build_fit, term_draws
 from bambi_binned.spec.priors import SHARED_SCALE, Prior
 from bambi_binned.spec.variables import (
     add_response,
+    axis_coefficients,
     exchangeable_coefficient,
     shared_scale_coefficient,
 )
@@ -29,7 +30,9 @@ def prior_graph(design: Design) -> pm.Model:
     with pm.Model() as graph:
         for term in design.terms:
             graph.add_coords({dim: x for dim, x in term.dims.items() if dim not in graph.coords})
-            if term.prior.is_exchangeable:
+            if term.kind == "axis":
+                axis_coefficients(term)
+            elif term.prior.is_exchangeable:
                 exchangeable_coefficient(design, term)
             else:
                 _add_variable(term.name, term.prior, tuple(term.dims), term)

@@ -12,6 +12,7 @@ from bambi_binned.latent import Latent
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.law import Law
 from bambi_binned.likelihood.merging import Merged, merge
+from bambi_binned.spec.axis_prior import axis_term
 from bambi_binned.spec.columns import read_trials
 from bambi_binned.spec.design import Design, Term
 from bambi_binned.spec.messages import without_notes
@@ -136,7 +137,8 @@ class Spec:
         self._require_predictors(data)
         own, formulas = self.design, self.formulas
         terms = []
-        for term in own.terms:
+        axis_terms = tuple(term for term in own.terms if term.kind == "axis")
+        for term in (term for term in own.terms if term.kind != "axis"):
             x = np.broadcast_to(1.0, (len(data), 1))
             if term.kind in ("common", "group"):
                 x = formulas.predictors(term.source, data)
@@ -144,7 +146,8 @@ class Spec:
             terms.append(replace(term, x=x, level=level))
         offsets = {name: formulas.offset(source, data) for name, source in own.sources.items()}
         design = Design.of_rows(own.links, terms, offsets, data.index)
-        return replace(design, sources=own.sources).with_fixed(own.fixed)
+        design = replace(design, terms=design.terms + axis_terms, sources=own.sources)
+        return design.with_fixed(own.fixed)
 
     def require_no_edits(self, action: str) -> None:
         """Refuse what would leave out the user's changes to the PyMC graph."""
@@ -183,10 +186,13 @@ def read_response(family: Family, call: Call) -> Response:
 
 
 def with_default_priors(family: Family, design: Design, response: Response) -> Design:
+    """Give each term its default prior, and add the term of a learned axis."""
     terms = tuple(
         replace(term, default_prior=family.default_prior(term, design, response))
         for term in design.terms
     )
+    if response.law.knots:
+        terms += (axis_term(response.law.knots),)
     return replace(design, terms=terms)
 
 

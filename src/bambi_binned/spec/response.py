@@ -98,8 +98,17 @@ class Response(ABC):
         return np.zeros(len(self.observed))
 
     @abstractmethod
-    def predict(self, rng: np.random.Generator, eta: np.ndarray, pattern: np.ndarray) -> np.ndarray:
-        """New answers as [draw, row, ...], from eta[draw, pattern, parameter]."""
+    def predict(
+        self,
+        rng: np.random.Generator,
+        eta: np.ndarray,
+        pattern: np.ndarray,
+        log_slopes: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """New answers as [draw, row, ...], from eta[draw, pattern, parameter].
+
+        A learned axis also needs `log_slopes[draw, stretch]`.
+        """
 
     def like_observed(self, prediction: np.ndarray) -> np.ndarray:
         """One draw of `predict` in the shape of `observed`."""
@@ -110,7 +119,13 @@ class Response(ABC):
         """This form of response, to predict one respondent in each of some new rows."""
 
     @abstractmethod
-    def simulate(self, rng: np.random.Generator, eta: np.ndarray, pattern: np.ndarray) -> Answers:
+    def simulate(
+        self,
+        rng: np.random.Generator,
+        eta: np.ndarray,
+        pattern: np.ndarray,
+        log_slopes: np.ndarray | None = None,
+    ) -> Answers:
         """The answers of a new survey like this one, from eta[pattern, parameter]."""
 
     @abstractmethod

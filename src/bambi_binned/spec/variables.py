@@ -35,14 +35,32 @@ def add_response(spec: Spec, name: str, parameters: Mapping[str, Any]) -> Any:
     if response.columns:
         dims += (f"{name}_dim",)
         graph.add_coord(dims[1], response.columns)
-    variable = response_variable(observation, parameters)
+    log_slopes = None
+    for term in spec.design.terms:
+        if term.kind == "axis":
+            coefficients = graph[term.name] if term.name in graph else axis_coefficients(term)
+            log_slopes = pt.dot(term.x, coefficients)
+    variable = response_variable(observation, parameters, log_slopes)
     return graph.register_rv(variable, name, observed=response.observed, dims=dims)
 
 
 def _draw_once(
-    response: Response, pattern: np.ndarray, rng: np.random.Generator, eta: np.ndarray
+    response: Response,
+    pattern: np.ndarray,
+    rng: np.random.Generator,
+    eta: np.ndarray,
+    log_slopes: np.ndarray | None = None,
 ) -> np.ndarray:
-    return response.like_observed(response.predict(rng, eta[None], pattern)[0])
+    one_draw = None if log_slopes is None else log_slopes[None]
+    return response.like_observed(response.predict(rng, eta[None], pattern, one_draw)[0])
+
+
+def axis_coefficients(term: Term) -> Any:
+    """Those of a learned axis, after their scale."""
+    pm.modelcontext(None).add_coords(term.dims)
+    scale_prior = term.prior.args["scale"]
+    scale = getattr(pm, scale_prior.name)(term.scale_name, **scale_prior.args)
+    return shared_scale_coefficient(term.name, scale, np.inf, 1.0, tuple(term.dims))
 
 
 def shared_scale_coefficient(name: str, tau: Any, nu: Any, factor: Any, dims: Any) -> Any:
