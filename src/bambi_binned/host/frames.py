@@ -22,42 +22,54 @@ def choose_rows(model: bmb.Model, family: HiddenFamily) -> pd.DataFrame:
     main = formulae.model_description(model.formula.main)
     others = [formulae.model_description(f.partition("~")[2]) for f in model.formula.additionals]
     terms = [term for formula in (main, *others) for term in formula.terms]
-    predictors = set().union(*(term.var_names for term in terms))
-    check_columns([*terms, main.response and main.response.term], model.data)
-    response, plain, family.roles = set(), set(), {}
-    if main.response:
-        part = main.response.term.components[0]
-        if hasattr(part, "call"):
-            refuse_bambi_response(part.call.callee)
-            family.roles = column_roles(part.call)
-        response, plain = main.response.var_names, plain_columns(part)
+    if main.response is None:
+        raise ValueError('The formula needs a response on its left, as in "bin ~ age".')
+    check_columns([*terms, main.response.term], model.data)
+    part = main.response.term.components[0]
+    family.roles = {}
+    if hasattr(part, "call"):
+        refuse_bambi_response(part.call.callee)
+        family.roles = column_roles(part.call)
 
-    data = family.users_data = model.data
-    needed = predictors | {name for name in response if not family.may_be_missing(name)}
-    incomplete = np.zeros(len(data), dtype=bool)
-    for column in (name for name in data.columns if name in needed | response):
-        if data[column].ndim > 1:
-            raise ValueError(f"The data have more than one column {column!r}. Rename or drop one.")
-        if column in needed and (missing := data[column].isna().to_numpy()).any():
-            rows = data.index[missing]
-            if column in response and (why := family.explain_missing(column, rows, model.dropna)):
-                raise ValueError(why)
-            if not model.dropna or missing.all():
-                fix = ", or pass dropna=True to leave such rows out" if not model.dropna else ""
-                raise ValueError(
-                    f"Column {column!r} is missing in {some_rows(rows)}. Fill it in{fix}."
-                )
-            incomplete |= missing
-    if incomplete.any():
-        log.info(f"Leaving out {incomplete.sum():,} of {len(data):,} rows as incomplete.")
-    family.frame = data[~incomplete] if incomplete.any() else data
-
+    predictors = {name for term in terms for name in term.var_names}
+    response = main.response.var_names
+    family.users_data = model.data
+    family.frame = _complete_rows(model, family, predictors, response)
     review_predictors(terms, family.frame)
 
+    plain = plain_columns(part)
     indexed = grouping_columns(terms) - (response - plain)
     require_room_for_factors(terms, family.frame, indexed)
-
     shown = family.frame.copy(deep=False)
-    for column in (plain - predictors) | (indexed & set(data.columns)):
+    for column in (plain - predictors) | (indexed & set(shown.columns)):
         shown[column] = 0
     return shown
+
+
+def _complete_rows(
+    model: bmb.Model, family: HiddenFamily, predictors: set[str], response: set[str]
+) -> pd.DataFrame:
+    """Missing values in these columns are an error, unless `dropna` lets their rows be left out."""
+    data = model.data
+    is_incomplete = np.zeros(len(data), dtype=bool)
+    for column in data.columns:
+        if column not in predictors and column not in response:
+            continue
+        if data[column].ndim > 1:
+            raise ValueError(f"The data have more than one column {column!r}. Rename or drop one.")
+        if column not in predictors and family.may_be_missing(column):
+            continue
+        is_missing = data[column].isna().to_numpy()
+        if not is_missing.any():
+            continue
+        rows = data.index[is_missing]
+        if column in response and (why := family.explain_missing(column, rows, model.dropna)):
+            raise ValueError(why)
+        if not model.dropna or is_missing.all():
+            fix = "" if model.dropna else ", or pass dropna=True to leave such rows out"
+            raise ValueError(f"Column {column!r} is missing in {some_rows(rows)}. Fill it in{fix}.")
+        is_incomplete |= is_missing
+    if not is_incomplete.any():
+        return data
+    log.info(f"Leaving out {is_incomplete.sum():,} of {len(data):,} rows as incomplete.")
+    return data[~is_incomplete]

@@ -58,8 +58,9 @@ def _set_family(original: Callable[..., Any], model: bmb.Model, family: Any, lin
             f"This family's links are fixed ({family.law.links}), so leave out link=. To model "
             'the quantity on another axis, choose another latent family, such as "normal".'
         )
-    model.family = family = copy.copy(family)
-    vars(family).pop("spec", None)
+    family = copy.copy(family)
+    vars(family).pop("spec", None)  # It may be the family of another model.
+    model.family = family
     model.data = choose_rows(model, family)
     return None
 
@@ -81,12 +82,10 @@ def _build_priors(original: Callable[..., Any], model: bmb.Model) -> None:
     _settle_priors(model)
     # Bambi now only checks the priors. It would set the user's again, and scale the others by the
     # coded answers.
-    auto_scale, added_priors = model.auto_scale, model._added_priors
-    model.auto_scale, model._added_priors = False, {}
-    try:
-        original(model)
-    finally:
-        model.auto_scale, model._added_priors = auto_scale, added_priors
+    settled = copy.copy(model)
+    settled.auto_scale = False
+    settled._added_priors = {}
+    original(settled)
     spec = read_spec(model)
     check_shared_scale(spec.design)
     if is_new:
