@@ -153,3 +153,13 @@ def test_every_kind_of_fit_is_adjusted_once(tmp_path):
 def test_equal_weights_change_nothing():
     idata = fit("interval(y, y, weight=one) ~ x", clustered(20, 10))[1]
     assert "unadjusted_posterior" not in idata.children
+
+
+def test_draws_that_never_vary_stay_put():
+    model, idata = fit("interval(y, y, weight=w, cluster=psu) ~ x + (1|stratum)", clustered(20, 10))
+    posterior = idata["unadjusted_posterior"].to_dataset()
+    posterior["sigma"][:] = 5.0
+    posterior["1|stratum"][:] = 0.0
+    adjusted = adjusted_posterior(read_spec(model), xr.DataTree.from_dict({"posterior": posterior}))
+    np.testing.assert_allclose(adjusted["sigma"], 5.0)
+    np.testing.assert_allclose(adjusted["1|stratum"], 0.0, atol=1e-9)

@@ -28,7 +28,7 @@ class Discrepancy:
         observed: The statistic.
         gain: With a share t of the bias taken out, it is observed - 2 t gain + t² bias.
         mean: What it should be on average.
-        plain_mean: The same for independent people and known parameters.
+        plain_mean: The same for independent people, with their chances taken as known.
         plain_variance: Its variance then.
         variance: The part of its own variance that has a formula.
         simulated: Draws of the other part, as [draw, group].
@@ -59,24 +59,25 @@ class Discrepancy:
         posterior = np.einsum("dgj,dgk->gjk", moved, moved) / len(moved)
         covariance = independent_covariance(tally) * root[:, :, None] * root[:, None, :]
 
-        plain_mean = weight[:, 0] * (_trace(covariance) - (precision * tally.doubt).sum(axis=1))
+        plain_mean = weight[:, 0] * _trace(covariance)
+        unfitted = plain_mean - weight[:, 0] * (precision * tally.doubt).sum(axis=1)
         plain_variance = 2 * weight[:, 0] ** 2 * _trace(covariance @ covariance)
         plain_variance += excess_variance(tally, precision)
         plain = cls(
             observed=(residual**2).sum(axis=1),
             gain=(residual * bias).sum(axis=1),
             bias=(bias**2).sum(axis=1),
-            mean=plain_mean,
+            mean=unfitted,
             plain_mean=plain_mean,
             plain_variance=plain_variance,
             variance=np.zeros(len(root)),
             simulated=np.zeros(moved.shape[:2]),
         )
         if resampling is None and was_fitted:
-            return replace(plain, mean=plain_mean - _trace(posterior))
+            return replace(plain, mean=unfitted - _trace(posterior))
         if resampling is None:
             variance = plain_variance + 4 * _trace(covariance @ posterior)
-            mean = plain_mean + _trace(posterior)
+            mean = unfitted + _trace(posterior)
             return replace(plain, mean=mean, variance=variance, simulated=(moved**2).sum(axis=-1))
 
         errors, leverage = resampling.errors(tally)

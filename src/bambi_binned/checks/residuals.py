@@ -36,7 +36,10 @@ def excess_variance(tally: Tally, precision: np.ndarray) -> np.ndarray:
     variance = (chance * term**2).sum(axis=1) - (chance * term).sum(axis=1) ** 2
     weighted = precision * chance**2
     if_normal = 2 * ((weighted * term).sum(axis=1) + weighted.sum(axis=1) ** 2)
-    return people.sum((variance - if_normal) * people.squares**3 / people.total**2)
+    # An answer that is spread over the categories adds less.
+    spread = (1 - (tally.seen**2).sum(axis=1)) / np.maximum(1 - (chance**2).sum(axis=1), 1e-12)
+    excess = (variance - if_normal) * (1 - spread.clip(0, 1)) ** 2
+    return people.sum(excess * people.squares**3 / people.total**2)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,8 @@ from scipy import sparse
 
 from bambi_binned.survey.clusters import SEED, Clusters, membership
 
+_VALUES_IN_RUN = 2000
+
 
 @dataclass(frozen=True)
 class ClusterBootstrap:
@@ -59,17 +61,24 @@ class RespondentBootstrap:
         is_fixed = np.isfinite(fixed)
         elsewhere = np.maximum(fixed - np.bincount(stratum, count), 0.0)[is_fixed]
 
+        in_stratum = membership(stratum, len(strata)).T
+        # Few cells are drawn for a run of draws at once, since a generator is slow to start.
+        run = max(1, _VALUES_IN_RUN // max(len(count), 1))
         factors = np.empty((len(draws), len(count)))
-        for own, draw in zip(factors, draws, strict=True):
-            rng = np.random.default_rng([SEED, stream, draw])
-            own[:] = rng.standard_gamma(count)
+        for number in np.unique(draws // run):
+            rng = np.random.default_rng([SEED, stream, number])
+            own = rng.standard_gamma(count, (run, len(count)))
             if is_fixed.any():
-                drawn = np.bincount(stratum, own)[is_fixed] + rng.standard_gamma(elsewhere)
-                scale = np.ones(len(strata))
-                scale[is_fixed] = fixed[is_fixed] / drawn
-                own *= scale[stratum]
+                drawn = (own @ in_stratum)[:, is_fixed]
+                drawn += rng.standard_gamma(elsewhere, drawn.shape)
+                scale = np.ones((run, len(strata)))
+                scale[:, is_fixed] = fixed[is_fixed] / drawn
+                own *= scale[:, stratum]
             if len(unequal):
-                own[unequal] *= rng.standard_gamma(1 / scatter[unequal]) * scatter[unequal]
+                shape = 1 / scatter[unequal]
+                own[:, unequal] *= rng.standard_gamma(shape, (run, len(shape))) / shape
+            wanted = draws // run == number
+            factors[wanted] = own[draws[wanted] % run]
         factors *= self.mass[place.data] / count
         pieces = np.diff(place.indptr)
         if (pieces == 1).all():

@@ -96,7 +96,7 @@ class Expansion:
             falls = before.by_eta - after.by_eta, before.by_log_slopes - after.by_log_slopes
             return [fall / 2 for fall in falls]
 
-        steps = _STEP * np.abs(coefficients.eta(nearby) - eta).mean(axis=0) + 1e-12
+        steps = _STEP * np.abs(coefficients.eta(nearby) - eta).mean(axis=0) + 1e-9
         own = np.empty(eta.shape[::-1])
         curvature = sparse.csr_array((len(point), len(point)))
         for j, step in enumerate(np.diag(steps)):

@@ -12,6 +12,7 @@ from bambi_binned.survey.curvature import Coefficients, Expansion
 
 _MANY_LEVELS = 60
 _SWEEPS = 6
+_LEAST_VARIANCE = 1e-30
 _LEAST_CURVATURE = 0.25
 """As a multiple of the scores' variance, which under a right model it equals."""
 
@@ -49,7 +50,9 @@ class Precision:
     ) -> "Precision":
         """`weight` is each cell's, and `draws` are the unadjusted ones as [draw, coefficient]."""
         size = draws.shape[1]
-        mean, variance = draws.mean(axis=0), draws.var(axis=0)
+        mean = draws.mean(axis=0)
+        # A coefficient that never moves is one with a very tight prior.
+        variance = np.maximum(draws.var(axis=0), _LEAST_VARIANCE)
         diagonal = _group_precisions(coefficients, mean, variance)
         is_local = np.zeros(size, dtype=bool)
         for term in local_terms(coefficients.design):
