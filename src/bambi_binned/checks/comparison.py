@@ -89,6 +89,8 @@ def _difference(one: Response, other: Response) -> str | None:
         return "their survey weights differ"
     if not (np.array_equal(a.cluster, b.cluster) and np.array_equal(a.stratum, b.stratum)):
         return "their clusters or strata differ"
+    if not np.array_equal([a.seen_above, a.seen_below], [b.seen_above, b.seen_below]):
+        return "their truncation differs"
     published = (a.rounded, b.rounded), (a.group, b.group), (a.total, b.total)
     if not all(np.array_equal(*pair, equal_nan=True) for pair in published):
         return "their rounding or totals differ"

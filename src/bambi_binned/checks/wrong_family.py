@@ -14,6 +14,7 @@ from bambi_binned.estimates.statistic_names import Numbers, choose_statistics
 from bambi_binned.estimates.statistics import Statistic
 from bambi_binned.estimates.summary import summarize
 from bambi_binned.estimates.target import Target
+from bambi_binned.likelihood.answers import Answers
 from bambi_binned.sampling import convergence_problems, sample
 from bambi_binned.spec import Spec
 from bambi_binned.spec.budgets import require_room
@@ -108,6 +109,16 @@ def _draw(truth: Any, size: int, rng: np.random.Generator) -> np.ndarray:
     return np.asarray(values, dtype=float)
 
 
+def _draw_seen(truth: Any, people: Answers, rng: np.random.Generator) -> np.ndarray:
+    """A value for each person, among those that could be seen of them."""
+    if np.isinf(people.seen_above).all() and np.isinf(people.seen_below).all():
+        return _draw(truth, len(people), rng)
+    # A count can equal its lower limit.
+    least = truth.cdf(np.nextafter(people.seen_above, -np.inf))
+    quantile = getattr(truth, "ppf", None) or truth.icdf
+    return np.asarray(quantile(rng.uniform(least, truth.cdf(people.seen_below))), dtype=float)
+
+
 def _simulate(
     spec: Spec,
     truth: Any,
@@ -118,7 +129,7 @@ def _simulate(
 ) -> tuple[np.ndarray, float, bool]:
     rng, response = np.random.default_rng(seed), spec.response
     people = response.answers.one_each()
-    spec = spec.with_answers(response.record(rng, _draw(truth, len(people), rng), people))
+    spec = spec.with_answers(response.record(rng, _draw_seen(truth, people, rng), people))
     idata = sample(spec, **settings, cores=1, random_seed=rng)
     summary = summarize(spec, idata, Target(random_seed=rng), statistics, ci_prob)
     p_value = ppc(spec, idata, random_seed=rng).attrs["p_value"]

@@ -11,6 +11,7 @@ from bambi_binned.estimates.groups import column_of
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.spec import Spec
 from bambi_binned.spec.columns import numbers, refuse_rows
+from bambi_binned.spec.messages import without_notes
 from bambi_binned.spec.response import MissingResponse
 
 type RowValues = Hashable | pd.Series | np.ndarray | Sequence[float]
@@ -29,6 +30,20 @@ def counted_answers(
     spec: Spec, data: pd.DataFrame | None, weights: RowValues | None, needs_answers: bool
 ) -> Answers:
     """The described respondents. Each one's weight is the number of people that they stand for."""
+    answers = _weighted_answers(spec, data, weights, needs_answers)
+    outside = spec.response.outside_rows
+    if data is not None and len(outside):
+        outside = outside[:0]
+        with suppress(MissingResponse), without_notes():
+            outside = spec.response_for(data).outside_rows
+    if len(outside) and len(outside) == len(spec.frame if data is None else data):
+        raise ValueError("Every row of `data` is a total, or outside the population.")
+    return answers.take(~np.isin(answers.row, outside)) if len(outside) else answers
+
+
+def _weighted_answers(
+    spec: Spec, data: pd.DataFrame | None, weights: RowValues | None, needs_answers: bool
+) -> Answers:
     frame = spec.frame if data is None else data
     if data is None or needs_answers:
         answers = _with_stated_weights(spec, data)

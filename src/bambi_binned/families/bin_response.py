@@ -159,6 +159,7 @@ def read_bins(call: Call, bins: Bins, law: Law, check_table: bool) -> Response:
         "whole": bins.recorded == "count",
         "whole_range": _whole_range(bins),
         "left_out": counted.left_out,
+        "outside_rows": counted.rows_outside(bins.not_applicable[option]),
     }
     if call.function != "counts":
         return BinResponse(str(call.values[0].name), observed=table.option, columns=(), **shared)

@@ -87,6 +87,8 @@ class Binned(HiddenFamily):
         wide = lower < upper
         if wide.sum() < 2:
             raise ValueError(f"A scale needs at least two bins, but this one is {bins.labels}.")
+        if bins.recorded != "floor" and lower[wide].min() == -0.5:  # a whole number, 0
+            lower = lower.clip(0)
         truncates = self.ends == "truncate"
         if flexible.is_flexible(law.latent):
             # Percentages that run up to 100 end there.
@@ -101,8 +103,8 @@ class Binned(HiddenFamily):
         return replace(law, support=support) if truncates else law
 
     def read(self, call: Call, fitted: Response | None = None) -> Response:
-        if call.function == "suppressed" or call.options.keys() & {"total", "within"}:
-            raise ValueError("suppressed() and published totals need family=bb.Suppressed().")
+        if call.function == "suppressed" or call.options.keys() & {"total", "within", "trials"}:
+            raise ValueError("suppressed(), total= and trials= need family=bb.Suppressed().")
         if call.function != "interval" and self.bins is None:
             self._take_scale_from(call)
         law = fitted.law if fitted else replace(self.law, knots=())

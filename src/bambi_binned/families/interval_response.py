@@ -31,13 +31,15 @@ class IntervalResponse(Response):
         pattern: np.ndarray,
         log_slopes: np.ndarray | None = None,
     ) -> np.ndarray:
-        return draw_hidden(self.law, eta[:, pattern], rng, log_slopes)
+        return draw_hidden(self.law, eta[:, pattern], rng, log_slopes, **_limits(self.answers))
 
     def like_observed(self, prediction: np.ndarray) -> np.ndarray:
         return np.column_stack([prediction, prediction])
 
     def for_rows(self, rows: int) -> Response:
-        return self
+        """Nothing limits what can be seen of a new row."""
+        anything = Answers.of(np.full(rows, -np.inf), np.full(rows, np.inf))
+        return replace(self, answers=anything, observed=np.zeros((rows, 2)))
 
     def simulate(
         self,
@@ -51,10 +53,16 @@ class IntervalResponse(Response):
         # A row of many respondents is one multinomial draw, which costs no more for a billion.
         many = ~self._is_exact(old) & (old.frequency > len(bins)) & (len(edges) > 2)
         single = np.repeat(np.flatnonzero(~many), old.frequency[~many].astype(np.int64))
-        hidden = draw_hidden(self.law, eta[pattern[old.row[single]]], rng, log_slopes)
+        hidden = draw_hidden(
+            self.law, eta[pattern[old.row[single]]], rng, log_slopes, **_limits(old.take(single))
+        )
 
         shares = self.law.probabilities(
-            bins[:, 0], bins[:, 1], eta[pattern[old.row[many]]], log_slopes
+            bins[:, 0],
+            bins[:, 1],
+            eta[pattern[old.row[many]]],
+            log_slopes,
+            **_limits(old.take(many)),
         )
         shares /= shares.sum(axis=-1, keepdims=True)
         counts = rng.multinomial(old.frequency[many].astype(np.int64), shares)
@@ -124,12 +132,61 @@ def read_intervals(
     whole = (lower <= bottom) & (upper >= top) & (np.isinf(observed[:, 0]) | (not law.has_zero))
     lower, upper = np.where(whole, -np.inf, lower), np.where(whole, np.inf, upper)
     table = _as_table(call, lower, upper, check_table)
-    answers = weighted_answers(call, lower, upper, frequency=table.amount)
+    answers = weighted_answers(
+        call, lower, upper, frequency=table.amount, **_read_limits(call, law, lower, upper)
+    )
     edges = stated[np.isfinite(stated)]
     columns = ("lower", "upper")
     return IntervalResponse(
-        "value", law, answers, observed, columns, unit, edges, None, left_out=table.left_out
+        "value",
+        law,
+        answers,
+        observed,
+        columns,
+        unit,
+        edges,
+        None,
+        left_out=table.left_out,
+        outside_rows=table.rows_outside(),
     )
+
+
+def _limits(answers: Answers) -> dict[str, np.ndarray]:
+    return {"seen_above": answers.seen_above, "seen_below": answers.seen_below}
+
+
+def _read_limits(
+    call: Call, law: Law, lower: np.ndarray, upper: np.ndarray
+) -> dict[str, np.ndarray]:
+    """`seen_above=` and `seen_below=`, once it is clear that each answer could have been seen."""
+    names = [name for name in ("seen_above", "seen_below") if name in call.options]
+    limits = {name: numbers(call.options[name]) for name in names}
+    if not limits:
+        return limits
+    if law.has_zero:
+        raise ValueError(
+            f"{names[0]}= cannot be used with zero=True. Give the zeros a range, such as 0 to 1."
+        )
+    bottom, top = law.limits(limits.get("seen_above", -np.inf), limits.get("seen_below", np.inf))
+    refuse_rows(
+        call.options[names[0]],
+        bottom >= top,
+        "leaves no value that could be seen. seen_above= is the lower limit, and seen_below= the "
+        "upper one; write -inf or inf where a row has none.",
+    )
+    is_range = lower < upper
+    beyond = {
+        "seen_above": np.where(is_range, upper <= bottom, upper < bottom),
+        "seen_below": np.where(is_range, lower >= top, lower > top),
+    }
+    for name in names:
+        refuse_rows(
+            call.options[name],
+            beyond[name],
+            f"rules out that row's own answer, since {name}= says where it had to lie to be in "
+            "the data at all. If it is only known to lie beyond the limit, make that its bound.",
+        )
+    return limits
 
 
 def _as_table(call: Call, lower: np.ndarray, upper: np.ndarray, check: bool) -> Table:

@@ -38,6 +38,7 @@ class Table:
     row: np.ndarray
     option: np.ndarray
     amount: np.ndarray
+    is_left_out: np.ndarray | bool = False
     left_out: tuple[str, ...] = ()
 
     @classmethod
@@ -76,7 +77,17 @@ class Table:
         return np.bincount(self.group, self.amount * cells)
 
     def without(self, cells: np.ndarray, sentence: str) -> "Table":
-        return replace(self, amount=self.amount * ~cells, left_out=(*self.left_out, sentence))
+        return replace(
+            self,
+            amount=self.amount * ~cells,
+            is_left_out=self.is_left_out | cells,
+            left_out=(*self.left_out, sentence),
+        )
+
+    def rows_outside(self, not_applicable: np.ndarray | bool = False) -> np.ndarray:
+        """The rows that hold only totals, or these cells."""
+        inside = ~np.broadcast_to(self.is_left_out | not_applicable, len(self.row))
+        return np.flatnonzero(np.bincount(self.row, inside) == 0)
 
     def adds_up(self, total: np.ndarray, parts: np.ndarray, terms: np.ndarray) -> np.ndarray:
         """Whether each total is the sum of so many parts, but for rounding."""

@@ -65,6 +65,8 @@ class Response(ABC):
         whole: Whether the quantity is a count, which is the hidden value to the nearest whole
             number. An exact zero aside, it is never outside `whole_range`.
         left_out: A sentence on each total of a table that is not counted.
+        outside_rows: The positions of the rows that hold only totals, or people to whom the
+            question does not apply.
     """
 
     name: str
@@ -78,6 +80,7 @@ class Response(ABC):
     whole: bool = field(default=False, kw_only=True)
     whole_range: tuple[float, float] = field(default=(-np.inf, np.inf), kw_only=True)
     left_out: tuple[str, ...] = field(default=(), kw_only=True)
+    outside_rows: np.ndarray = field(default_factory=lambda: np.empty(0, int), kw_only=True)
 
     @property
     def is_table(self) -> bool:
