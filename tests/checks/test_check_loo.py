@@ -1,6 +1,7 @@
 import tracemalloc
 
 import arviz as az
+import bambi as bmb
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +9,7 @@ import xarray as xr
 from scipy import stats
 
 import bambi_binned as bb
-from bambi_binned.checks import cross_validation
+from bambi_binned.spec import budgets
 from bambi_binned.survey.fits import as_sampled
 
 
@@ -62,7 +63,7 @@ def test_a_wide_table_of_a_billion_people_takes_no_memory(gamma_table, eight):
 
 def test_blocks_do_not_change_the_result(by_task, monkeypatch):
     whole = bb.loo(*by_task)
-    monkeypatch.setattr(cross_validation, "_BLOCK", 3000)
+    monkeypatch.setattr(budgets, "VALUES_AT_ONCE", 3000)
     np.testing.assert_allclose(bb.loo(*by_task).elpd_i, whole.elpd_i)
 
 
@@ -86,7 +87,7 @@ def test_held_out_rows_are_scored_directly(by_task, survey, eight):
 
 def test_cells_tied_by_a_total_are_left_out_together(cells, eight, monkeypatch):
     model, idata = eight.fit("suppressed(n, total=total, within=row) ~ x", cells, bb.Suppressed())
-    monkeypatch.setattr(cross_validation, "_BLOCK", 20_000)
+    monkeypatch.setattr(budgets, "VALUES_AT_ONCE", 20_000)
     ours = bb.loo(model, idata)
     scored = model.compute_log_likelihood(idata, inplace=False)
     values = next(iter(scored.log_likelihood.data_vars.values())).to_numpy()
@@ -136,3 +137,13 @@ def test_comparing_different_data_is_an_error(by_task, survey, eight):
             bb.compare({"a": by_task, "b": eight.fit("bin ~ task", data)})
     with pytest.raises(ValueError, match="each model with its fit"):
         bb.compare({"a": by_task[1]})
+
+
+def test_equal_counts_of_other_trials_are_scored_apart():
+    table = pd.DataFrame({"n": [4, 4, 4, 9, 9, 2] * 5, "trials": [10, 20, 40, 30, 50, 12] * 5})
+    model = bmb.Model("suppressed(n, trials=trials) ~ 1", table, family=bb.Suppressed("binomial"))
+    idata = bb.fit(model, chains=2, cores=1, random_seed=1, progressbar=False)
+    chance = 1 / (1 + np.exp(-draws(idata, "Intercept")))
+    logp = stats.binom.logpmf(table["n"], table["trials"], chance)
+    theirs = az.loo(with_log_likelihood(idata, logp), pointwise=True)
+    np.testing.assert_allclose(bb.loo(model, idata).elpd_i, theirs.elpd_i, atol=1e-3)

@@ -58,7 +58,11 @@ def fitted():
 def test_a_fit_is_refused_by_a_model_with_other_values(change, sigma, named):
     idata = stamped_fit(lognormal(FORMULA, WEIGHTED, priors={"sigma": 1}))
     other = lognormal(FORMULA, WEIGHTED.assign(**change), priors={"sigma": sigma})
-    for use in (functools.partial(bb.summarize, other), other.predict):
+    for use in (
+        functools.partial(bb.summarize, other),
+        other.predict,
+        other.compute_log_likelihood,
+    ):
         with pytest.raises(ValueError, match="does not belong") as error:
             use(idata)
         assert named in str(error.value)

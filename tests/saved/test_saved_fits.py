@@ -1,5 +1,7 @@
 """Fits that earlier releases saved still open, and mean what they meant."""
 
+from functools import partial
+
 import arviz as az
 import numpy as np
 import pandas as pd
@@ -31,3 +33,12 @@ def test_a_fit_of_another_latent_family_names_the_one_to_pass():
     idata = az.from_netcdf(FOLDER / "0.1.0" / "binned.nc")
     with pytest.raises(ValueError, match='Pass "lognormal"'):
         bb.summarize(model("binned", latent="loglogistic"), idata)
+
+
+@pytest.mark.parametrize("name", ["binned", "by_bambi"])
+def test_a_fit_of_the_earlier_default_says_to_pass_lognormal(name):
+    idata = az.from_netcdf(FOLDER / "0.1.0" / f"{name}.nc")
+    flexible = model(name, latent="flexible")
+    for use in (partial(bb.summarize, flexible), flexible.compute_log_likelihood):
+        with pytest.raises(ValueError, match=r'(?i)pass.* "lognormal"'):
+            use(idata)

@@ -18,17 +18,12 @@ from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.likelihood.merging import linked_entries, merge
 from bambi_binned.spec import Spec
+from bambi_binned.spec.budgets import MOST_POINTWISE, block_length
 from bambi_binned.spec.messages import warn
 from bambi_binned.spec.posterior import draws_in
 from bambi_binned.spec.response import Response
 from bambi_binned.survey.design import Survey
 from bambi_binned.survey.fits import as_sampled
-
-MOST_POINTWISE = 10_000_000
-"""Above this many respondents, `loo` does not list each one."""
-
-_BLOCK = 250_000
-"""How many log probabilities are held at once."""
 
 
 @dataclass(frozen=True)
@@ -171,7 +166,7 @@ def _kinds(answers: Answers, pattern: np.ndarray) -> tuple[np.ndarray, np.ndarra
     within a factor of two are of one kind.
     """
     own = np.where(answers.group >= 0, np.arange(len(answers)), -1)
-    keys = [pattern[answers.row], answers.lower, answers.upper, answers.rounded, own]
+    keys = [pattern[answers.row], *answers.defining_columns, own]
     kind, heaviest = distinct_rows([*keys, answers.answered, np.frexp(answers.weight)[1]], len(own))
     order = np.argsort(answers.weight, kind="stable")
     heaviest[kind[order]] = order
@@ -180,7 +175,7 @@ def _kinds(answers: Answers, pattern: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 def _blocks(fitted: Fitted, answers: Answers) -> list[np.ndarray]:
     """The entries that count, some at a time."""
-    pattern, step = fitted.design.pattern[answers.row], max(1, _BLOCK // fitted.size)
+    pattern, step = fitted.design.pattern[answers.row], block_length(fitted.size)
     plain, linked = np.flatnonzero(answers.answered & (answers.group < 0)), linked_entries(answers)
     plain = plain[np.argsort(pattern[plain], kind="stable")]
     # The cells of one total stay together.

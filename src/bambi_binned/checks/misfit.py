@@ -6,6 +6,7 @@ from scipy.special import chdtrc
 
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.spec import Spec
+from bambi_binned.spec.budgets import block_length
 from bambi_binned.spec.messages import log
 from bambi_binned.spec.posterior import draws_in, term_draws
 from bambi_binned.survey.design import Survey
@@ -16,7 +17,6 @@ _LEAST_GAP = 0.015
 
 _MOST_BINS = 20
 _FEWEST_DRAWS, _MOST_DRAWS = 1, 10
-_PROBABILITIES = 200_000
 
 
 def report_misfit(spec: Spec, idata: xr.DataTree) -> None:
@@ -78,7 +78,7 @@ def _expected_shares(
 ) -> np.ndarray:
     """The share of each bin as [draw, bin], for a few evenly spaced draws."""
     posterior = draws_in(idata).isel(chain=[0])
-    affordable = _PROBABILITIES // (len(pattern_mass) * len(edges))
+    affordable = block_length(len(pattern_mass) * len(edges))
     count = np.clip(affordable, _FEWEST_DRAWS, _MOST_DRAWS)
     posterior = posterior.isel(draw=np.linspace(0, posterior.sizes["draw"] - 1, count, dtype=int))
     eta = spec.design.eta(term_draws(spec.design, posterior))

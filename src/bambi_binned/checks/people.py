@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bambi_binned.estimates.cells import Cells
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.spec import Spec
@@ -55,16 +56,25 @@ class People:
 
         `group` and `pattern` have one value for each row of the data.
         """
-        kept = answers.answered
-        row, frequency, weight = answers.row[kept], answers.frequency[kept], answers.weight[kept]
-        weight = weight / np.average(weight, weights=frequency)
-        lower, upper, rounded = answers.lower[kept], answers.upper[kept], answers.rounded[kept]
-        limits = [getattr(answers, name)[kept] for name in _LIMITS]
-        keys = group[row], pattern[row], lower, upper, rounded, *limits
-        number = np.full(len(answers), -1)
-        number[kept] = distinct_rows(keys, len(row))[0]
-        entries = cls(*keys, number[kept], frequency * weight, frequency * weight**2)
-        return entries._merged([entries.number]), number
+        answered = replace(answers, weight=answers.weight * answers.answered)
+        weight = answered.weight * (answers.frequency @ answers.answered) / answered.mass.sum()
+        own_pattern = pattern[answers.row]
+        cells = Cells.of(answered, group[answers.row], [own_pattern, *answers.defining_columns])
+        first = answers.take(cells.first)
+        people = cls(
+            group=cells.group,
+            pattern=own_pattern[cells.first],
+            lower=first.lower,
+            upper=first.upper,
+            rounded=first.rounded,
+            trials=first.trials,
+            seen_above=first.seen_above,
+            seen_below=first.seen_below,
+            number=np.arange(len(cells)),
+            total=cells.sum(answers.frequency * weight),
+            squares=cells.sum(answers.frequency * weight**2),
+        )
+        return people, cells.of_entry
 
     def __len__(self) -> int:
         return len(self.group)

@@ -18,14 +18,12 @@ from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.estimates.groups import By, group_rows
 from bambi_binned.sampling.graph import draw_prior
 from bambi_binned.spec import Spec
-from bambi_binned.spec.budgets import require_room
+from bambi_binned.spec.budgets import CHECK_PROBABILITIES, require_room
 from bambi_binned.survey.design import Survey
 from bambi_binned.survey.fits import as_sampled
 
 COLUMNS = ("bin", "observed", "expected", "lower", "upper", "p_value")
 _FEWEST_DRAWS, _MOST_DRAWS = 200, 2000
-_BUDGET = 4_000_000
-"""How many probabilities a check works out, unless that would leave it too few draws."""
 
 
 def ppc(
@@ -69,7 +67,9 @@ def ppc(
     bins = max(len(scale.labels if scale else PIT_LABELS) for _, scale in parts)
     work = sum(len(own.by_pattern() if scale else own) for own, scale in parts) * bins
     work *= people.longest_run
-    fitted = fitted.thinned(draws or int(np.clip(_BUDGET // work, _FEWEST_DRAWS, _MOST_DRAWS)))
+    fitted = fitted.thinned(
+        draws or int(np.clip(CHECK_PROBABILITIES // work, _FEWEST_DRAWS, _MOST_DRAWS))
+    )
     what = f"Checking {len(labels):,} groups"
     require_room(
         6 * fitted.size * len(labels) * bins, what, "Give `by` a column with fewer values."

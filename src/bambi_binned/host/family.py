@@ -2,7 +2,6 @@
 
 import copy
 from abc import abstractmethod
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -14,20 +13,19 @@ import pymc as pm
 import xarray as xr
 from scipy import sparse
 
+from bambi_binned.host.predictions import fixed_parameters, labelled, parameter_blocks
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.law import Law
 from bambi_binned.likelihood.merging import merge
 from bambi_binned.spec import Spec
-from bambi_binned.spec.design import ROWS, first_rows
+from bambi_binned.spec.design import ROWS
+from bambi_binned.spec.fingerprint import check_fingerprint
 from bambi_binned.spec.model import Family, Roles
-from bambi_binned.spec.posterior import term_draws
 from bambi_binned.spec.response import Call, MissingResponse, Response
 from bambi_binned.spec.variables import add_response
 
 BUILT_NAMES = "bambi_binned_names"
 """The attribute of a PyMC model that lists the variables which Bambi made."""
-
-_CHUNK = 1_000_000
 
 
 class HiddenFamily(bmb.Family, Family):
@@ -111,14 +109,16 @@ class HiddenFamily(bmb.Family, Family):
         rng = np.random.default_rng(random_seed)
         chunks = (
             response.predict(rng, eta, pattern, log_slopes)
-            for eta, log_slopes in _parameters(model, posterior, pattern)
+            for eta, log_slopes in parameter_blocks(model, posterior, pattern)
         )
         name = model.response_term.alias or model.response_term.name
         coords = {ROWS: np.arange(len(pattern)), f"{name}_dim": list(response.columns)}
-        return _labelled(chunks, posterior, coords)
+        return labelled(chunks, posterior, coords)
 
     def log_likelihood(self, model: bmb.Model, posterior: Any, data: Any = None) -> xr.DataArray:
-        response, pattern, merged = self.response, self.spec.design.pattern, self.spec.merged
+        design = self.spec.design.with_fixed(fixed_parameters(model))
+        check_fingerprint(replace(self.spec, design=design), posterior.attrs)
+        response, pattern, merged = self.response, design.pattern, self.spec.merged
         if data is not None:
             response, pattern = self.spec.response_for(data), np.arange(len(data))
             merged = merge(self.law, response.answers, pattern, len(data))
@@ -130,45 +130,9 @@ class HiddenFamily(bmb.Family, Family):
         constant = response.constant()[rows]
         chunks = (
             (spread @ merged.pointwise(eta, log_slopes).T).T + constant
-            for eta, log_slopes in _parameters(model, posterior, pattern)
+            for eta, log_slopes in parameter_blocks(model, posterior, pattern)
         )
-        return _labelled(chunks, posterior, {ROWS: rows})
-
-
-def _parameters(
-    model: bmb.Model, posterior: Any, pattern: np.ndarray
-) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
-    """eta[draw, pattern, parameter] and any log slopes, in chunks, as Bambi has worked them out."""
-    design = model.family.spec.design
-    axis = replace(design, terms=tuple(term for term in design.terms if term.kind == "axis"))
-    log_slopes = axis.log_slopes(term_draws(axis, posterior))
-    first, draws = first_rows(pattern), posterior.sizes["chain"] * posterior.sizes["draw"]
-    values = {}
-    for name, component in model.parameters.items():
-        if isinstance(getattr(component, "prior", None), int | float):
-            values[name] = np.full((draws, 1), component.prior)
-        else:
-            variable = posterior[component.alias or name].transpose("chain", "draw", ...)
-            values[name] = variable.to_numpy().reshape(draws, -1)
-    step = max(1, _CHUNK // len(pattern))
-    for start in range(0, draws, step):
-        chunk = {name: x[start : start + step] for name, x in values.items()}
-        eta = model.family.law.eta(
-            {n: x[:, first] if x.shape[1] > 1 else x for n, x in chunk.items()}
-        )
-        eta = np.broadcast_to(eta, (len(eta), len(first), eta.shape[-1]))
-        yield eta, None if log_slopes is None else log_slopes[start : start + step]
-
-
-def _labelled(chunks: Iterator[np.ndarray], posterior: Any, coords: dict[str, Any]) -> xr.DataArray:
-    samples = {name: posterior[name].to_numpy() for name in ("chain", "draw")}
-    first = next(chunks)
-    values = np.empty((len(samples["chain"]) * len(samples["draw"]), *first.shape[1:]), first.dtype)
-    values[: len(first)] = first
-    for index, chunk in enumerate(chunks, start=1):
-        values[index * len(first) : (index + 1) * len(first)] = chunk
-    coords = samples | dict(list(coords.items())[: first.ndim - 1])
-    return xr.DataArray(values.reshape([len(x) for x in coords.values()]), coords, list(coords))
+        return labelled(chunks, posterior, {ROWS: rows})
 
 
 def family_of(model: Any) -> HiddenFamily:

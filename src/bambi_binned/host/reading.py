@@ -14,6 +14,7 @@ from bambi.terms import GroupSpecificTerm
 from bambi_binned.host.backend import graph_of
 from bambi_binned.host.family import BUILT_NAMES, family_of
 from bambi_binned.host.formulas import BambiFormulas
+from bambi_binned.host.predictions import fixed_parameters
 from bambi_binned.host.priors import ExchangeablePrior, SharedScalePrior, from_bambi, to_bambi
 from bambi_binned.host.terms import check_group_slopes
 from bambi_binned.spec import Spec
@@ -31,12 +32,7 @@ def read_spec(model: bmb.Model) -> Spec:
     names, priors, potentials and the PyMC graph.
     """
     spec, sources = family_of(model).spec, _sources(model)
-    fixed = {
-        name: component.prior
-        for name, component in model.marginal_parameters.items()
-        if isinstance(component.prior, int | float)
-    }
-    design = spec.design.with_fixed(fixed)
+    design = spec.design.with_fixed(fixed_parameters(model))
     terms = tuple(
         _as_now(model, term, sources[term.source]) if term.source in sources else term
         for term in design.terms

@@ -85,6 +85,11 @@ class Answers:
     def mass(self) -> np.ndarray:
         return self.frequency * self.weight
 
+    @property
+    def defining_columns(self) -> list[np.ndarray]:
+        """Answers of one pattern that agree in these have the same probability."""
+        return [self.lower, self.upper, self.rounded, self.trials, self.seen_above, self.seen_below]
+
     def with_survey_weights(self, weight: np.ndarray) -> "Answers":
         """Scale the weights so that those who answered add up to Kish's effective sample size."""
         counted = self.frequency * self.answered
