@@ -34,7 +34,7 @@ def test_a_count_table_equals_arviz_on_the_same_people_one_a_row(survey, eight):
     table = survey.iloc[:400].groupby(["task", "bin"]).size().reset_index(name="n")
     people = table.loc[table.index.repeat(table.n)]
     unsure = pd.DataFrame({"task": ["a"], "bin": ["Don't know"], "n": [50]})
-    family = bb.Binned([*eight.labels, "Don't know"])
+    family = bb.Binned([*eight.labels, "Don't know"], "lognormal")
     model, idata = eight.fit("binned(bin, count=n) ~ task", pd.concat([unsure, table]), family)
     ours = bb.loo(model, idata)
     theirs = az.loo(with_log_likelihood(idata, by_scipy(idata, people, eight)), pointwise=True)

@@ -72,7 +72,7 @@ def test_tables_leave_out_non_answers_and_keep_empty_bins(eight):
     wide = pd.DataFrame(
         [[30, 50, 60, 40, 9, 0, 25], [0, 0, 0, 0, 0, 0, 7]], columns=list("abcdefg")
     )
-    family = bb.Binned(bb.Bins(labels, overrides={"None": (0, 0)}), ends="truncate")
+    family = bb.Binned(bb.Bins(labels, overrides={"None": (0, 0)}), "lognormal", ends="truncate")
     fit = eight.fit("counts(a, b, c, d, e, f, g) ~ 1", wide.assign(wave=[1, 2]), family)
     table = bb.ppc(*fit, by="wave", random_seed=0)
     assert table["bin"].tolist() == labels[:-1]
@@ -98,7 +98,7 @@ def test_prior_check_follows_the_prior_of_the_centred_intercept(survey, eight):
         "sigma": 0.5,
     }
     data = survey.assign(x=survey.coin + 100.0)
-    model = bmb.Model("bin ~ x", data, family=bb.Binned(eight.labels), priors=priors)
+    model = bmb.Model("bin ~ x", data, family=bb.Binned(eight.labels, "lognormal"), priors=priors)
     table = bb.ppc(model, group="prior", draws=200, random_seed=0)
     median = np.exp(3 + data.x - data.x.mean())
     below = [stats.lognorm.cdf(x, 0.5, scale=median).sum() for x in eight.edges]
@@ -149,7 +149,9 @@ def waves(survey):
 
 
 def test_intervals_use_each_groups_scale_or_else_the_pit(waves, eight):
-    model, idata = eight.fit("interval(lower, upper) ~ task + site", waves, bb.Binned())
+    model, idata = eight.fit(
+        "interval(lower, upper) ~ task + site", waves, bb.Binned(latent="lognormal")
+    )
     table = bb.ppc(model, idata, by="wave", random_seed=0)
     bins = table.groupby("wave")["bin"].agg(lambda x: ", ".join(x))
     assert bins[0] == "0 to 10, 10 to 30, 30 to 90, 90 or more"
