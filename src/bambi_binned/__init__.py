@@ -3,8 +3,10 @@
 from bambi_binned.api.checks import compare, loo, ppc, prior_sensitivity
 from bambi_binned.api.coefficients import coefficients
 from bambi_binned.api.fitting import fit
+from bambi_binned.api.predictors import curve, slopes
 from bambi_binned.api.refits import misspecification, sbc, sensitivity
 from bambi_binned.api.respondents import impute, membership
+from bambi_binned.api.shares import lorenz, ungroup
 from bambi_binned.api.summaries import contrast, statistic_draws, summarize
 from bambi_binned.families.binned import Binned, BinnedMixture
 from bambi_binned.families.suppressed import Suppressed
@@ -13,6 +15,7 @@ from bambi_binned.host.priors import SharedScalePrior
 from bambi_binned.latent import Latent, LogDensity, Parameter, Shape, Tail
 from bambi_binned.likelihood.probability import log_probability
 from bambi_binned.plots.calibration import plot_sbc
+from bambi_binned.plots.curves import plot_curve, plot_lorenz
 from bambi_binned.plots.distribution import plot_cdf, plot_density
 from bambi_binned.plots.groups import plot_groups
 from bambi_binned.plots.predictive import plot_ppc
@@ -35,15 +38,19 @@ __all__ = [
     "coefficients",
     "compare",
     "contrast",
+    "curve",
     "fit",
     "impute",
     "log_probability",
     "loo",
+    "lorenz",
     "membership",
     "misspecification",
     "plot_cdf",
+    "plot_curve",
     "plot_density",
     "plot_groups",
+    "plot_lorenz",
     "plot_ppc",
     "plot_sbc",
     "plot_sensitivity",
@@ -51,8 +58,10 @@ __all__ = [
     "prior_sensitivity",
     "sbc",
     "sensitivity",
+    "slopes",
     "statistic_draws",
     "summarize",
+    "ungroup",
 ]
 
 hooks.install()

@@ -33,7 +33,7 @@ def test_each_name_stands_beside_its_own_interval(teams, read):
     assert ends(figure.axes[0]) == pytest.approx(medians[["lower", "upper"]].to_numpy())
     assert ends(figure.axes[1]) == pytest.approx(100 * shares[["lower", "upper"]].to_numpy())
     assert [panel.get_xscale() for panel in figure.axes] == ["log", "linear"]
-    assert all(text in read(figure) for text in ("Share above 1 h", "80% interval", "30 min"))
+    assert all(text in read(figure) for text in ("Share above 1 h", "80% interval", "min 1 h"))
 
 
 @pytest.mark.parametrize("by", [None, "task", ["task", "team"]])

@@ -8,9 +8,10 @@ import xarray as xr
 from bambi_binned.estimates.arguments import CI_PROB, interval_ends
 from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.estimates.respondents import counted_answers
+from bambi_binned.estimates.target import Seed
 from bambi_binned.host.reading import read_spec
 from bambi_binned.regression.coefficients import coefficient_table
-from bambi_binned.spec.posterior import posterior_of
+from bambi_binned.survey.fits import adjusted_posterior
 
 
 def coefficients(
@@ -20,7 +21,7 @@ def coefficients(
     ratios: bool = True,
     data: pd.DataFrame | None = None,
     ci_prob: float = CI_PROB,
-    random_seed: int | np.random.Generator | None = None,
+    random_seed: Seed = None,
 ) -> pd.DataFrame:
     """A regression table: the effects, the groups' standard deviations and the variance explained.
 
@@ -55,4 +56,4 @@ def coefficients(
     fitted = Fitted.of(spec, idata, data, random_seed=random_seed)
     answers = counted_answers(spec, data, None, needs_answers=False)
     people = np.bincount(fitted.design.pattern[answers.row], answers.mass, fitted.design.patterns)
-    return coefficient_table(fitted, posterior_of(spec, idata), people, ratios, ci_prob)
+    return coefficient_table(fitted, adjusted_posterior(spec, idata), people, ratios, ci_prob)

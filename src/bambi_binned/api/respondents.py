@@ -49,6 +49,7 @@ def membership(
     *,
     by: By = None,
     data: pd.DataFrame | None = None,
+    ci_prob: float | None = None,
     draws: int | None = None,
     random_seed: Any = None,
 ) -> pd.DataFrame:
@@ -61,6 +62,7 @@ def membership(
         idata: Its fit.
         by: Columns of the data to copy in front of the probabilities.
         data: Other rows. Without the columns of the response they count as non-answers.
+        ci_prob: Add intervals of this probability, as `component_1_lower` and so on.
         draws: The most posterior draws to average over, as in `summarize`.
         random_seed: Makes the draws for new groups repeatable.
 
@@ -68,7 +70,21 @@ def membership(
         The columns `component_1` (the lowest), `component_2`, ..., which add up to 1, with the
         index of the data. A wide table gets a row for each of its cells, and the index a last
         level, `bin`.
+
+    Examples:
+        >>> import bambi as bmb, pandas as pd, bambi_binned as bb
+        >>> scale = ["Under 10", "10-20", "20-40", "40-80", "80-160", "160 or more"]
+        >>> rows = pd.DataFrame({"pay": scale, "n": [120, 300, 90, 110, 280, 100]})
+        >>> family = bb.BinnedMixture(scale, shared_sigma=True)
+        >>> model = bmb.Model("binned(pay, count=n) ~ 1", rows, family=family)
+        >>> table = bb.membership(model, bb.fit(model, progressbar=False), ci_prob=0.9)
     """
     return imputation.membership(
-        read_spec(model), idata, by=by, data=data, draws=draws, random_seed=random_seed
+        read_spec(model),
+        idata,
+        by=by,
+        data=data,
+        ci_prob=ci_prob,
+        draws=draws,
+        random_seed=random_seed,
     )

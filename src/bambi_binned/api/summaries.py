@@ -9,11 +9,13 @@ import xarray as xr
 
 from bambi_binned.estimates import contrasts, summary
 from bambi_binned.estimates.arguments import CI_PROB
+from bambi_binned.estimates.estimand import Estimand
 from bambi_binned.estimates.groups import By
 from bambi_binned.estimates.respondents import RowValues
 from bambi_binned.estimates.statistic_names import Numbers, Stat, Stats, choose_statistics
 from bambi_binned.estimates.target import Of, Seed, Target
 from bambi_binned.host.reading import read_spec
+from bambi_binned.regression.scenarios import with_same_mix
 
 
 def summarize(
@@ -30,6 +32,7 @@ def summarize(
     bin_means: RowValues | Mapping[str, float] | None = None,
     data: pd.DataFrame | None = None,
     weights: RowValues | None = None,
+    rank: bool = False,
     ci_prob: float = CI_PROB,
     draws: int | None = None,
     random_seed: Seed = None,
@@ -63,6 +66,7 @@ def summarize(
             the model has not seen gets its own draw from the population of groups.
         weights: A column, or a value for each row, saying how many people the row stands for. It
             takes the place of counts and survey weights.
+        rank: Add each group's `rank`, 1 for the highest, with `rank_lower` and `rank_upper`.
         ci_prob: The probability of the equal-tailed intervals.
         draws: The most posterior draws to use. By default all of them, unless that would take
             more than a few seconds: then evenly spaced ones, and at least 100.
@@ -73,7 +77,7 @@ def summarize(
         `estimate`, the interval `lower` to `upper`, and `extrapolated`. That is how much of the
         statistic, from 0 to 1, rests on what lies outside the group's stated edges, where the
         answers say nothing of the shape. A moment that does not exist is inf, or NaN if it has no
-        limit. `attrs` holds `draws` and `ci_prob`.
+        limit. `attrs` holds `draws`, `ci_prob`, the `unit` and the family's `axis`.
 
     Examples:
         >>> import bambi as bmb, bambi_binned as bb, pandas as pd
@@ -87,7 +91,7 @@ def summarize(
     spec = read_spec(model)
     statistics = choose_statistics(spec.law, stats, quantiles, above, below, by)
     target = Target(by, of, known_mean, bin_means, data, weights, draws, random_seed)
-    return summary.summarize(spec, idata, target, statistics, ci_prob)
+    return summary.summarize(spec, idata, target, statistics, ci_prob, rank)
 
 
 def statistic_draws(
@@ -139,6 +143,7 @@ def contrast(
     kind: Literal["ratio", "difference"] = "ratio",
     *,
     reference: object = None,
+    adjust: bool = False,
     of: Of = "population",
     known_mean: RowValues | float | None = None,
     bin_means: RowValues | Mapping[str, float] | None = None,
@@ -150,9 +155,7 @@ def contrast(
 ) -> pd.DataFrame:
     """Compare a statistic between groups, draw by draw.
 
-    Groups are compared as they are, with their own mix of the other predictors. To hold those
-    equal, pass `data` in which every group has the same mix. Arguments not listed here are those
-    of `summarize`.
+    Arguments not listed here are those of `summarize`.
 
     Args:
         by: Columns that form the groups.
@@ -161,6 +164,8 @@ def contrast(
         kind: "ratio" or "difference".
         reference: One group to compare every other with: a value of the `by` column, or a tuple
             for several columns. By default each group is compared with every later one.
+        adjust: Compare the groups at the same mix of the other predictors, by putting everyone
+            into each group in turn. By default each group has its own mix.
 
     Returns:
         One row for each pair. The `by` columns name the first group, and the same with the suffix
@@ -181,4 +186,5 @@ def contrast(
     spec = read_spec(model)
     statistic = choose_statistics(spec.law, stat, by=by)[0]
     target = Target(by, of, known_mean, bin_means, data, weights, draws, random_seed)
-    return contrasts.contrast(spec, idata, target, statistic, kind, reference, ci_prob)
+    describe = with_same_mix if adjust else Estimand.of
+    return contrasts.contrast(spec, idata, target, statistic, kind, reference, ci_prob, describe)

@@ -1,5 +1,6 @@
 """Ratios and differences between groups."""
 
+from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
@@ -27,13 +28,14 @@ def contrast(
     kind: Literal["ratio", "difference"] = "ratio",
     reference: object = None,
     ci_prob: float = CI_PROB,
+    describe: Callable[..., Estimand] = Estimand.of,
 ) -> pd.DataFrame:
-    """The table of `bb.contrast`."""
+    """The table of `bb.contrast`. `describe` finds the groups, as they are or adjusted."""
     interval_ends(ci_prob)
     if kind not in ("ratio", "difference"):
         raise ValueError(f'`kind` must be "ratio" or "difference", not {kind!r}.')
     reserved = *COLUMNS, "prob_greater", *(f"{name}_versus" for name in by_columns(target.by))
-    estimand = Estimand.of(spec, idata, target, [statistic], reserved)
+    estimand = describe(spec, idata, target, [statistic], reserved)
     labels = estimand.labels
     first, second = _pairs(labels, reference)
     values = estimand.all_draws()[0]

@@ -109,11 +109,15 @@ class Estimand:
                 for result, values in zip(results, statistic.measure(distribution), strict=True):
                     np.asarray(result)[number, :, part, draws].T[:] = values
 
-    def all_draws(self) -> np.ndarray:
-        """The values as [statistic, row, draw]."""
+    def empty_draws(self) -> np.ndarray:
+        """Room for the values, as [statistic, row, draw]."""
         shape = len(self.statistics), len(self.labels), self.fitted.size
         require_room(int(np.prod(shape)), "These draws", "Ask for fewer groups, or fewer `draws`.")
-        values = np.full(shape, np.nan)
+        return np.full(shape, np.nan)
+
+    def all_draws(self) -> np.ndarray:
+        """The values as [statistic, row, draw]."""
+        values = self.empty_draws()
         for rows, measured in self.measure():
             values[:, rows] = measured.value
         return values

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bambi_binned.estimates.arguments import whole_number
+from bambi_binned.estimates.arguments import interval_ends, whole_number
 from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.estimates.groups import By, by_columns, column_of
 from bambi_binned.estimates.hidden_values import draw_values
@@ -17,6 +17,7 @@ from bambi_binned.spec import Spec
 from bambi_binned.spec.budgets import require_room
 
 _WORK_PER_COMPONENT = 6
+_VALUES_AT_ONCE = 200_000
 
 
 def impute(
@@ -52,6 +53,7 @@ def membership(
     *,
     by: By = None,
     data: pd.DataFrame | None = None,
+    ci_prob: float | None = None,
     draws: int | None = None,
     random_seed: Seed = None,
 ) -> pd.DataFrame:
@@ -62,6 +64,9 @@ def membership(
     fitted = Fitted.of(spec, idata, data, random_seed=random_seed)
     answers = answers_in(spec, data)
     names = [f"component_{number}" for number in range(1, law.components + 1)]
+    if ci_prob is not None:
+        interval_ends(ci_prob)
+        names += [f"{name}_{end}" for end in ("lower", "upper") for name in names]
     front = _copied_columns(fitted.frame, by, answers.row, names)
     if len(answers) > len(fitted.frame):
         front = front.set_index(_bin_labels(fitted, answers), append=True)
@@ -71,11 +76,16 @@ def membership(
     lower, upper = positions(law, answers.lower[first], answers.upper[first])
     width = len(first) * law.components
     fitted = fitted.within_budget(_WORK_PER_COMPONENT * width, draws)
-    total = np.zeros(1)
-    for run in fitted.chunks(width):
-        shares, parts = law.split(fitted.eta(pattern[first], run))
-        total = total + responsibilities(law, shares, parts, lower, upper).sum(axis=0)
-    return _after(front, (total / fitted.size)[cell], names)
+    step = max(1, _VALUES_AT_ONCE // (fitted.size * law.components))
+    blocks = []
+    for cells in np.split(np.arange(len(first)), range(step, len(first), step)):
+        shares, parts = law.split(fitted.eta(pattern[first[cells]]))
+        probabilities = responsibilities(law, shares, parts, lower[cells], upper[cells])
+        columns = [probabilities.mean(axis=0)]
+        if ci_prob is not None:
+            columns.extend(np.quantile(probabilities, interval_ends(ci_prob), axis=0))
+        blocks.append(np.hstack(columns))
+    return _after(front, np.vstack(blocks)[cell], names)
 
 
 def _bin_labels(fitted: Fitted, answers: Answers) -> pd.Index:

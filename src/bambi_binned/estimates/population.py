@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from operator import itemgetter
+from typing import Protocol
 
 import numpy as np
 
@@ -16,11 +17,15 @@ from bambi_binned.estimates.tabulated import Tabulated
 from bambi_binned.estimates.tabulation import mixed_probabilities
 from bambi_binned.likelihood.law import Law
 from bambi_binned.likelihood.simulation import positions, responsibilities
-from bambi_binned.survey.bootstrap import Bootstrap
 
 _QUADRATURE_NODES = 40
 _EVENLY_SPACED_MEANS = 30
 """About how many cells `tabulation.with_fewer_cells` leaves a group."""
+
+
+class Resampling(Protocol):
+    def totals(self, draws: np.ndarray, cells: np.ndarray | None = None) -> np.ndarray:
+        """The masses of these cells as [draw, cell], for these draws of the fit."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,7 @@ class Population(Description):
 
     law: Law
     pattern: np.ndarray
-    bootstrap: Bootstrap | None
+    bootstrap: Resampling | None
 
     def parameters_and_shares(self, job: Job) -> tuple[np.ndarray, np.ndarray]:
         """eta[draw, group, cell, parameter], and each cell's share as [draw, group, cell]."""

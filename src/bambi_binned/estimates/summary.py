@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bambi_binned.estimates import ranks
 from bambi_binned.estimates.arguments import CI_PROB, interval_ends
 from bambi_binned.estimates.estimand import Estimand
 from bambi_binned.estimates.groups import group_names
@@ -19,18 +20,19 @@ def summarize(
     target: Target,
     statistics: list[Statistic],
     ci_prob: float = CI_PROB,
+    rank: bool = False,
 ) -> pd.DataFrame:
     """The table of `bb.summarize`."""
     interval_ends(ci_prob)
-    reserved = "statistic", *COLUMNS, "extrapolated"
+    reserved = "statistic", *COLUMNS, "extrapolated", *(ranks.COLUMNS if rank else ())
     estimand = Estimand.of(spec, idata, target, statistics, reserved)
-    table = summary_table(estimand, ci_prob)
+    table = summary_table(estimand, ci_prob, rank)
     names = [statistic.name for statistic in statistics]
     table.insert(estimand.labels.shape[1], "statistic", names * len(estimand.labels))
     return table
 
 
-def summary_table(estimand: Estimand, ci_prob: float) -> pd.DataFrame:
+def summary_table(estimand: Estimand, ci_prob: float, rank: bool = False) -> pd.DataFrame:
     """The labels, `COLUMNS` and `extrapolated` for each group and, within it, each statistic."""
     statistics = estimand.statistics
     labels = estimand.labels
@@ -38,7 +40,10 @@ def summary_table(estimand: Estimand, ci_prob: float) -> pd.DataFrame:
     extrapolated = np.full((len(statistics), len(labels)), np.nan)
     integrates = np.array([statistic.integrates for statistic in statistics])
     undefined_is_high = np.array([x.undefined_is_high for x in statistics])[:, None, None]
+    values = estimand.empty_draws() if rank else None
     for rows, measured in estimand.measure():
+        if values is not None:
+            values[:, rows] = measured.value
         intervals[:, :, rows] = median_and_interval(measured.value, ci_prob, undefined_is_high)
         # A quantile is extrapolated or not, so its mean is a probability.
         typical = np.mean(measured.extrapolated, axis=-1)
@@ -48,7 +53,16 @@ def summary_table(estimand: Estimand, ci_prob: float) -> pd.DataFrame:
     for name, column in zip(COLUMNS, intervals, strict=True):
         table[name] = column.T.ravel()
     table["extrapolated"] = extrapolated.T.ravel()
-    table.attrs = {"draws": estimand.fitted.size, "ci_prob": ci_prob}
+    if values is not None:
+        for name, column in zip(ranks.COLUMNS, ranks.rank_intervals(values, ci_prob), strict=True):
+            table[name] = column.T.ravel()
+    response = estimand.fitted.spec.response
+    table.attrs = {
+        "draws": estimand.fitted.size,
+        "ci_prob": ci_prob,
+        "unit": response.unit,
+        "axis": response.law.latent.axis.kind,
+    }
     return table
 
 

@@ -1,7 +1,5 @@
 """The statistics of each group, as a forest plot."""
 
-from collections.abc import Sequence
-
 import bambi as bmb
 import numpy as np
 import pandas as pd
@@ -9,10 +7,10 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bambi_binned.api import read_spec
 from bambi_binned.api.summaries import summarize
 from bambi_binned.estimates.groups import By, group_rows
 from bambi_binned.estimates.intervals import COLUMNS
+from bambi_binned.estimates.statistic_names import Stats
 from bambi_binned.plots.forest import MOST_NAMES, ForestPlot
 from bambi_binned.plots.statistics import statistic_title
 from bambi_binned.plots.tables import (
@@ -30,7 +28,7 @@ def plot_groups(
     model: bmb.Model | pd.DataFrame,
     idata: xr.DataTree | None = None,
     by: By = None,
-    stats: str | Sequence[str] | None = None,
+    stats: Stats = None,
     *,
     sort: bool | None = None,
     ax: Axes | None = None,
@@ -60,9 +58,6 @@ def plot_groups(
         >>> figure = bb.plot_groups(table[table["statistic"] == "median"])
     """
     table = table_to_draw(summarize, model, idata, by=by, stats=stats, **options)
-    if table is not model:
-        response = read_spec(model).response
-        table.attrs |= {"unit": response.unit, "axis": response.law.latent.axis.kind}
     fix = "plot_groups takes a model and its fit, or the table from bb.summarize."
     require_columns(table, ("statistic", *COLUMNS), fix)
     columns = columns_before(table, "statistic")

@@ -7,8 +7,8 @@ import pandas as pd
 
 from bambi_binned.plots.ticks import ValueAxis
 
-_SHARE = re.compile(r"(share|above|below|between|top|bottom)\b.*")
-_IN_UNITS = re.compile(r"median|mean|sd|total|q[\d.e-]+|mean up to .*")
+_SHARE = re.compile(r"(share|above|below|top|bottom)\b.*")
+_IN_UNITS = re.compile(r"median|mean|sd|total|[pq][\d.e-]+|mean up to .*")
 _THRESHOLD = re.compile(r"(above|below|mean up to) ([-+\d.e]+)")
 _TITLES = {"sd": "Standard deviation", "gini": "Gini coefficient", "theil": "Theil index"}
 
@@ -19,11 +19,11 @@ _WIDE = 30
 def statistic_title(statistic: str, unit: str | None) -> str:
     if match := _THRESHOLD.fullmatch(statistic):
         statistic = f"{match[1]} {ValueAxis(unit=unit).exact(float(match[2]))}"
-    if statistic.startswith(("above ", "below ", "between ")):
+    if statistic.startswith(("above ", "below ")):
         return f"Share {statistic}"
     if statistic.startswith(("top ", "bottom ")):
         return f"Share of the {statistic}"
-    if match := re.fullmatch(r"q([\d.e-]+)", statistic):
+    if match := re.fullmatch(r"[pq]([\d.e-]+)", statistic):
         return f"{match[1]}% quantile"
     if re.fullmatch(r"p[\d.]+/p[\d.]+", statistic):
         return statistic.upper()

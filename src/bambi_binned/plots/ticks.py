@@ -102,9 +102,11 @@ class ValueAxis:
             return [f"{x / size:,.10g} {format_value(1, name).split()[1]}" for x in values]
         if self.unit is None and _FIRST_YEAR < low < high < _LAST_YEAR:
             return [f"{x:.10g}" for x in values]
-        if self._is_stepped(low, high) and not all(map(_is_short, values)):
+        short = [format_value(x, self.unit) for x in values]
+        is_rounded = self._is_stepped(low, high) and not all(map(_is_short, values))
+        if is_rounded or len(set(short)) < len(short):
             return [self._in_full(x) for x in values]
-        return [format_value(x, self.unit) for x in values]
+        return short
 
     def exact(self, value: float) -> str:
         return format_value(value, self.unit) if _is_short(value) else self._in_full(value)

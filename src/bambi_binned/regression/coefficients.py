@@ -11,7 +11,12 @@ import xarray as xr
 from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.estimates.intervals import COLUMNS, median_and_interval
 from bambi_binned.likelihood.law import FROM_LINK
-from bambi_binned.regression.variance import group_sd, variance_explained, variance_shares
+from bambi_binned.regression.variance import (
+    average_axis_slope,
+    group_sd,
+    variance_explained,
+    variance_shares,
+)
 from bambi_binned.spec.design import Dims, Term, level_carrier
 
 _RATIOS = {"log": "ratio", "logit": "odds ratio"}
@@ -33,14 +38,17 @@ def coefficient_table(
     """The table of `bb.coefficients`. `people` is how many each pattern of predictors has."""
     rows: list[Row] = []
     sds = {}
+    slope = average_axis_slope(fitted, people)[:, None]
     for term in sorted(fitted.design.terms, key=lambda term: (term.column, term.kind == "group")):
+        factor = slope if ratios and term.parameter == "mu" else np.ones((1, 1))
         if term.kind == "scalar":
             rows.append(Row(term.parameter, term.name, "value", fitted.draws[term.name].ravel()))
         elif term.kind in ("intercept", "common"):
-            rows.extend(_common_rows(fitted, term, ratios))
+            rows.extend(_common_rows(fitted, term, ratios, factor[:, 0]))
         elif term.kind == "group":
             sds[term.name] = group_sd(term, fitted, posterior)
-            for name, draws in zip(_names(term, term.scale_dims), sds[term.name].T, strict=True):
+            columns = (factor * sds[term.name]).T
+            for name, draws in zip(_names(term, term.scale_dims), columns, strict=True):
                 rows.append(Row(term.parameter, name, "sd", draws))
     if fitted.design.patterns > 1 or sds:
         for source, draws in variance_shares(fitted, people, sds).items():
@@ -58,7 +66,8 @@ def coefficient_table(
     return table
 
 
-def _common_rows(fitted: Fitted, term: Term, ratios: bool) -> Iterator[Row]:
+def _common_rows(fitted: Fitted, term: Term, ratios: bool, factor: np.ndarray) -> Iterator[Row]:
+    """`factor` takes an effect from a learned axis to the family's own."""
     law = fitted.spec.law
     link = law.links[term.parameter]
     is_position = term.parameter == "mu" and link == "identity"
@@ -69,12 +78,18 @@ def _common_rows(fitted: Fitted, term: Term, ratios: bool) -> Iterator[Row]:
         if not ratios:
             yield Row(term.parameter, name, "coefficient", draws, null=0.0)
         elif is_baseline:
-            values = law.latent.axis.backward(draws) if is_position else FROM_LINK[link](draws)
+            values = _in_units(fitted, draws) if is_position else FROM_LINK[link](draws)
             yield Row(term.parameter, name, "baseline", values)
         elif scale in _RATIOS:
-            yield Row(term.parameter, name, _RATIOS[scale], np.exp(draws), null=1.0)
+            yield Row(term.parameter, name, _RATIOS[scale], np.exp(factor * draws), null=1.0)
         else:
-            yield Row(term.parameter, name, "difference", draws, null=0.0)
+            yield Row(term.parameter, name, "difference", factor * draws, null=0.0)
+
+
+def _in_units(fitted: Fitted, mu: np.ndarray) -> np.ndarray:
+    if fitted.interpolated_axis is not None:
+        mu = fitted.interpolated_axis.backward(mu[:, None])[:, 0]
+    return fitted.spec.law.latent.axis.backward(mu)
 
 
 def _names(term: Term, dims: Dims) -> list[str]:

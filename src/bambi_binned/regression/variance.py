@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import xarray as xr
-from scipy.special import log_ndtr, roots_hermitenorm
+from scipy.special import log_ndtr, ndtr, roots_hermitenorm
 
 from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.likelihood.law import Law
@@ -70,6 +70,23 @@ def variance_explained(fitted: Fitted, people: np.ndarray) -> np.ndarray:
     return explained / (explained + _residual_variance(fitted, share))
 
 
+def average_axis_slope(fitted: Fitted, people: np.ndarray) -> np.ndarray:
+    """For each draw, how far people move on the family's axis as `mu` rises by 1, on average.
+
+    That is 1 but for a learned axis. There each stretch counts by the share of people in it, as
+    a normal distribution with their mean and variance gives it.
+    """
+    if (axis := fitted.learned_axis) is None:
+        return np.ones(fitted.size)
+    share = people / people.sum()
+    typical = fitted.thinned(20)
+    mean = (typical.eta()[..., 0] @ share).mean()
+    sd = np.sqrt(np.mean(_variance_of_centres(typical, share) + _residual_variance(typical, share)))
+    heights = axis.heights[:, 1:-1]
+    below = np.pad(ndtr((heights - mean) / sd), [(0, 0), (1, 1)], constant_values=(0, 1))
+    return (np.diff(below) / axis.slopes).sum(axis=1)
+
+
 def _variance_of_centres(fitted: Fitted, share: np.ndarray) -> np.ndarray:
     """The variance between people of what their predictors imply, for each draw."""
     law = fitted.spec.law
@@ -94,7 +111,7 @@ def _residual_variance(fitted: Fitted, share: np.ndarray) -> np.ndarray:
     is_location = law.latent.parameters[0].role == "location"
     varying = [term for term in fitted.design.terms if term.kind in ("common", "group")]
     if is_location and all(term.parameter == "mu" for term in varying):
-        return _variance(law, fitted.eta([0]))[:, 0]
+        return _variance(law, fitted.eta(slice(1)))[:, 0]
     patterns = np.arange(len(share))
     if len(share) > _PATTERNS_FOR_RESIDUAL:
         # Patterns at even steps through the people, in the order of a rough variance.

@@ -1,0 +1,91 @@
+"""Many shares of one distribution: of the people in new bins, and of the total."""
+
+from collections.abc import Sequence
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bambi_binned.estimates.arguments import interval_ends, listed
+from bambi_binned.estimates.distribution import Measured
+from bambi_binned.estimates.estimand import Estimand
+from bambi_binned.estimates.intervals import COLUMNS, median_and_interval
+from bambi_binned.estimates.statistics import Statistic, bottom_share, share_between
+from bambi_binned.estimates.summary import summary_table
+from bambi_binned.estimates.target import Target
+from bambi_binned.scales import Bins
+from bambi_binned.scales.units import conversion
+from bambi_binned.spec import Spec
+
+MOST_BINS = 1000
+
+_LORENZ_POINTS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.99)
+
+
+def new_bins(edges: Sequence[float] | Sequence[str] | Bins, unit: str | None) -> pd.DataFrame:
+    """The label `bin` and the edges `left` and `right` in `unit`, from the lowest bin up."""
+    if not isinstance(edges, Bins):
+        given = listed(edges)
+        if not 2 <= len(given) <= MOST_BINS + 1:
+            raise ValueError(
+                f"`edges` takes from 2 to {MOST_BINS + 1:,} rising numbers, such as range(0, 101), "
+                f"or the labels of a scale, but it holds {len(given):,}."
+            )
+        are_numbers = all(isinstance(edge, Real) for edge in given)
+        edges = Bins.from_edges(given) if are_numbers else Bins(given)
+    factor = conversion(edges.unit, unit) if edges.unit and unit else 1
+    if factor is None:
+        raise ValueError(
+            f"The new bins are in {edges.unit}, and the model's in {unit}. Give their edges as "
+            f"numbers in {unit}."
+        )
+    labels = [edges.labels[place] for place in edges.order]
+    return pd.DataFrame(
+        {
+            "bin": pd.Categorical(labels, labels, ordered=True),
+            "left": edges.lower[edges.order] * float(factor),
+            "right": edges.upper[edges.order] * float(factor),
+        }
+    )
+
+
+def share_table(
+    spec: Spec, idata: xr.DataTree, target: Target, bins: pd.DataFrame, ci_prob: float
+) -> pd.DataFrame:
+    """The table of `bb.ungroup`."""
+    interval_ends(ci_prob)
+    # A bin of one value, such as "None", holds it, and the next bin starts just above.
+    is_point = bins["left"] == bins["right"]
+    right = bins["right"].mask(is_point, np.nextafter(bins["right"], np.inf))
+    left = np.fmax(bins["left"], right.where(is_point).shift())
+    statistics = list(map(share_between, left, right))
+    reserved = *bins, *COLUMNS, "extrapolated"
+    estimand = Estimand.of(spec, idata, target, statistics, reserved)
+
+    table = estimand.labels.merge(bins, how="cross")
+    estimate, lower, upper, extrapolated = np.full((4, len(bins), len(estimand.labels)), np.nan)
+    for rows, measured in estimand.measure():
+        _, lower[:, rows], upper[:, rows] = median_and_interval(measured.value, ci_prob)
+        estimate[:, rows] = measured.value.mean(axis=-1)
+        extrapolated[:, rows] = np.mean(measured.extrapolated, axis=-1)
+    table["estimate"] = estimate.T.ravel()
+    table["lower"] = lower.T.ravel()
+    table["upper"] = upper.T.ravel()
+    table["extrapolated"] = extrapolated.T.ravel()
+    table.attrs = {"draws": estimand.fitted.size, "ci_prob": ci_prob}
+    return table
+
+
+def lorenz_table(spec: Spec, idata: xr.DataTree, target: Target, ci_prob: float) -> pd.DataFrame:
+    """The table of `bb.lorenz`."""
+    interval_ends(ci_prob)
+    nobody = Statistic("bottom 0%", lambda _: Measured(np.zeros(1)), work=0)
+    everyone = Statistic("bottom 100%", lambda _: Measured(np.ones(1)), work=0)
+    statistics = [nobody, *map(bottom_share, _LORENZ_POINTS), everyone]
+    reserved = "bottom", *COLUMNS, "extrapolated"
+    estimand = Estimand.of(spec, idata, target, statistics, reserved, share_of_draws=0.25)
+    table = summary_table(estimand, ci_prob)
+    points = np.tile([0, *_LORENZ_POINTS, 1], len(estimand.labels))
+    table.insert(estimand.labels.shape[1], "bottom", points)
+    return table
