@@ -11,18 +11,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
-import numpy as np
-
 from bambi_binned.latent.inversion import make_inverse
 from bambi_binned.latent.values import Tail
-from bambi_binned.native import Entry, Reals, Record, fill, helper, inline
+from bambi_binned.native import Entry, Reals, Record, aligned_rows, fill, helper, inline
 
 
 class _Columns(Record):
     @classmethod
     def of(cls, size: int, **given: Reals) -> Self:
         """The arrays that are not given are new."""
-        return cls(**{name: np.zeros(size) for name in cls.__annotations__} | given)
+        names = cls.__annotations__
+        return cls(**dict(zip(names, aligned_rows(len(names), size), strict=True)) | given)
 
 
 class Points(_Columns):

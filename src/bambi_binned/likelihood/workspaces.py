@@ -18,6 +18,7 @@ from bambi_binned.likelihood.records import (
     MixtureSums,
     Workspace,
 )
+from bambi_binned.native import aligned_rows
 
 if TYPE_CHECKING:
     from bambi_binned.likelihood.law import Law
@@ -31,8 +32,8 @@ def make_workspace(
     size = int(np.diff(layout.starts).max(initial=0))
     parameters = len(law.links)
     stretches = law.stretches
-    values = _rows(parameters, size)
-    scores = _rows(parameters, size)
+    values = aligned_rows(parameters, size)
+    scores = aligned_rows(parameters, size)
     members: tuple[Member, ...] = ()
     if law.components > 1:
         members = tuple(_member(law, number, values, data) for number in range(law.components))
@@ -53,7 +54,7 @@ def make_workspace(
         scores=scores,
         component=component,
         members=members,
-        mixture=MixtureSums(*_rows(2, size)),
+        mixture=MixtureSums(*aligned_rows(2, size)),
         nodes=Points.of(nodes),
         node_weight=np.zeros(nodes),
         axis=AxisState(
@@ -61,7 +62,7 @@ def make_workspace(
             log_slope=np.zeros(stretches),
             knot_height=np.zeros(stretches + 1),
             height=np.zeros(len(layout.bounds)),
-            position=np.zeros(size),
+            position=_row(size),
             by_log_slope=np.zeros(stretches),
             by_knot_height=np.zeros(stretches + 1),
             by_height=np.zeros(len(layout.bounds)),
@@ -70,8 +71,8 @@ def make_workspace(
     )
 
 
-def _rows(count: int, size: int) -> np.ndarray:
-    return np.zeros((count, size))
+def _row(size: int) -> np.ndarray:
+    return aligned_rows(1, size)[0]
 
 
 def _component(
@@ -80,24 +81,25 @@ def _component(
     """From the arrays of the family's parameters, in their order."""
     size = len(values[0])
     roles = [parameter.role for parameter in law.latent.parameters]
-    value = dict(zip(ROLES, _rows(len(ROLES), size), strict=True))
-    score = dict(zip(ROLES, _rows(len(ROLES), size), strict=True))
+    value = dict(zip(ROLES, aligned_rows(len(ROLES), size), strict=True))
+    score = dict(zip(ROLES, aligned_rows(len(ROLES), size), strict=True))
     value.update(zip(roles, values, strict=True))
     score.update(zip(roles, scores, strict=True))
-    points = Points.of(size, a=value["a"], b=value["b"], trials=np.full(size, np.nan))
+    points = Points.of(size, a=value["a"], b=value["b"])
+    points.trials[:] = np.nan
     return Component(
         location=value["location"],
         log_scale=value["scale"],
         scale_varies="scale" in roles and varies[roles.index("scale")],
-        inverse_scale=np.ones(size),
+        inverse_scale=_row(size),
         points=points,
         runs=Runs.of(size, first=points.z, trials=points.trials),
-        logp=np.zeros(size),
+        logp=_row(size),
         by_location=score["location"],
         by_log_scale=score["scale"],
         by_a=score["a"],
         by_b=score["b"],
-        by_upper=np.zeros(size),
+        by_upper=_row(size),
     )
 
 
@@ -105,16 +107,16 @@ def _member(law: Law, number: int, values: np.ndarray, data: Likelihood) -> Memb
     names = list(law.links)
     rows = [names.index(parameter.name) for parameter in law.component_parameters[number]]
     size = values.shape[1]
-    mu = np.zeros(size)
-    scores = _rows(len(rows), size)
+    mu = _row(size)
+    scores = aligned_rows(len(rows), size)
     own_values = [mu, *(values[row] for row in rows[1:])]
     return Member(
         component=_component(law, own_values, list(scores), data.varies[rows]),
         mu=mu,
-        gap=np.zeros(size),
-        fraction=np.zeros(size),
-        log_share=np.zeros(size),
-        responsibility=np.zeros(size),
+        gap=_row(size),
+        fraction=_row(size),
+        log_share=_row(size),
+        responsibility=_row(size),
         scores=scores,
         rows=np.array(rows, dtype=np.uint32),
         gap_row=names.index(f"gap{number + 1}") if number else 0,

@@ -7,7 +7,7 @@ Compiled code elsewhere is plain Python over arrays and records:
 - a `helper` is compiled into the entries that call it.
 """
 
-from bambi_binned.native.arrays import copy, fill
+from bambi_binned.native.arrays import aligned_rows, copy, fill
 from bambi_binned.native.functions import Entry, entry, helper, inline, summing
 from bambi_binned.native.intrinsics import acquire, bits_of, float_of, reals_at, release
 from bambi_binned.native.numbers import Numbers
@@ -35,6 +35,7 @@ __all__ = [
     "Reals",
     "Record",
     "acquire",
+    "aligned_rows",
     "bits_of",
     "copy",
     "entry",

@@ -1,7 +1,12 @@
-"""Loops that stand in for slice assignment, which would need to create arrays."""
+"""Work arrays, and loops that stand in for slice assignment, which would need to create arrays."""
+
+import numpy as np
 
 from bambi_binned.native.functions import helper
-from bambi_binned.native.records import Reals
+from bambi_binned.native.records import RealMatrix, Reals
+
+_LINE = 8
+"""How many floats a line of the cache holds."""
 
 
 @helper
@@ -14,3 +19,15 @@ def fill(target: Reals, size: int, value: float) -> None:
 def copy(source: Reals, target: Reals, size: int) -> None:
     for i in range(size):
         target[i] = source[i]
+
+
+def aligned_rows(count: int, size: int) -> RealMatrix:
+    """Rows of at least `size` zeros, each of which begins a line of the processor's cache.
+
+    A vector that straddles two lines costs two reads. An odd number of lines a row also keeps the
+    rows from competing for the same places in the cache.
+    """
+    width = (-(-size // _LINE) | 1) * _LINE
+    room = np.zeros(count * width + _LINE)
+    start = -room.ctypes.data // room.itemsize % _LINE
+    return room[start : start + count * width].reshape(count, width)
