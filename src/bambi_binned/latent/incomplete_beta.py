@@ -1,8 +1,8 @@
 """The distribution of z = logit(x) for x from Beta(a, b). Derivatives are in log a and log b."""
 
-import math
 from typing import NamedTuple
 
+from bambi_binned.latent.beta_fraction import Dual, by_fraction, by_twelve_terms
 from bambi_binned.latent.elementary import exp, expit, expm1mx, log, log1p, softplus
 from bambi_binned.latent.special import (
     LARGE,
@@ -15,9 +15,6 @@ from bambi_binned.latent.special import (
 )
 from bambi_binned.latent.values import LOWER, UPPER, LogDensity, Tail, split_factor
 from bambi_binned.native import helper, inline, summing
-
-_MOST_TERMS = 10_000
-_TOLERANCE = 1e-13
 
 
 class Beta(NamedTuple):
@@ -60,31 +57,39 @@ def beta_density(z: float, beta: Beta) -> LogDensity:
     )
 
 
-@helper
-def beta_tail(z: float, beta: Beta) -> Tail:
-    a = beta.a
-    b = beta.b
+@inline
+def _mirror(z: float, beta: Beta) -> tuple[bool, tuple[float, float, float, float]]:
+    """Whether the lower tail is the smaller. If not, it is that of the mirror image."""
     x = expit(z)
     y = expit(-z)
+    is_lower = x * (beta.b + 1) < y * (beta.a + 1)
+    return is_lower, (x, y, beta.a, beta.b) if is_lower else (y, x, beta.b, beta.a)
+
+
+@inline
+def _tail_from(ratio: Dual, is_lower: bool, z: float, beta: Beta) -> Tail:
+    """From the tail's ratio to the density."""
     here = beta_density(z, beta)
     log_factor, density = split_factor(here.value)
-    # The lower tail is the density times a ratio. The upper is the lower tail of the mirror image.
-    side = LOWER if x * (b + 1) < y * (a + 1) else UPPER
-    if side == LOWER:
-        ratio, by_a, by_b = _lower_ratio(x, y, a, b)
-    else:
-        ratio, by_b, by_a = _lower_ratio(y, x, b, a)
-    by_a = density * (ratio * here.by_a + by_a)
-    by_b = density * (ratio * here.by_b + by_b)
-    return Tail(side, density * ratio, density, by_a, by_b, log_factor)
+    by_a = ratio.value * here.by_a + beta.a * (ratio.by_a if is_lower else ratio.by_b)
+    by_b = ratio.value * here.by_b + beta.b * (ratio.by_b if is_lower else ratio.by_a)
+    side = LOWER if is_lower else UPPER
+    return Tail(side, density * ratio.value, density, density * by_a, density * by_b, log_factor)
 
 
 @helper
-def _lower_ratio(x: float, y: float, a: float, b: float) -> tuple[float, float, float]:
-    """The lower tail over the density, and its derivatives in log a and log b."""
-    if min(a, b) >= LARGE:
-        return _by_quadrature(x, y, a, b)
-    return _by_fraction(x, y, a, b)
+def beta_tail(z: float, beta: Beta) -> Tail:
+    is_lower, arguments = _mirror(z, beta)
+    is_large = min(beta.a, beta.b) >= LARGE
+    ratio = _by_quadrature(*arguments) if is_large else by_fraction(*arguments)
+    return _tail_from(ratio, is_lower, z, beta)
+
+
+@inline
+def quick_beta_tail(z: float, beta: Beta) -> Tail:
+    """By a fixed number of terms, which can be vectorised. NaN where they are too few."""
+    is_lower, arguments = _mirror(z, beta)
+    return _tail_from(by_twelve_terms(*arguments), is_lower, z, beta)
 
 
 @inline
@@ -97,7 +102,7 @@ def _integrand(step: float, x: float, y: float, a: float, b: float) -> tuple[flo
 
 
 @summing
-def _by_quadrature(x: float, y: float, a: float, b: float) -> tuple[float, float, float]:
+def _by_quadrature(x: float, y: float, a: float, b: float) -> Dual:
     length = tail_length(a * y - b * x, (a + b) * x * y)
     ratio = 0.0
     by_a = 0.0
@@ -108,82 +113,4 @@ def _by_quadrature(x: float, y: float, a: float, b: float) -> tuple[float, float
         ratio += term
         by_a += term * log_x
         by_b += term * log_y
-    return length * ratio, length * a * by_a, length * b * by_b
-
-
-class _Dual(NamedTuple):
-    """A number with its derivatives in a and b."""
-
-    value: float
-    by_a: float
-    by_b: float
-
-
-@inline
-def _add_products(p: _Dual, q: _Dual, r: _Dual, s: _Dual) -> _Dual:
-    """p q + r s."""
-    return _Dual(
-        p.value * q.value + r.value * s.value,
-        p.value * q.by_a + p.by_a * q.value + r.by_a * s.value + r.value * s.by_a,
-        p.value * q.by_b + p.by_b * q.value + r.by_b * s.value + r.value * s.by_b,
-    )
-
-
-@inline
-def _scaled(number: _Dual, factor: float) -> _Dual:
-    return _Dual(number.value * factor, number.by_a * factor, number.by_b * factor)
-
-
-@helper
-def _by_fraction(x: float, y: float, a: float, b: float) -> tuple[float, float, float]:
-    """The continued fraction of DiDonato and Morris (1992), which stays exact where x is near 1."""
-    excess = a * y - b * x + 1
-    share = a / (a + 1)
-    # The last two convergents are top / bottom. Each step scales the latest bottom to 1.
-    earlier_top = _Dual(0.0, 0.0, 0.0)
-    earlier_bottom = top = _Dual(1.0, 0.0, 0.0)
-    bottom = _Dual(share * excess, share * y + excess / (a + 1) ** 2, -share * x)
-    value = by_a = by_b = 0.0
-    for n in range(1, _MOST_TERMS):
-        scale = 1 / bottom.value
-        previous = value
-        previous_by_b = by_b
-        value = top.value * scale
-        by_a = (top.by_a - value * bottom.by_a) * scale
-        by_b = (top.by_b - value * bottom.by_b) * scale
-        # Where b is whole the value stops changing before its derivative does.
-        if not abs(value - previous) + abs(by_b - previous_by_b) > _TOLERANCE * value:
-            return value, a * by_a, b * by_b
-        numerator, denominator = _fraction_terms(n, x, y, a, b, excess)
-        next_top = _add_products(numerator, earlier_top, denominator, top)
-        next_bottom = _add_products(numerator, earlier_bottom, denominator, bottom)
-        earlier_top = _scaled(top, scale)
-        earlier_bottom = _scaled(bottom, scale)
-        top = _scaled(next_top, scale)
-        bottom = _scaled(next_bottom, scale)
-    return math.nan, math.nan, math.nan
-
-
-@inline
-def _fraction_terms(
-    n: int, x: float, y: float, a: float, b: float, excess: float
-) -> tuple[_Dual, _Dual]:
-    before = 1 / (a + (2 * n - 1))
-    after = 1 / (a + (2 * n + 1))
-    step = n * x * before
-    common = step * (b - n)
-    rise = (a + (n - 1)) * before * x
-    total = a + b + (n - 1)
-    numerator = _Dual(
-        rise * common * total,
-        common * (rise + total * before * (x - 2 * rise)),
-        rise * (step * total + common),
-    )
-    share = (a + n) * after
-    shifted = excess + n * (1 + y)
-    denominator = _Dual(
-        n + common + share * shifted,
-        share * y + (n + 1) * after * after * shifted - common * before,
-        step - share * x,
-    )
-    return numerator, denominator
+    return Dual(length * ratio, length * by_a, length * by_b)

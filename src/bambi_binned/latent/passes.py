@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
+
 from bambi_binned.latent.inversion import make_inverse
 from bambi_binned.latent.values import Tail
 from bambi_binned.native import Entry, Reals, Record, aligned_rows, fill, helper, inline
@@ -76,32 +78,40 @@ class Passes:
     density: Callable[..., Any]
     prepare: Callable[..., Any]
     ratio: Callable[..., Any] | None
+    quick_tail: Callable[..., Any] | None
     has_trials: bool
     vectorised: bool
 
     @cached_property
     def tails(self) -> Pass:
-        tail = self._guarded_tail
+        tail = self._guarded(self.tail, "tail")
+        first_try = self._guarded(self.quick_tail, "quick_tail") if self.quick_tail else tail
+        has_second_try = self.quick_tail is not None
         prepare = self._prepare
-        vectorised = self.vectorised
         may_raise = not self._is_ours
 
         def tails(points: Points, size: int) -> None:
             if may_raise:
                 fill(points.probability, size, math.nan)
-            constants = prepare(points, 0)
             for i in range(size):
-                if vectorised or _has_new_parameters(points, i):
-                    constants = prepare(points, i)
-                found = tail(points, i, constants)
-                points.side[i] = found.side
-                points.probability[i] = found.probability
-                points.density[i] = found.density
-                points.by_a[i] = found.by_a
-                points.by_b[i] = found.by_b
-                points.log_factor[i] = found.log_factor
+                _store_tail(points, i, tail(points, i, prepare(points, i)))
 
-        return self._entry(tails)
+        def tails_in_stretches(points: Points, size: int) -> None:
+            if may_raise:
+                fill(points.probability, size, math.nan)
+            end = 0
+            while end < size:
+                start = end
+                end = _end_of_parameters(points, start, size)
+                constants = prepare(points, start)
+                # An index that might count from the end would keep the loop from being vectorised.
+                for i in range(np.uint64(start), np.uint64(end)):
+                    _store_tail(points, i, first_try(points, i, constants))
+                for i in range(start, end if has_second_try else start):
+                    if math.isnan(points.probability[i]):
+                        _store_tail(points, i, tail(points, i, constants))
+
+        return self._entry(tails if self.vectorised else tails_in_stretches)
 
     @cached_property
     def densities(self) -> Pass:
@@ -127,7 +137,7 @@ class Passes:
 
     @cached_property
     def quantiles(self) -> Pass:
-        inverse = make_inverse(self._guarded_tail, self._name("inverse"))
+        inverse = make_inverse(self._guarded(self.tail, "inverted_tail"), self._name("inverse"))
         prepare = self._prepare
 
         def quantiles(points: Points, size: int) -> None:
@@ -170,10 +180,9 @@ class Passes:
 
         return inline(self._named(with_trials if self.has_trials else without_trials))
 
-    @cached_property
-    def _guarded_tail(self) -> Any:
+    def _guarded(self, function: Any, job: str) -> Any:
         """Keeps the ends of the support out of the shape's arithmetic."""
-        tail = self._compile(self.tail)
+        tail = self._compile(function)
         has_trials = self.has_trials
 
         def guarded_tail(points: Points, i: int, constants: Any) -> Tail:
@@ -182,11 +191,13 @@ class Passes:
                 return Tail(math.copysign(1.0, z), 0.0, 0.0)
             return tail(z, constants)
 
+        guarded_tail.__name__ = job
         return inline(self._named(guarded_tail))
 
     @property
     def _functions(self) -> list[Any]:
-        return [each for each in (self.tail, self.density, self.prepare, self.ratio) if each]
+        given = self.tail, self.density, self.prepare, self.ratio, self.quick_tail
+        return [each for each in given if each]
 
     @property
     def _is_ours(self) -> bool:
@@ -218,3 +229,22 @@ def _has_new_parameters(points: Points, i: int) -> bool:
     is_same = points.a[i] == points.a[i - 1] and points.b[i] == points.b[i - 1]
     # A shape without trials has NaN there, which differs from nothing by this test.
     return not is_same or abs(points.trials[i] - points.trials[i - 1]) > 0
+
+
+@inline
+def _end_of_parameters(points: Points, start: int, size: int) -> int:
+    """How far the points keep the shape parameters that they have at `start`."""
+    end = start + 1
+    while end < size and not _has_new_parameters(points, end):
+        end += 1
+    return end
+
+
+@inline
+def _store_tail(points: Points, i: int, tail: Tail) -> None:
+    points.side[i] = tail.side
+    points.probability[i] = tail.probability
+    points.density[i] = tail.density
+    points.by_a[i] = tail.by_a
+    points.by_b[i] = tail.by_b
+    points.log_factor[i] = tail.log_factor

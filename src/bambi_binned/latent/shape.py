@@ -41,6 +41,8 @@ class Shape:
             scale is 1. Without it every moment exists.
         draw: `(rng, a, b)` on arrays. Only counts need it.
         ratio: `(z, exp(a), exp(b), trials)` gives a `Ratio`. It makes short ranges of counts fast.
+        quick_tail: Tried before a `tail` that loops. It can be vectorised, and gives a NaN
+            probability where it is not exact.
         has_trials: Whether `prepare` and `draw` take the number of trials as a last argument.
         vectorised: Whether `prepare` is cheap enough to run at every point. The loop is then
             vectorised if the functions call only those of `bambi_binned.latent.elementary`.
@@ -62,6 +64,7 @@ class Shape:
     tail_index: Callable[..., Any] | None = None
     draw: Callable[..., np.ndarray] | None = None
     ratio: Callable[[float, float, float, float], Ratio] | None = None
+    quick_tail: Callable[[float, Any], Tail] | None = None
     has_trials: bool = False
     vectorised: bool = False
 
@@ -75,7 +78,7 @@ class Shape:
 
     @property
     def passes(self) -> Passes:
-        functions = self.tail, self.density, self.prepare, self.ratio
+        functions = self.tail, self.density, self.prepare, self.ratio, self.quick_tail
         return _shared_passes(*functions, self.has_trials, self.vectorised)
 
     def tails(

@@ -4,7 +4,13 @@ import math
 
 from bambi_binned.latent.axis import LOGIT
 from bambi_binned.latent.elementary import exp, expit
-from bambi_binned.latent.incomplete_beta import Beta, beta_density, beta_tail, prepare_beta
+from bambi_binned.latent.incomplete_beta import (
+    Beta,
+    beta_density,
+    beta_tail,
+    prepare_beta,
+    quick_beta_tail,
+)
 from bambi_binned.latent.record import Latent, Parameter
 from bambi_binned.latent.shape import Shape
 from bambi_binned.latent.values import LogDensity, Tail
@@ -21,10 +27,18 @@ def in_mu_and_kappa(by_a: float, by_b: float, beta: Beta) -> tuple[float, float]
     return (by_a * beta.b - by_b * beta.a) / (beta.a + beta.b), by_a + by_b
 
 
-def tail(z: float, beta: Beta) -> Tail:
-    found = beta_tail(z, beta)
+@inline
+def _reparametrise(found: Tail, beta: Beta) -> Tail:
     by_mu, by_kappa = in_mu_and_kappa(found.by_a, found.by_b, beta)
     return Tail(found.side, found.probability, found.density, by_mu, by_kappa, found.log_factor)
+
+
+def tail(z: float, beta: Beta) -> Tail:
+    return _reparametrise(beta_tail(z, beta), beta)
+
+
+def quick_tail(z: float, beta: Beta) -> Tail:
+    return _reparametrise(quick_beta_tail(z, beta), beta)
 
 
 def density(z: float, beta: Beta) -> LogDensity:
@@ -39,4 +53,5 @@ def match(location: float, deviation: float) -> float:
 
 
 PARAMETERS = (Parameter("mu", "a", "identity"), Parameter("kappa", "b", spread=1.75, match=match))
-FAMILIES = (Latent("beta", Shape(tail, density, prepare), LOGIT, PARAMETERS),)
+SHAPE = Shape(tail, density, prepare, quick_tail=quick_tail)
+FAMILIES = (Latent("beta", SHAPE, LOGIT, PARAMETERS),)

@@ -6,7 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from bambi_binned.latent.axis import LOG
-from bambi_binned.latent.incomplete_beta import Beta, beta_density, beta_tail, prepare_beta
+from bambi_binned.latent.incomplete_beta import (
+    Beta,
+    beta_density,
+    beta_tail,
+    prepare_beta,
+    quick_beta_tail,
+)
 from bambi_binned.latent.record import MU, SIGMA, Latent
 from bambi_binned.latent.shape import Shape
 from bambi_binned.latent.shapes.burr import P, Q
@@ -20,5 +26,5 @@ def tail_index(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.exp(b)
 
 
-SHAPE = Shape(beta_tail, beta_density, prepare, tail_index=tail_index)
+SHAPE = Shape(beta_tail, beta_density, prepare, tail_index=tail_index, quick_tail=quick_beta_tail)
 FAMILIES = (Latent("gb2", SHAPE, LOG, (MU, SIGMA, P, replace(Q, role="b"))),)

@@ -7,10 +7,13 @@ import numpy as np
 
 from bambi_binned.latent.axis import IDENTITY
 from bambi_binned.latent.elementary import expit, log, softplus
-from bambi_binned.latent.incomplete_beta import Beta, beta_tail, prepare_beta
+from bambi_binned.latent.incomplete_beta import Beta, beta_tail, prepare_beta, quick_beta_tail
 from bambi_binned.latent.record import MU, SIGMA, Latent, Parameter
 from bambi_binned.latent.shape import Shape
 from bambi_binned.latent.values import LOWER, LogDensity, Tail
+from bambi_binned.native import inline
+
+_NEAR_ZERO = 1e-30
 
 
 class Student(NamedTuple):
@@ -27,15 +30,27 @@ def prepare(a: float, b: float) -> Student:
     return Student(a, -log_beta_function - 0.5 * a, beta)
 
 
-def tail(z: float, student: Student) -> Tail:
-    side = math.copysign(1.0, z)
-    if abs(z) < 1e-30:
-        return Tail(side, 0.5, math.exp(student.log_peak), 0.0, 0.0, 0.0)
-    # P(|t| > |z|) is the lower tail of the beta.
-    found = beta_tail(student.log_nu - 2 * log(abs(z)), student.beta)
+@inline
+def _log_odds(z: float, student: Student) -> float:
+    """log(nu / z^2). The tails are flat to the last digit so close to 0."""
+    return student.log_nu - 2 * log(max(abs(z), _NEAR_ZERO))
+
+
+@inline
+def _halve(found: Tail, z: float) -> Tail:
+    """P(|t| > |z|) is the lower tail of the beta."""
     both = found.probability if found.side == LOWER else 1 - found.probability
     by_nu = found.density - found.side * found.by_a
-    return Tail(side, both / 2, found.density / abs(z), by_nu / 2, 0.0, found.log_factor)
+    density = found.density / max(abs(z), _NEAR_ZERO)
+    return Tail(math.copysign(1.0, z), both / 2, density, by_nu / 2, 0.0, found.log_factor)
+
+
+def tail(z: float, student: Student) -> Tail:
+    return _halve(beta_tail(_log_odds(z, student), student.beta), z)
+
+
+def quick_tail(z: float, student: Student) -> Tail:
+    return _halve(quick_beta_tail(_log_odds(z, student), student.beta), z)
 
 
 def density(z: float, student: Student) -> LogDensity:
@@ -52,6 +67,6 @@ def tail_index(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.exp(a)
 
 
-SHAPE = Shape(tail, density, prepare, tail_index=tail_index)
+SHAPE = Shape(tail, density, prepare, tail_index=tail_index, quick_tail=quick_tail)
 NU = Parameter("nu", "a", center=2.3, spread=0.9)
 FAMILIES = (Latent("t", SHAPE, IDENTITY, (MU, SIGMA, NU)),)
