@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from bambi_binned.latent.elementary import expit, expm1mx, log, log1p, polynomial, softplus  # noqa: F401
+from bambi_binned.latent.elementary import expm1mx, log, log1p, polynomial
 from bambi_binned.native import inline
 
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)

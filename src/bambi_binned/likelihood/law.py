@@ -179,9 +179,6 @@ class Law:
         exact = (lower == upper) & (lower > axis.bottom) & (lower < axis.top)
         return np.where(exact, axis.log_slope(lower), 0.0)
 
-    def evaluate(self, kernel: Any, cells: Any, eta: np.ndarray) -> Any:
-        return kernel.evaluate(eta)
-
     def probabilities(
         self,
         lower: np.ndarray,

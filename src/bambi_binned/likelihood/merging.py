@@ -54,10 +54,6 @@ class Merged:
     def kernel(self) -> Kernel:
         return Kernel(self.law, self.cells, self.patterns, self.groups)
 
-    start = property(lambda self: self.kernel)
-    table = property(lambda self: self.cells)
-    links = property(lambda self: self.groups)
-
     def __getstate__(self) -> dict[str, Any]:
         # The kernel holds machine code, which is good for one process.
         return {field.name: getattr(self, field.name) for field in fields(self)}

@@ -63,17 +63,12 @@ def make_group(remainder: int, candidates: Sequence[int] | np.ndarray, cells: np
 
 def draw_linked(group: Group, logp: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """How far each member lies above its lower bound, `[draw, member]`, from `logp[draw, cell]`."""
-    logp = logp[0] if isinstance(logp, list) else logp
     if group.candidates.max() >= logp.shape[1]:
         raise ValueError("The log probabilities do not cover the group's cells.")
     steps = rng.random((len(logp), len(group.first_candidate) - 1))
     draws = GivenTotal(np.ascontiguousarray(logp, dtype=float), steps)
     draw_given_total(group, draws, room_for([group]))
     return steps
-
-
-def linked_groups(groups: Sequence[Group]) -> list[tuple[Group, list[slice]]]:
-    return [(group, [slice(None)]) for group in groups]
 
 
 def _work(group: np.ndarray, remainder: np.ndarray, candidates: np.ndarray) -> float:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bambi_binned.latent.special import expit, softplus
+from bambi_binned.latent.elementary import expit, softplus
 from bambi_binned.native import Integers, Reals, Record, entry, helper
 from bambi_binned.spec.priors import Prior
 
