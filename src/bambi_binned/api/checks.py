@@ -150,6 +150,16 @@ def compare(
         worse than the best if its `elpd_diff` is below -4 and beyond twice its standard error
         `dse`. `weight` is its share in the best-predicting blend (stacking). `diag_diff` and
         `diag_elpd` are empty unless there is a reason to doubt the row.
+
+    Examples:
+        >>> import bambi as bmb, bambi_binned as bb, pandas as pd
+        >>> table = pd.DataFrame({"bin": ["0-5", "5-10", "10-20", "20+"], "n": [20, 35, 30, 15]})
+        >>> fits = {}
+        >>> for latent in ["lognormal", "gamma"]:
+        ...     family = bb.Binned(table["bin"], latent)
+        ...     model = bmb.Model("binned(bin, count=n) ~ 1", table, family=family)
+        ...     fits[latent] = model, bb.fit(model, random_seed=1, progressbar=False)
+        >>> ranking = bb.compare(fits)
     """
     is_pairs = isinstance(fits, Mapping) and all(
         isinstance(pair, tuple | list) and len(pair) == 2 for pair in fits.values()
@@ -187,6 +197,14 @@ def prior_sensitivity(
         is the posterior median, and `weaker_prior` and `stronger_prior` are the same with the
         priors to the power 0.8 and 1.25. A quantity that is constant or not finite has no
         sensitivity (NaN).
+
+    Examples:
+        >>> import bambi as bmb, bambi_binned as bb, pandas as pd
+        >>> table = pd.DataFrame({"bin": ["0-5", "5-10", "10-20", "20+"], "n": [20, 35, 30, 15]})
+        >>> family = bb.Binned(table["bin"], "lognormal")
+        >>> model = bmb.Model("binned(bin, count=n) ~ 1", table, family=family)
+        >>> idata = bb.fit(model, random_seed=1, progressbar=False)
+        >>> responses = bb.prior_sensitivity(model, idata)
     """
     spec = read_spec(model)
     return prior_choice.prior_sensitivity(

@@ -114,8 +114,9 @@ def _largest_groups(
     group, labels = group_rows(frame, by)
     if len(labels) <= most:
         return options, len(labels)
-    people = counted_answers(spec, data, options.get("weights"), needs_answers=False)
-    largest = np.argsort(-np.bincount(group[people.row], people.mass), kind="stable")[:most]
+    respondents = counted_answers(spec, data, options.get("weights"), needs_answers=False)
+    sizes = np.bincount(group[respondents.row], respondents.mass)
+    largest = np.argsort(-sizes, kind="stable")[:most]
     kept = np.isin(group, largest)
     of_kept_rows = {
         name: row_values(frame, options[name], name)[kept]

@@ -55,6 +55,13 @@ def sensitivity(
         `elpd_diff`, `dse` and the stacking `weight` from `compare`; the overall `p_value` of `ppc`;
         and `converged`. The last `latent` is "stacked": all their draws pooled by `weight`.
         `attrs` holds `ci_prob`, the `unit`, and in `errors` the message of each fit that failed.
+
+    Examples:
+        >>> import bambi as bmb, bambi_binned as bb, pandas as pd
+        >>> table = pd.DataFrame({"bin": ["0-5", "5-10", "10-20", "20+"], "n": [20, 35, 30, 15]})
+        >>> family = bb.Binned(table["bin"], "lognormal")
+        >>> model = bmb.Model("binned(bin, count=n) ~ 1", table, family=family)
+        >>> medians = bb.sensitivity(model, ["gamma"], progressbar=False, random_seed=1)
     """
     spec = read_spec_to_fit(model)
     return latent_choice.sensitivity(
@@ -109,6 +116,13 @@ def sbc(
 
         Every row also gives the number of `simulations` ranked, how many of those were
         `unconverged`, and how many more `failed`. `attrs["errors"]` has each failure's message.
+
+    Examples:
+        >>> import bambi as bmb, bambi_binned as bb, pandas as pd
+        >>> table = pd.DataFrame({"bin": ["0-5", "5-10", "10-20", "20+"], "n": [20, 35, 30, 15]})
+        >>> family = bb.Binned(table["bin"], "lognormal")
+        >>> model = bmb.Model("binned(bin, count=n) ~ 1", table, family=family)
+        >>> ranks = bb.sbc(model, simulations=5, progressbar=False, random_seed=1)
     """
     return calibration.sbc(
         read_spec_to_fit(model),
@@ -154,6 +168,15 @@ def misspecification(
         simulations in which the overall test of `ppc` rejected the model at 5%: a bias that is
         seldom noticed is the dangerous kind. `estimates` is a tuple with each simulation's.
         `simulations`, `unconverged`, `failed` and `attrs["errors"]` are as in `sbc`.
+
+    Examples:
+        >>> import bambi as bmb, bambi_binned as bb, pandas as pd
+        >>> table = pd.DataFrame({"bin": ["0-5", "5-10", "10-20", "20+"], "n": [20, 35, 30, 15]})
+        >>> family = bb.Binned(table["bin"], "lognormal")
+        >>> model = bmb.Model("binned(bin, count=n) ~ 1", table, family=family)
+        >>> from scipy import stats
+        >>> truth = stats.gamma(2, scale=6)
+        >>> bias = bb.misspecification(model, truth, 5, progressbar=False, random_seed=1)
     """
     return wrong_family.misspecification(
         read_spec_to_fit(model),

@@ -1,6 +1,6 @@
 """Sharing out answers that do not name one category, by what the model makes of their bounds.
 
-Each function gives shares[draw, set, category] from eta[draw, set, parameter].
+Each function gives shares[draw, cell, category] from eta[draw, cell, parameter].
 """
 
 from dataclasses import replace
@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from bambi_binned.checks.categories import Categories
-from bambi_binned.checks.people import People
+from bambi_binned.checks.respondents import Respondents
 from bambi_binned.latent.distribution import Distribution
 from bambi_binned.likelihood.law import Law
 from bambi_binned.likelihood.simulation import positions, responsibilities
@@ -18,37 +18,46 @@ DECILES = np.linspace(0, 1, 11)
 
 
 def decile_shares(
-    law: Law, people: People, eta: np.ndarray, log_slopes: np.ndarray | None
+    law: Law, respondents: Respondents, eta: np.ndarray, log_slopes: np.ndarray | None
 ) -> np.ndarray:
     """Where the probability integral transform falls: evenly from F(lower) to F(upper)."""
-    if people.longest_run == 1:
-        return _spread(*_transform(law, eta, people, log_slopes))
-    lower, upper, log_chance = _possible_counts(law, people)
-    counts = law.split(eta, people.trials)[1]
+    if respondents.longest_run == 1:
+        return _spread(*_transform(law, eta, respondents, log_slopes))
+    lower, upper, log_chance = _possible_counts(law, respondents)
+    counts = law.split(eta, respondents.trials)[1]
     chance = softmax(log_chance + _log_mass(counts, lower, upper), axis=-1)
-    runs = [replace(people, lower=a, upper=b) for a, b in zip(lower.T, upper.T, strict=True)]
+    runs = [replace(respondents, lower=a, upper=b) for a, b in zip(lower.T, upper.T, strict=True)]
     spread = np.stack([_spread(*_transform(law, eta, run)) for run in runs], axis=-2)
     return np.einsum("dsk,dskc->dsc", chance, spread)
 
 
 def class_shares(
-    law: Law, classes: Categories, people: People, eta: np.ndarray, log_slopes: np.ndarray | None
+    law: Law,
+    classes: Categories,
+    respondents: Respondents,
+    eta: np.ndarray,
+    log_slopes: np.ndarray | None,
 ) -> np.ndarray:
     """The probability of each class of counts, given what was published."""
-    lower, upper, log_chance = _possible_counts(law, people)
-    counts = law.split(eta, people.trials)[1].map(lambda x: x[..., None])
+    lower, upper, log_chance = _possible_counts(law, respondents)
+    counts = law.split(eta, respondents.trials)[1].map(lambda x: x[..., None])
     lower = np.maximum(lower[..., None], classes.lower)
     upper = np.minimum(upper[..., None], classes.upper)
     joint = log_chance[..., None] + _log_mass(counts, lower, upper)
     return softmax(logsumexp(joint, axis=-2), axis=-1)
 
 
-def _possible_counts(law: Law, people: People) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Ranges as [set, range], with the log probability that each is published as the cell was."""
-    lower, upper, published = (x[:, None] for x in (people.lower, people.upper, people.rounded))
-    if people.longest_run == 1:
+def _possible_counts(
+    law: Law, respondents: Respondents
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Ranges as [cell, range], with the log probability that each is published as the count was."""
+    lower, upper, published = (
+        x[:, None] for x in (respondents.lower, respondents.upper, respondents.rounded)
+    )
+    if respondents.longest_run == 1:
         return lower, upper, np.zeros_like(lower)
-    step, is_rounded = np.arange(people.longest_run), ~np.isnan(published)
+    step = np.arange(respondents.longest_run)
+    is_rounded = ~np.isnan(published)
     count = np.minimum(lower + step, upper)
     chance = law.chance_of_printing(count, published) * (lower + step <= upper)
     with np.errstate(divide="ignore"):
@@ -62,25 +71,27 @@ def _log_mass(counts: Distribution, lower: np.ndarray, upper: np.ndarray) -> np.
 
 
 def _transform(
-    law: Law, eta: np.ndarray, people: People, log_slopes: np.ndarray | None = None
+    law: Law, eta: np.ndarray, respondents: Respondents, log_slopes: np.ndarray | None = None
 ) -> list[np.ndarray]:
     """The probability below each end of an answer. A point mass at zero counts as lowest."""
-    shares, parts = law.split(eta, people.trials)
-    lower, upper = people.lower, people.upper
+    shares, parts = law.split(eta, respondents.trials)
+    lower = respondents.lower
+    upper = respondents.upper
 
     def on_axis(lower: np.ndarray, upper: np.ndarray) -> list[np.ndarray]:
         ends = [end[None] for end in positions(law, lower, upper)]
         return [law.learned_axis(log_slopes).forward(end) for end in ends] if law.knots else ends
 
     ends = [end[..., None] for end in on_axis(lower, upper)]
-    limits = law.limits(people.seen_above, people.seen_below)
+    limits = law.limits(respondents.seen_above, respondents.seen_below)
     if law.is_truncated(*limits).any():
         bottom, top = on_axis(*limits)
         shares = responsibilities(law, shares, parts, bottom, top)
         below = list(map(parts.between(bottom[..., None], top[..., None]).share_below, ends))
     else:
         below = [parts.tails(end)[0] for end in ends]
-    zero, is_zero = law.zero_share(eta), law.is_zero(lower, upper)
+    zero = law.zero_share(eta)
+    is_zero = law.is_zero(lower, upper)
     low, high = (zero + (1 - zero) * (shares * x).sum(axis=-1) for x in below)
     return [np.where(is_zero, 0.0, low), np.where(is_zero, zero, high)]
 

@@ -84,7 +84,8 @@ def _simulate(
     spec: Spec, settings: dict[str, Any], task: tuple[xr.Dataset, int]
 ) -> tuple[dict[str, int], bool]:
     """The rank of each true value in one simulated survey, and whether its fit converged."""
-    truth, rng = task[0], np.random.default_rng(task[1])
+    truth = task[0]
+    rng = np.random.default_rng(task[1])
     world = Fitted.of(spec, xr.DataTree.from_dict({"posterior": truth}))
     log_slopes = world.log_slopes()
     log_slopes = None if log_slopes is None else log_slopes[0]
@@ -121,5 +122,6 @@ def _rank(name: str, values: np.ndarray, rng: np.random.Generator) -> int:
     """How many of the other values lie below the first. Ties fall at random."""
     if np.isnan(values).any():
         raise FloatingPointError(f"{name} is undefined in some draws.")
-    true, drawn = values[0], values[1:]
+    true = values[0]
+    drawn = values[1:]
     return int((drawn < true).sum() + rng.integers((drawn == true).sum() + 1))

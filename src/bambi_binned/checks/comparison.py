@@ -39,11 +39,13 @@ def require_same_answers(specs: Mapping[Any, Spec]) -> None:
 def ranking(scores: Mapping[Hashable, Scores]) -> pd.DataFrame:
     """`az.compare` would need a value for every respondent, and a table can hold millions."""
     names = sorted(scores, key=lambda name: -scores[name].frequency @ scores[name].elpd)
-    best, rows = scores[names[0]], []
+    best = scores[names[0]]
+    rows = []
     frequency = best.frequency
     for rank, own in enumerate(scores[name] for name in names):
         difference = own.elpd - best.elpd
-        gap, error = frequency @ difference, own.standard_error(difference, ddof=0)
+        gap = frequency @ difference
+        error = own.standard_error(difference, ddof=0)
         doubt = "N < 100" if frequency.sum() < 100 else "|elpd_diff| < 4" * bool(gap > -4)
         rows.append(
             {
@@ -58,29 +60,32 @@ def ranking(scores: Mapping[Hashable, Scores]) -> pd.DataFrame:
                 "se": own.standard_error(own.elpd),
             }
         )
-    weight = best.response.answers.weight[best.entry]
+    weight = best.response.answers.weight[best.answer]
     unweighted = np.array([scores[name].elpd / weight for name in names])
     return pd.DataFrame(rows, names).assign(weight=_stacking(unweighted, frequency * weight))
 
 
 def _stacking(elpd: np.ndarray, mass: np.ndarray) -> np.ndarray:
-    """The blend of models with the highest score, from elpd[model, entry]."""
+    """The blend of models with the highest score, from elpd[model, answer]."""
     number, first = distinct_rows(elpd, len(mass))
-    relative, share = softmax(elpd[:, first], axis=0), np.bincount(number, mass) / mass.sum()
+    relative = softmax(elpd[:, first], axis=0)
+    share = np.bincount(number, mass) / mass.sum()
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         # With the weights' sum as a penalty, the optimum adds up to one without a constraint.
         blend = weights @ relative
         return weights.sum() - share @ np.log(blend), 1 - relative @ (share / blend)
 
-    start, bounds = np.full(len(elpd), 1 / len(elpd)), [(1e-12, None)] * len(elpd)
+    start = np.full(len(elpd), 1 / len(elpd))
+    bounds = [(1e-12, None)] * len(elpd)
     weights = minimize(loss, start, jac=True, bounds=bounds, method="L-BFGS-B", tol=1e-15).x
     return (weights / weights.sum()).round(10)
 
 
 def _difference(one: Response, other: Response) -> str | None:
     """How two sets of answers differ. The same labels are the same answers, whatever their unit."""
-    a, b = one.answers, other.answers
+    a = one.answers
+    b = other.answers
     if len(a) != len(b) or not np.array_equal(a.frequency, b.frequency):
         return "their rows or counts differ"
     if one.law.latent.is_count != other.law.latent.is_count:
@@ -101,6 +106,7 @@ def _difference(one: Response, other: Response) -> str | None:
         if np.array_equal(position[a.option], b.option):
             return None
     laws = one.law, other.law
-    bottom, top = max(law.bounds()[0] for law in laws), min(law.bounds()[1] for law in laws)
+    bottom = max(law.bounds()[0] for law in laws)
+    top = min(law.bounds()[1] for law in laws)
     ends = [np.clip([x.lower, x.upper], bottom, top) for x in (a, b)]
     return None if np.array_equal(*ends) else "their answers differ"

@@ -11,7 +11,7 @@ from arviz_stats import ess
 from arviz_stats.base import array_stats
 from arviz_stats.utils import ELPDDataLOO
 
-from bambi_binned.checks.people import response_in
+from bambi_binned.checks.respondents import response_in
 from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.estimates.threads import in_threads
 from bambi_binned.likelihood.answers import Answers
@@ -28,16 +28,16 @@ from bambi_binned.survey.fits import as_sampled
 
 @dataclass(frozen=True)
 class Scores:
-    """How well each entry of the answers that counts is predicted, for one of its respondents.
+    """How well each answer that counts is predicted, for one of its respondents.
 
     Attributes:
-        entry: Its place in the answers.
+        answer: Its place in the answers.
         penalty: How much worse that is than with the respondent in the fit.
         samples: The number of posterior draws.
     """
 
     response: Response
-    entry: np.ndarray
+    answer: np.ndarray
     elpd: np.ndarray
     penalty: np.ndarray
     pareto_k: np.ndarray
@@ -45,7 +45,7 @@ class Scores:
 
     @property
     def frequency(self) -> np.ndarray:
-        return self.response.answers.frequency[self.entry]
+        return self.response.answers.frequency[self.answer]
 
     @property
     def good_k(self) -> float:
@@ -57,25 +57,26 @@ class Scores:
         return int(self.frequency @ (self.pareto_k > self.good_k))
 
     def standard_error(self, values: np.ndarray, ddof: int = 1) -> float:
-        """Of the sum over respondents of a weighted score for each entry."""
-        return float(self.standard_errors(values, np.zeros_like(self.entry), ddof)[0])
+        """Of the sum over respondents of a weighted score for each answer."""
+        return float(self.standard_errors(values, np.zeros_like(self.answer), ddof)[0])
 
     def standard_errors(self, values: np.ndarray, group: np.ndarray, ddof: int = 1) -> np.ndarray:
         """The same within groups, which are numbered without gaps, under the sampling design.
 
         In a simple sample, ArviZ takes `ddof=0` for a difference and 1 otherwise.
         """
-        answers, frequency = self.response.answers, self.frequency
-        weight = answers.weight[self.entry]
+        answers = self.response.answers
+        frequency = self.frequency
+        weight = answers.weight[self.answer]
         means = np.bincount(group, frequency * values) / np.bincount(group, frequency * weight)
         residual = values - weight * means[group]
         if not (survey := Survey(answers)).is_simple:
             everyone = np.full(len(answers), -1)
-            everyone[self.entry] = group
+            everyone[self.answer] = group
             return np.sqrt(survey.variances([residual], everyone, len(means)))
-        people = np.bincount(group, frequency)
+        respondents = np.bincount(group, frequency)
         squares = np.bincount(group, frequency * residual**2)
-        return np.sqrt(squares * people / np.maximum(people - ddof, 1))
+        return np.sqrt(squares * respondents / np.maximum(respondents - ddof, 1))
 
 
 def loo(
@@ -123,7 +124,8 @@ def score(
             f"Cross-validation needs at least 25 draws, but the fit has {fitted.size}."
         )
     response = response_in(spec, data)
-    answers, efficiency = response.answers, _relative_efficiency(idata)
+    answers = response.answers
+    efficiency = _relative_efficiency(idata)
     kind, heaviest = _kinds(answers, fitted.design.pattern)
     fit, penalty, pareto_k = np.zeros((3, len(heaviest)))
     counts = np.zeros(len(heaviest), dtype=bool)
@@ -133,11 +135,13 @@ def score(
 
     def score_block(block: np.ndarray) -> None:
         kinds, logp = _log_probabilities(fitted, distinct, block)
-        counts[kinds], fit[kinds] = True, _log_sum(logp) - np.log(fitted.size)
+        counts[kinds] = True
+        fit[kinds] = _log_sum(logp) - np.log(fitted.size)
         if data is None:
             # A probability that no draw changes has no tail to smooth, and nothing to lose.
             varies = np.ptp(logp, axis=1) > 1e-12
-            kinds, logp = kinds[varies], logp[varies]
+            kinds = kinds[varies]
+            logp = logp[varies]
             if len(kinds):
                 weight = answers.weight[heaviest[kinds]]
                 ratios = weight[:, None] * logp
@@ -146,10 +150,11 @@ def score(
                 penalty[kinds] = (fit[kinds] - _log_sum(smooth + logp)) / weight
 
     in_threads(score_block, _blocks(fitted, distinct))
-    entry = np.flatnonzero(answers.answered & counts[kind])
-    kind, weight = kind[entry], answers.weight[entry]
+    answer = np.flatnonzero(answers.answered & counts[kind])
+    kind = kind[answer]
+    weight = answers.weight[answer]
     lost = weight**2 * penalty[kind]
-    return Scores(response, entry, weight * fit[kind] - lost, lost, pareto_k[kind], fitted.size)
+    return Scores(response, answer, weight * fit[kind] - lost, lost, pareto_k[kind], fitted.size)
 
 
 def _log_sum(logs: np.ndarray) -> np.ndarray:
@@ -160,7 +165,7 @@ def _log_sum(logs: np.ndarray) -> np.ndarray:
 
 
 def _kinds(answers: Answers, pattern: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Number the entries that one importance sampling serves, and give the heaviest of each kind.
+    """Number the answers that one importance sampling serves, and give the heaviest of each kind.
 
     What leaving someone out costs is nearly proportional to their survey weight, so weights
     within a factor of two are of one kind.
@@ -174,9 +179,11 @@ def _kinds(answers: Answers, pattern: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 
 def _blocks(fitted: Fitted, answers: Answers) -> list[np.ndarray]:
-    """The entries that count, some at a time."""
-    pattern, step = fitted.design.pattern[answers.row], block_length(fitted.size)
-    plain, linked = np.flatnonzero(answers.answered & (answers.group < 0)), linked_entries(answers)
+    """The answers that count, some at a time."""
+    pattern = fitted.design.pattern[answers.row]
+    step = block_length(fitted.size)
+    plain = np.flatnonzero(answers.answered & (answers.group < 0))
+    linked = linked_entries(answers)
     plain = plain[np.argsort(pattern[plain], kind="stable")]
     # The cells of one total stay together.
     leaders = np.flatnonzero(np.diff(answers.group[linked], prepend=-1))
@@ -188,7 +195,7 @@ def _blocks(fitted: Fitted, answers: Answers) -> list[np.ndarray]:
 def _log_probabilities(
     fitted: Fitted, answers: Answers, block: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The entries of a block that stand for a unit, and their log probability as [entry, draw]."""
+    """The answers of a block that stand for a unit, and their log probability as [answer, draw]."""
     patterns, own = np.unique(fitted.design.pattern[answers.row[block]], return_inverse=True)
     part = replace(answers.take(block), row=np.arange(len(block)))
     merged = merge(fitted.spec.law, part, own, len(patterns))

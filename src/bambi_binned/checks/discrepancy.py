@@ -17,7 +17,7 @@ from bambi_binned.checks.residuals import Resampling, excess_variance, independe
 from bambi_binned.checks.tally import Tally
 
 _PADDING = 0.5
-"""Added to each expected count, so that one person in a rare bin cannot decide the test."""
+"""Added to each expected count, so that one respondent in a rare bin cannot decide the test."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Discrepancy:
         observed: The statistic.
         gain: With a share t of the bias taken out, it is observed - 2 t gain + t² bias.
         mean: What it should be on average.
-        plain_mean: The same for independent people, with their chances taken as known.
+        plain_mean: The same for independent respondents, with their chances taken as known.
         plain_variance: Its variance then.
         variance: The part of its own variance that has a formula.
         simulated: Draws of the other part, as [draw, group].
@@ -51,10 +51,11 @@ class Discrepancy:
 
         `bias` is the most by which the residuals may be off under a right model.
         """
-        weight = tally.people.sum(tally.people.squares)[:, None] / tally.total
+        weight = tally.respondents.sum(tally.respondents.squares)[:, None] / tally.total
         precision = 1 / (weight * (tally.mean.mean(axis=0) + _PADDING * weight))
         root = np.sqrt(precision)
-        residual, bias = root * tally.residual, root * bias
+        residual = root * tally.residual
+        bias = root * bias
         moved = root * (tally.mean - tally.shift - tally.mean.mean(axis=0))
         posterior = np.einsum("dgj,dgk->gjk", moved, moved) / len(moved)
         covariance = independent_covariance(tally) * root[:, :, None] * root[:, None, :]
@@ -128,7 +129,8 @@ def _after_fitting(covariance: np.ndarray, absorbed: np.ndarray) -> tuple[np.nda
     whiten = directions * (is_real / deviations)[:, None]
     shares, rotation = np.linalg.eigh(whiten.mT @ absorbed @ whiten)
     shares = shares.clip(0, 1)[:, None]
-    colour, whiten = colour @ rotation, whiten @ rotation
+    colour = colour @ rotation
+    whiten = whiten @ rotation
     hidden = (colour**2 * shares * (1 - shares)).sum(axis=(1, 2))
     return (colour * np.sqrt(1 - shares)) @ whiten.mT, hidden
 

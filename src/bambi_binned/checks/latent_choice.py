@@ -157,7 +157,8 @@ def _refit(
     ci_prob: float,
     task: tuple[str, int],
 ) -> _Refit:
-    spec, seed = specs[task[0]], task[1]
+    spec = specs[task[0]]
+    seed = task[1]
     idata = sample(spec, **settings, random_seed=seed)
     target = replace(target, random_seed=seed)
     summary = summarize(spec, idata, target, statistics, ci_prob)
@@ -176,9 +177,13 @@ def _side_by_side(
 ) -> pd.DataFrame:
     ranked = ranking({name: refit.scores for name, refit in refits.items()})
     most = min(refit.draws.shape[1] for refit in refits.values())
-    tables, pooled, extrapolated, converged = [], [], 0.0, True
+    tables = []
+    pooled = []
+    extrapolated = 0.0
+    converged = True
     for name, fit in ranked[list(_FIT[:4])].iterrows():
-        refit, count = refits[name], round(fit["weight"] * most)
+        refit = refits[name]
+        count = round(fit["weight"] * most)
         table = refit.summary.assign(**fit, p_value=refit.p_value, converged=not refit.problems)
         tables.append(table.assign(latent=name))
         if count:

@@ -16,7 +16,8 @@ _LEAST_GAP = 0.015
 """Of a share. A large survey finds any family wrong, but a smaller gap is not worth a line."""
 
 _MOST_BINS = 20
-_FEWEST_DRAWS, _MOST_DRAWS = 1, 10
+_FEWEST_DRAWS = 1
+_MOST_DRAWS = 10
 
 
 def report_misfit(spec: Spec, idata: xr.DataTree) -> None:
@@ -24,7 +25,8 @@ def report_misfit(spec: Spec, idata: xr.DataTree) -> None:
 
     No degrees of freedom are taken off for the parameters, so the test errs towards silence.
     """
-    law, answers = spec.law, spec.answers
+    law = spec.law
+    answers = spec.answers
     is_truncated = np.isfinite(answers.seen_above).any() or np.isfinite(answers.seen_below).any()
     if law.latent.is_count or law.latent.name == "flexible" or is_truncated:
         return

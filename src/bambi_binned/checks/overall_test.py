@@ -44,7 +44,7 @@ class OverallTest:
         means = {name: x.mean(axis=0, keepdims=True) for name, x in self.fitted.draws.items()}
         one = {name: labels[:1] for name, labels in self.fitted.samples.items()}
         at_mean = replace(self.fitted, draws=means, samples=one)
-        unspread = tally(at_mean, counted.people, counted.categories, np.random.default_rng(0))
+        unspread = tally(at_mean, counted.respondents, counted.categories, np.random.default_rng(0))
         return 2 * share * (counted.residual - unspread.residual)
 
 

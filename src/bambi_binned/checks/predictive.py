@@ -9,9 +9,9 @@ import xarray as xr
 from bambi_binned.checks.categories import categories_of
 from bambi_binned.checks.discrepancy import joint_p_value
 from bambi_binned.checks.overall_test import OverallTest
-from bambi_binned.checks.people import People, response_in
 from bambi_binned.checks.published_totals import totals_p_value
 from bambi_binned.checks.residuals import Resampling
+from bambi_binned.checks.respondents import Respondents, response_in
 from bambi_binned.checks.tally import PIT_LABELS, Tally, tally
 from bambi_binned.estimates.arguments import CI_PROB, interval_ends, whole_number
 from bambi_binned.estimates.fitted import Fitted
@@ -23,7 +23,8 @@ from bambi_binned.survey.design import Survey
 from bambi_binned.survey.fits import as_sampled
 
 COLUMNS = ("bin", "observed", "expected", "lower", "upper", "p_value")
-_FEWEST_DRAWS, _MOST_DRAWS = 200, 2000
+_FEWEST_DRAWS = 200
+_MOST_DRAWS = 2000
 
 
 def ppc(
@@ -40,7 +41,8 @@ def ppc(
     random_seed: Any = None,
 ) -> pd.DataFrame:
     """The table of `bb.ppc`, which describes the arguments."""
-    ends, rng = interval_ends(ci_prob), np.random.default_rng(random_seed)
+    ends = interval_ends(ci_prob)
+    rng = np.random.default_rng(random_seed)
     if draws is not None:
         whole_number(draws, "draws", least=20)
     if group not in ("posterior", "prior"):
@@ -59,14 +61,14 @@ def ppc(
     codes, labels = group_rows(fitted.frame, by, COLUMNS)
     # Bounds that a total has narrowed depend on the other cells, so totals get a test of their own.
     answers = response.without_totals()
-    people, number = People.of(answers, codes, fitted.design.pattern)
+    respondents, number = Respondents.of(answers, codes, fitted.design.pattern)
     survey = Survey(answers)
     resampling = None if survey.is_simple else Resampling.of(survey, number)
 
-    parts = [(people, None)] if pit else list(categories_of(response, people))
+    parts = [(respondents, None)] if pit else list(categories_of(response, respondents))
     bins = max(len(scale.labels if scale else PIT_LABELS) for _, scale in parts)
     work = sum(len(own.by_pattern() if scale else own) for own, scale in parts) * bins
-    work *= people.longest_run
+    work *= respondents.longest_run
     fitted = fitted.thinned(
         draws or int(np.clip(CHECK_PROBABILITIES // work, _FEWEST_DRAWS, _MOST_DRAWS))
     )
@@ -83,7 +85,7 @@ def ppc(
         tests["groups"] = joint_p_value(each)
     if response.law.latent.is_count and parts[0][1]:
         # Classes of counts hide overdispersion where the rates themselves vary widely.
-        deciles = tally(fitted, people, None, rng).pooled()
+        deciles = tally(fitted, respondents, None, rng).pooled()
         tests["pit"] = joint_p_value([test.measure(deciles)[1]])
     if (is_linked := answers.group >= 0).any():
         tests["totals"] = totals_p_value(fitted, answers.take(is_linked), rng)
@@ -114,7 +116,9 @@ def _has_only_priors(idata: xr.DataTree) -> bool:
 
 def _rows(counted: Tally, ends: Any, cumulative: bool, was_fitted: bool) -> pd.DataFrame:
     """The table of one tally, indexed by group."""
-    observed, expected, replicated = counted.observed, counted.mean.mean(axis=0), counted.replicated
+    observed = counted.observed
+    expected = counted.mean.mean(axis=0)
+    replicated = counted.replicated
     if not was_fitted:
         # Doubt about the parameters moves what is shared out, so the interval must allow for it.
         replicated = replicated - counted.shift
@@ -122,8 +126,9 @@ def _rows(counted: Tally, ends: Any, cumulative: bool, was_fitted: bool) -> pd.D
         observed, expected, replicated = (
             x.cumsum(axis=-1) for x in (observed, expected, replicated)
         )
-    slack = 1e-9 * counted.total
-    below, above = replicated <= observed + slack, replicated >= observed - slack
+    tolerance = 1e-9 * counted.total
+    below = replicated <= observed + tolerance
+    above = replicated >= observed - tolerance
     tail = (1 + np.minimum(below.sum(axis=0), above.sum(axis=0))) / (1 + len(replicated))
     lower, upper = np.clip(
         np.quantile(replicated, ends, axis=0, method="nearest"), 0, counted.total

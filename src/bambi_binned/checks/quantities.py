@@ -11,10 +11,12 @@ _GROUPS_A_TERM = 3
 
 def log_likelihood(fitted: Fitted) -> np.ndarray:
     """Of all the model's own answers, for each draw, up to a constant."""
-    merged, answers = fitted.spec.merged, fitted.spec.response.answers
+    merged = fitted.spec.merged
+    answers = fitted.spec.response.answers
     counted = merged.unit >= 0
     units, place = np.unique(merged.unit[counted], return_inverse=True)
-    mass, chunks = np.bincount(place, answers.mass[counted]), fitted.chunks(len(merged.weight))
+    mass = np.bincount(place, answers.mass[counted])
+    chunks = fitted.chunks(len(merged.weight))
     logps = (merged.pointwise(fitted.eta(draws=x), fitted.log_slopes(x)) for x in chunks)
     return np.concatenate([logp[:, units] @ mass for logp in logps])
 

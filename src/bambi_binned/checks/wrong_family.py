@@ -21,7 +21,7 @@ from bambi_binned.spec.budgets import require_room
 from bambi_binned.spec.messages import warn
 
 _LEVEL = 0.05
-_VALUES_A_PERSON = 25
+_VALUES_A_RESPONDENT = 25
 
 
 def misspecification(
@@ -45,9 +45,9 @@ def misspecification(
     statistics = choose_statistics(spec.law, ("median", "mean"), quantiles)
     names = [statistic.name for statistic in statistics]
     true = _true_values(truth, names, spec.law.latent.is_count)
-    people = int(spec.response.answers.frequency.sum())
-    what = f"Simulating {people:,} respondents"
-    require_room(_VALUES_A_PERSON * people, what, "Scale the counts down.")
+    respondents = int(spec.response.answers.frequency.sum())
+    what = f"Simulating {respondents:,} respondents"
+    require_room(_VALUES_A_RESPONDENT * respondents, what, "Scale the counts down.")
 
     settings = {"draws": draws, "tune": tune, "chains": chains}
     simulate = partial(_simulate, spec, truth, statistics, ci_prob, settings)
@@ -109,14 +109,14 @@ def _draw(truth: Any, size: int, rng: np.random.Generator) -> np.ndarray:
     return np.asarray(values, dtype=float)
 
 
-def _draw_seen(truth: Any, people: Answers, rng: np.random.Generator) -> np.ndarray:
-    """A value for each person, among those that could be seen of them."""
-    if np.isinf(people.seen_above).all() and np.isinf(people.seen_below).all():
-        return _draw(truth, len(people), rng)
+def _draw_seen(truth: Any, respondents: Answers, rng: np.random.Generator) -> np.ndarray:
+    """A value for each respondent, among those that could be seen of them."""
+    if np.isinf(respondents.seen_above).all() and np.isinf(respondents.seen_below).all():
+        return _draw(truth, len(respondents), rng)
     # A count can equal its lower limit.
-    least = truth.cdf(np.nextafter(people.seen_above, -np.inf))
+    least = truth.cdf(np.nextafter(respondents.seen_above, -np.inf))
     quantile = getattr(truth, "ppf", None) or truth.icdf
-    return np.asarray(quantile(rng.uniform(least, truth.cdf(people.seen_below))), dtype=float)
+    return np.asarray(quantile(rng.uniform(least, truth.cdf(respondents.seen_below))), dtype=float)
 
 
 def _simulate(
@@ -127,9 +127,10 @@ def _simulate(
     settings: dict[str, Any],
     seed: int,
 ) -> tuple[np.ndarray, float, bool]:
-    rng, response = np.random.default_rng(seed), spec.response
-    people = response.answers.one_each()
-    spec = spec.with_answers(response.record(rng, _draw_seen(truth, people, rng), people))
+    rng = np.random.default_rng(seed)
+    response = spec.response
+    respondents = response.answers.one_each()
+    spec = spec.with_answers(response.record(rng, _draw_seen(truth, respondents, rng), respondents))
     idata = sample(spec, **settings, cores=1, random_seed=rng)
     summary = summarize(spec, idata, Target(random_seed=rng), statistics, ci_prob)
     p_value = ppc(spec, idata, random_seed=rng).attrs["p_value"]

@@ -28,7 +28,8 @@ class BinResponse(Response):
     def finest(self) -> np.ndarray:
         """The options that new answers come from: of "20+" and "20-25", the narrower."""
         order = self.options.order
-        lower, upper = self.options.lower[order], self.options.upper[order]
+        lower = self.options.lower[order]
+        upper = self.options.upper[order]
         holds = (lower[:, None] <= lower) & (upper <= upper[:, None]) & (lower < upper)
         return order[~(holds & ~holds.T).any(axis=1)]
 
@@ -62,23 +63,24 @@ class BinResponse(Response):
         counts[:, -1] = old.frequency * ~old.answered
         asked = (old.frequency * old.answered).astype(np.int64)
         counts[:, :-1] = rng.multinomial(asked, self.shares(eta, log_slopes)[pattern[old.row]])
-        entry, place = np.nonzero(counts)
-        people = replace(old.take(entry), frequency=counts[entry, place].astype(float))
-        return self._answering(people, np.append(self.finest, -1)[place])
+        answer, place = np.nonzero(counts)
+        respondents = replace(old.take(answer), frequency=counts[answer, place].astype(float))
+        return self._answering(respondents, np.append(self.finest, -1)[place])
 
-    def record(self, rng: np.random.Generator, hidden: np.ndarray, people: Answers) -> Answers:
-        lower, upper = self.options.lower[self.finest], self.options.upper[self.finest]
+    def record(self, rng: np.random.Generator, hidden: np.ndarray, respondents: Answers) -> Answers:
+        lower = self.options.lower[self.finest]
+        upper = self.options.upper[self.finest]
         wide = lower < upper
         option = self.finest[wide][np.searchsorted(lower[wide][1:], hidden, side="right")]
         if self.law.has_zero:
             option[hidden == 0] = self.finest[~wide][0]
-        return self._answering(people, option)
+        return self._answering(respondents, option)
 
-    def _answering(self, people: Answers, option: np.ndarray) -> Answers:
+    def _answering(self, respondents: Answers, option: np.ndarray) -> Answers:
         """Those who gave no answer still give none."""
-        option = np.where(people.answered, option, people.option)
+        option = np.where(respondents.answered, option, respondents.option)
         bounds = {"lower": self.options.lower[option], "upper": self.options.upper[option]}
-        return replace(people, option=option, **bounds)
+        return replace(respondents, option=option, **bounds)
 
 
 @dataclass(frozen=True, eq=False)

@@ -66,7 +66,8 @@ class Binned(HiddenFamily):
     ) -> None:
         if ends not in ("open", "truncate"):
             raise ValueError(f'ends must be "open" or "truncate", not {ends!r}.')
-        self.bins, self.ends = _as_bins(bins, unit), ends
+        self.bins = _as_bins(bins, unit)
+        self.ends = ends
         self.check_table = check_table
         self.unit = canonical_unit(unit) if self.bins is None else self.bins.unit
         law = self._plain_law(_continuous(latent, self.unit))
@@ -125,7 +126,9 @@ class Binned(HiddenFamily):
             bins = Bins(column.dtype, unit=self.unit)
             law = self._on_scale(self._plain_law(_continuous(self.law.latent, bins.unit)), bins)
             if law.links == self.law.links:
-                self.bins, self.unit, self.law = bins, bins.unit, law
+                self.bins = bins
+                self.unit = bins.unit
+                self.law = law
                 return
         raise ValueError(
             f"The answers in {column.name!r} need their scale. Pass every option, chosen or not, "
@@ -196,6 +199,13 @@ class BinnedMixture(Binned):
     Args:
         components: From 2 to 6.
         shared_sigma: Whether all components have one scale, in place of `sigma`, `sigma2`, ...
+
+    Examples:
+        >>> import bambi as bmb, bambi_binned as bb, pandas as pd
+        >>> scale = ["0-2", "2-4", "4-8", "8-16", "16-32", "32-64", "64+"]
+        >>> table = pd.DataFrame({"bin": scale, "n": [60, 190, 90, 30, 120, 170, 40]})
+        >>> family = bb.BinnedMixture(scale, components=2)
+        >>> model = bmb.Model("binned(bin, count=n) ~ 1", table, family=family)
     """
 
     components: int
@@ -218,7 +228,8 @@ class BinnedMixture(Binned):
                 f"components must be a whole number from 2 to {MOST_COMPONENTS}, not "
                 f"{components!r}. For a single one use bb.Binned."
             )
-        self.components, self.shared_sigma = int(components), shared_sigma
+        self.components = int(components)
+        self.shared_sigma = shared_sigma
         super().__init__(bins, latent, ends=ends, unit=unit, zero=zero, check_table=check_table)
 
     def _plain_law(self, latent: Latent) -> Law:

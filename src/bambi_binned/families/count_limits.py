@@ -21,7 +21,8 @@ _LEAST_PROPORTION = 0.25
 
 def within_limits(call: Call, cells: Answers, least_listed: float) -> Answers:
     """The cells with their trials and the counts that would be listed, and narrowed to both."""
-    column, options = call.values[0], call.options
+    column = call.values[0]
+    options = call.options
     if "trials" in options:
         cells = replace(cells, trials=read_trials(options["trials"]))
         problem = f"is more than its trials in {options['trials'].name!r}. Check both columns."

@@ -91,7 +91,8 @@ def _unit_effects(term: Term, design: Design, cells: np.ndarray) -> np.ndarray |
 
 def _without_factors(term: Term, design: Design) -> Term:
     """The term with only the products of its covariates, which are centred if there are several."""
-    parts, rows = _covariates(term), first_rows(design.pattern)
+    parts = _covariates(term)
+    rows = first_rows(design.pattern)
     columns = [part.values[rows].T.astype(float) for part in parts]
     if len(parts) > 1:
         columns = [x - x.mean(axis=1, keepdims=True) for x in columns]

@@ -70,19 +70,19 @@ class CountResponse(Response):
         pattern: np.ndarray,
         log_slopes: np.ndarray | None = None,
     ) -> Answers:
-        people = self.answers.one_each()
-        limits = {name: getattr(people, name) for name in _LIMITS}
-        counts = draw_hidden(self.law, eta[pattern[people.row]], rng, **limits)
-        return self.record(rng, counts, people)
+        respondents = self.answers.one_each()
+        limits = {name: getattr(respondents, name) for name in _LIMITS}
+        counts = draw_hidden(self.law, eta[pattern[respondents.row]], rng, **limits)
+        return self.record(rng, counts, respondents)
 
-    def record(self, rng: np.random.Generator, hidden: np.ndarray, people: Answers) -> Answers:
+    def record(self, rng: np.random.Generator, hidden: np.ndarray, respondents: Answers) -> Answers:
         counts = np.asarray(hidden, dtype=float)
-        if (counts > people.trials).any():
+        if (counts > respondents.trials).any():
             raise ValueError("A count exceeds its trials. Choose a truth that keeps within them.")
-        cells = self._publish(rng, counts, people)
-        is_listed = (people.seen_above <= counts) & (counts <= people.seen_below)
+        cells = self._publish(rng, counts, respondents)
+        is_listed = (respondents.seen_above <= counts) & (counts <= respondents.seen_below)
         cells = replace(cells, frequency=cells.frequency * is_listed)
-        group = self.within[people.row]
+        group = self.within[respondents.row]
         return _open_unknown(tie_to_totals(cells, group, np.bincount(group + 1, counts)[1:]))
 
     def without_totals(self) -> Answers:
@@ -96,16 +96,19 @@ class CountResponse(Response):
         upper = np.where(linked, cells.upper, self.answers.upper)
         return _open_unknown(replace(self.answers, lower=lower, upper=upper))
 
-    def _publish(self, rng: np.random.Generator, counts: np.ndarray, people: Answers) -> Answers:
+    def _publish(
+        self, rng: np.random.Generator, counts: np.ndarray, respondents: Answers
+    ) -> Answers:
         """By the rule. A protected cell stays hidden while it keeps within its range."""
         lower, upper, printed = self.rule.publish(counts, rng)
-        start, end = self.protected[people.row].T
-        below, above = counts < start, counts > end
+        start, end = self.protected[respondents.row].T
+        below = counts < start
+        above = counts > end
         inside = (start <= counts) & (counts <= end)
         lower = np.select([inside, above], [start, np.maximum(lower, end + 1)], lower)
         upper = np.select([inside, below], [end, np.minimum(upper, start - 1)], upper)
         rounded = np.where(~inside & self.rule.rounding.needs_chances(printed), printed, np.nan)
-        return clip_to_limits(replace(people, lower=lower, upper=upper, rounded=rounded))
+        return clip_to_limits(replace(respondents, lower=lower, upper=upper, rounded=rounded))
 
 
 def read_counts(
@@ -116,7 +119,8 @@ def read_counts(
     fitted: CountResponse | None = None,
 ) -> CountResponse:
     """The responses `n`, `suppressed(...)` and `interval(...)`. New rows read as `fitted` did."""
-    column, name = call.values[0], "count"
+    column = call.values[0]
+    name = "count"
     marked = list(marker_ranges(markers).values())
     if len(call.values) == 2:
         cells = _read_bounds(*call.values)
@@ -130,7 +134,8 @@ def read_counts(
     if not fitted and not call.options.keys() & {"seen_above", "total"}:
         least_listed = find_least_listed(cells, marked, str(column.name))
     published = within_limits(call, published, least_listed)
-    lower, upper = published.lower, published.upper
+    lower = published.lower
+    upper = published.upper
     hidden = ~cells.printed & (lower < upper)
     by_rule, start, end = rule.stretch(cells.lower)
     protected = hidden & ~(by_rule & (start == cells.lower) & (end == cells.upper))
@@ -165,7 +170,9 @@ def _unround(
     column: pd.Series, cells: Cells, declared: Sequence[tuple[float, float]], rounding: Rounding
 ) -> tuple[Disclosure, Answers]:
     """The publisher's rule, and the true counts that each cell can stand for under it."""
-    lower, upper, printed = cells.lower.copy(), cells.upper.copy(), cells.printed
+    lower = cells.lower.copy()
+    upper = cells.upper.copy()
+    printed = cells.printed
     refuse_rows(
         column,
         printed & np.isinf(rounding.counts_behind(lower)[0]),
@@ -186,7 +193,8 @@ def _unround(
 
 
 def _read_bounds(low: pd.Series, high: pd.Series) -> Cells:
-    lower, upper = numbers(low), numbers(high)
+    lower = numbers(low)
+    upper = numbers(high)
     lower[lower == -np.inf] = 0.0
     for column, values in (low, lower), (high, np.where(upper == np.inf, 0.0, upper)):
         refuse_rows(

@@ -22,8 +22,10 @@ def read_totals(
         if "within" in call.options:
             raise ValueError("within= needs total=, the column with each group's published total.")
         return np.full(len(cells), -1), np.empty(0), []
-    column, within = call.options["total"], call.options.get("within")
-    group, names = np.zeros(len(cells), dtype=np.int64), ["the table"]
+    column = call.options["total"]
+    within = call.options.get("within")
+    group = np.zeros(len(cells), dtype=np.int64)
+    names = ["the table"]
     if within is not None:
         group, levels = pd.factorize(within)
         refuse_rows(within, group < 0, "is not a group. Give every cell its group.")
@@ -41,9 +43,11 @@ def read_totals(
             f"{largest[g]:,.0f}. Each row takes the total of its group, and within= names the "
             "column that forms the groups, as in suppressed(n, total=row_total, within=region)."
         )
-    least, most = np.bincount(group, cells.lower), np.bincount(group, cells.upper)
+    least = np.bincount(group, cells.lower)
+    most = np.bincount(group, cells.upper)
     if (unmet := (total < least) | (total > most)).any():
-        g, others = unmet.argmax(), unmet.sum() - 1
+        g = unmet.argmax()
+        others = unmet.sum() - 1
         limit = f"at least {least[g]:,.0f}" if total[g] < least[g] else f"at most {most[g]:,.0f}"
         raise ValueError(
             f"The total of {names[g]} cannot be met: it is {total[g]:,.0f}, but the cells add up "
@@ -62,7 +66,8 @@ def tie_to_totals(cells: Answers, group: np.ndarray, totals: np.ndarray) -> Answ
     linked = (group >= 0) & (cells.lower < cells.upper)
     spare = totals - np.bincount(group + 1, cells.lower, len(totals) + 1)[1:]
     own = group[linked]
-    lower, upper = cells.lower.copy(), cells.upper.copy()
+    lower = cells.lower.copy()
+    upper = cells.upper.copy()
     total = np.full(len(cells), np.nan)
     total[linked] = (spare + np.bincount(own, lower[linked], len(totals)))[own]
     room = np.minimum(upper[linked] - lower[linked], spare[own])

@@ -70,8 +70,8 @@ def _around_heaps(answers: Answers, axis: Axis) -> np.ndarray:
     """The bounds of each answer that many gave. An exact value reaches halfway to the next ones."""
     answers = answers.take(answers.answered)
     number, first = distinct_rows([answers.lower, answers.upper], len(answers))
-    people = np.bincount(number, answers.frequency)
-    heaps = first[(people >= _HEAP * people.sum()) & (people >= 10)]
+    respondents = np.bincount(number, answers.frequency)
+    heaps = first[(respondents >= _HEAP * respondents.sum()) & (respondents >= 10)]
     lower = axis.forward(answers.lower[heaps])
     upper = axis.forward(answers.upper[heaps])
     bounds = axis.forward(np.unique([answers.lower, answers.upper]))

@@ -48,7 +48,8 @@ class IntervalResponse(Response):
         pattern: np.ndarray,
         log_slopes: np.ndarray | None = None,
     ) -> Answers:
-        old, edges = self.answers, self._cuts
+        old = self.answers
+        edges = self._cuts
         bins = np.array([(0.0, 0.0)] * self.law.has_zero + list(pairwise(edges)))
         # A row of many respondents is one multinomial draw, which costs no more for a billion.
         many = ~self._is_exact(old) & (old.frequency > len(bins)) & (len(edges) > 2)
@@ -66,34 +67,35 @@ class IntervalResponse(Response):
         )
         shares /= shares.sum(axis=-1, keepdims=True)
         counts = rng.multinomial(old.frequency[many].astype(np.int64), shares)
-        entry, place = np.nonzero(counts)
+        answer, place = np.nonzero(counts)
         inside = np.where(bins[:, 0] < bins[:, 1], np.nextafter(bins[:, 1], -np.inf), 0.0)
-        people = replace(
-            old.take(np.append(single, np.flatnonzero(many)[entry])),
-            frequency=np.append(np.ones(len(single)), counts[entry, place]),
+        respondents = replace(
+            old.take(np.append(single, np.flatnonzero(many)[answer])),
+            frequency=np.append(np.ones(len(single)), counts[answer, place]),
         )
-        return self.record(rng, np.append(hidden, inside[place]), people)
+        return self.record(rng, np.append(hidden, inside[place]), respondents)
 
     @property
     def _cuts(self) -> np.ndarray:
         """The bounds of the data's ranges, between the two ends of the support."""
-        old, (bottom, top) = self.answers, self.law.bounds()
+        old = self.answers
+        bottom, top = self.law.bounds()
         cuts = np.unique(np.stack([old.lower, old.upper])[:, old.lower < old.upper])
         return np.concatenate([[bottom], cuts[(bottom < cuts) & (cuts < top)], [top]])
 
     def _is_exact(self, answers: Answers) -> np.ndarray:
         return (answers.lower == answers.upper) & ~self.law.is_zero(answers.lower, answers.upper)
 
-    def record(self, rng: np.random.Generator, hidden: np.ndarray, people: Answers) -> Answers:
+    def record(self, rng: np.random.Generator, hidden: np.ndarray, respondents: Answers) -> Answers:
         """Exact answers stay exact. The others fall between the bounds that the data use."""
         edges = self._cuts
         place = np.searchsorted(edges[1:-1], hidden, side="right")
-        exact = self._is_exact(people) | self.law.is_zero(hidden, hidden) | (len(edges) == 2)
+        exact = self._is_exact(respondents) | self.law.is_zero(hidden, hidden) | (len(edges) == 2)
         lower, upper = (np.where(exact, hidden, edges[place + end]) for end in (0, 1))
         return replace(
-            people,
-            lower=np.where(people.answered, lower, people.lower),
-            upper=np.where(people.answered, upper, people.upper),
+            respondents,
+            lower=np.where(respondents.answered, lower, respondents.lower),
+            upper=np.where(respondents.answered, upper, respondents.upper),
         )
 
 
@@ -101,11 +103,13 @@ def read_intervals(
     call: Call, law: Law, unit: str | None, truncate: bool, check_table: bool
 ) -> Response:
     """The responses `interval(lower, upper, ...)` and `interval(result, ...)`."""
-    low, high = call.values[0], call.values[-1]
+    low = call.values[0]
+    high = call.values[-1]
     if len(call.values) == 1:
         lower, upper, unit = read_results(low, unit)
     else:
-        lower, upper = numbers(low), numbers(high)
+        lower = numbers(low)
+        upper = numbers(high)
     refuse_rows(low, lower > upper, f"is above its upper bound in {high.name!r}. Swap the bounds.")
     refuse_rows(low, np.isinf(lower) & (lower == upper), "is at both ends. Give a finite bound.")
     if flexible.is_flexible(law.latent) and not law.knots:
@@ -122,15 +126,18 @@ def read_intervals(
         advice = advice_for_support(law, lower[first], upper[first])
         refuse_rows(high, outside, f"ends a range from {lower[first]:g} that {advice}")
 
-    observed, stated = np.column_stack([lower, upper]), np.unique([lower, upper])
+    observed = np.column_stack([lower, upper])
+    stated = np.unique([lower, upper])
     bottom, top = law.bounds()
     if law.support:
-        lower, upper = np.maximum(lower, bottom), np.minimum(upper, top)
+        lower = np.maximum(lower, bottom)
+        upper = np.minimum(upper, top)
         zero = law.is_zero(*observed.T)
         lower[zero] = upper[zero] = 0.0
     # A range that covers everything says nothing, unless it rules out an exact zero.
     whole = (lower <= bottom) & (upper >= top) & (np.isinf(observed[:, 0]) | (not law.has_zero))
-    lower, upper = np.where(whole, -np.inf, lower), np.where(whole, np.inf, upper)
+    lower = np.where(whole, -np.inf, lower)
+    upper = np.where(whole, np.inf, upper)
     table = _as_table(call, lower, upper, check_table)
     answers = weighted_answers(
         call, lower, upper, frequency=table.amount, **_read_limits(call, law, lower, upper)
@@ -192,7 +199,8 @@ def _read_limits(
 def _as_table(call: Call, lower: np.ndarray, upper: np.ndarray, check: bool) -> Table:
     """The rows as cells of a table, whose options are their distinct bounds if those are few."""
     option, first = distinct_rows([lower, upper], len(lower))
-    lower, upper = lower[first], upper[first]
+    lower = lower[first]
+    upper = upper[first]
     is_scale = len(first) <= _MOST_RANGES and not (lower == upper)[lower != 0].any()
     labels = tuple(
         f"{low:,.10g} to {high:,.10g}" for low, high in zip(lower, upper, strict=True) if is_scale

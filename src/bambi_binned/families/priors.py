@@ -39,8 +39,8 @@ def continuous_prior(term: Term, design: Design, response: Response) -> Prior:
     guess = _guesses(response.law, response.edges)[term.parameter]
     if term.kind != "scalar":
         answers = response.answers
-        people = np.bincount(design.pattern[answers.row], answers.frequency, design.patterns)
-        return term_prior(term, design, guess, people)
+        respondents = np.bincount(design.pattern[answers.row], answers.frequency, design.patterns)
+        return term_prior(term, design, guess, respondents)
     if term.parameter.startswith("share"):
         earlier = int(term.parameter.removeprefix("share")) - 1
         return Prior.of("Beta", alpha=_SHARE_CONCENTRATION, beta=_SHARE_CONCENTRATION * earlier)
@@ -71,9 +71,11 @@ def _guesses(law: Law, edges: np.ndarray) -> dict[str, Guess]:
         most = seen * (1 + 8 * few**2) or np.inf
         reach = width = max(seen, min(few * abs(center) / 2, most)) or 1.0
     else:
-        reach, width = max(seen, 1.0), max(seen, 0.7 * few)
+        reach = max(seen, 1.0)
+        width = max(seen, 0.7 * few)
 
-    count, mixed = law.components, law.components > 1
+    count = law.components
+    mixed = law.components > 1
     deviation = width / count if mixed else 0.75 * width
     guesses = {"zero": Guess(-1.0, 2.0, 1.5)}
     for number, parameters in enumerate(law.component_parameters, start=1):
@@ -94,10 +96,10 @@ def _guesses(law: Law, edges: np.ndarray) -> dict[str, Guess]:
     return guesses | {"mu": lowest if mixed else Guess(center, 2 * reach, 2 * reach)}
 
 
-def predictor_spread(x: np.ndarray, people: np.ndarray) -> np.ndarray:
+def predictor_spread(x: np.ndarray, respondents: np.ndarray) -> np.ndarray:
     """Each column's standard deviation over respondents, or 1 for one that codes a category."""
-    mean = np.average(x, axis=0, weights=people)
-    spread = np.sqrt(np.average((x - mean) ** 2, axis=0, weights=people))
+    mean = np.average(x, axis=0, weights=respondents)
+    spread = np.sqrt(np.average((x - mean) ** 2, axis=0, weights=respondents))
     spread = np.where(spread > 1e-12 * np.abs(mean), spread, np.abs(mean))
     return np.where(np.isin(x, (-1, 0, 1)).all(axis=0) | (spread == 0), 1.0, spread)
 
@@ -106,13 +108,13 @@ def is_numeric(term: Term) -> bool:
     return not np.isin(term.x, (-1, 0, 1)).all()
 
 
-def unit_effect(term: Term, design: Design, people: np.ndarray) -> np.ndarray:
+def unit_effect(term: Term, design: Design, respondents: np.ndarray) -> np.ndarray:
     """The coefficient of each column that has an effect of about one.
 
     Beside `year`, the columns of `year:sex` and `I(year**2)` vary far more than the part of them
     that is their own, so the coefficients are large and cancel. Variance inflation measures that.
     """
-    plain = 1 / predictor_spread(term.x, people)
+    plain = 1 / predictor_spread(term.x, respondents)
     common = [t for t in design.terms if t.parameter == term.parameter and t.kind == "common"]
     numeric = [t.variables for t in common if t.variables & term.variables and is_numeric(t)]
     if not numeric:
@@ -120,21 +122,21 @@ def unit_effect(term: Term, design: Design, people: np.ndarray) -> np.ndarray:
     variables = frozenset().union(*numeric)
     others = [t.x for t in common if t.name != term.name and t.variables <= variables]
     x = np.hstack([term.x, *others])
-    x = (x - np.average(x, axis=0, weights=people)) * np.sqrt(people)[:, None]
+    x = (x - np.average(x, axis=0, weights=respondents)) * np.sqrt(respondents)[:, None]
     x /= np.maximum(np.linalg.norm(x, axis=0), np.finfo(float).tiny)
     inflation = np.linalg.norm(np.linalg.pinv(x, rtol=1e-9)[: len(plain)], axis=1)
     return plain * np.maximum(1.0, inflation / _USUAL_INFLATION)
 
 
-def term_prior(term: Term, design: Design, guess: Guess, people: np.ndarray) -> Prior:
+def term_prior(term: Term, design: Design, guess: Guess, respondents: np.ndarray) -> Prior:
     common = [t for t in design.terms if t.parameter == term.parameter and t.kind != "group"]
     carrier = level_carrier(design, term.parameter)
-    offset = np.average(design.offset[:, term.column], weights=people)
+    offset = np.average(design.offset[:, term.column], weights=respondents)
     guess = replace(guess, center=guess.center - offset)
 
     if carrier is None or term.name != carrier.name:
         effect = guess.effect if carrier else np.hypot(guess.effect, guess.center)
-        scale = _compact(effect * unit_effect(term, design, people))
+        scale = _compact(effect * unit_effect(term, design, respondents))
         if term.kind == "common":
             return Prior.of("Normal", mu=0.0, sigma=scale)
         return Prior.of("Normal", mu=0.0, sigma=Prior.of("HalfNormal", sigma=np.max(scale) / 2))
@@ -142,8 +144,8 @@ def term_prior(term: Term, design: Design, guess: Guess, people: np.ndarray) -> 
     for other in common:
         if other.name != term.name and other.mean is None:
             # Predictors that are not centred move the level by their slope times their mean.
-            mean = np.average(other.x, axis=0, weights=people)
-            variance += ((guess.effect * mean * unit_effect(other, design, people)) ** 2).sum()
+            mean = np.average(other.x, axis=0, weights=respondents)
+            variance += ((guess.effect * mean * unit_effect(other, design, respondents)) ** 2).sum()
     return Prior.of("Normal", mu=float(guess.center), sigma=float(np.sqrt(variance)))
 
 

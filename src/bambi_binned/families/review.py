@@ -26,14 +26,16 @@ def count_non_answers(response: Response) -> None:
 
 def warn_if_unidentified(response: Response, fixed: list[str]) -> None:
     """`fixed` names the parameters that the user has set to a number."""
-    law, answers = response.law, response.answers
+    law = response.law
+    answers = response.answers
     counted = answers.answered & ~law.is_zero(answers.lower, answers.upper)
-    lower, upper = answers.lower[counted], answers.upper[counted]
+    lower = answers.lower[counted]
+    upper = answers.upper[counted]
     if not counted.any() or ((lower == lower[0]) & (upper == upper[0])).all():
-        entry = (counted if counted.any() else answers.answered).argmax()
-        where = f"{answers.lower[entry]:g} to {answers.upper[entry]:g}"
+        answer = (counted if counted.any() else answers.answered).argmax()
+        where = f"{answers.lower[answer]:g} to {answers.upper[answer]:g}"
         if response.options:
-            where = repr(response.options.labels[answers.option[entry]])
+            where = repr(response.options.labels[answers.option[answer]])
         warn(
             f"Everyone is in one bin ({where}), so the data cannot identify where the quantity "
             "lies within it or how much it varies: the results will mostly reflect the priors. "
@@ -45,7 +47,8 @@ def warn_if_unidentified(response: Response, fixed: list[str]) -> None:
     bottom, top = law.bounds()
     gap = _gap_between_open_ends(lower, upper, bottom, top)
     if response.options:
-        lower, upper = response.options.lower, response.options.upper
+        lower = response.options.lower
+        upper = response.options.upper
     cuts = np.unique([lower, upper])
     informed = np.count_nonzero((bottom < cuts) & (cuts < top))
     parameters = [name for name in law.links if name not in ("zero", *fixed)]

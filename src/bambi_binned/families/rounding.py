@@ -129,7 +129,8 @@ def _read(rule: Rule) -> tuple[str, int]:
     found = re.fullmatch(rf"({'|'.join(_WORDS)})?\s*([1-9]\d{{0,8}})(?:\.0)?", text)
     if not found:
         raise ValueError(f"The rule {rule!r} in rounding= is not understood. {_FORMS}")
-    method, base = found[1] or "nearest", int(found[2])
+    method = found[1] or "nearest"
+    base = int(found[2])
     if method == "random" and base > _LARGEST_RANDOM_BASE:
         raise ValueError(
             f"Random rounding takes a base of at most {_LARGEST_RANDOM_BASE:,}, not {base:,}."

@@ -12,7 +12,8 @@ _MOST_LOSSES = 0.1
 
 def outside_support(law: Law, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
     """Which ranges and exact values the law gives no probability or density."""
-    axis, (bottom, top) = law.latent.axis, law.bounds()
+    axis = law.latent.axis
+    bottom, top = law.bounds()
     # The ends of a truncated range are possible values; those of the family's own are not.
     at_an_end = (lower == upper) & (lower >= bottom) & (lower <= top)
     possible = (upper > bottom) & (lower < top) | at_an_end & (upper > axis.bottom) & (
@@ -23,7 +24,8 @@ def outside_support(law: Law, lower: np.ndarray, upper: np.ndarray) -> np.ndarra
 
 def advice_for_support(law: Law, lower: float, upper: float) -> str:
     """The end of a sentence about a range that is `outside_support`."""
-    axis, (bottom, top) = law.latent.axis, law.bounds()
+    axis = law.latent.axis
+    bottom, top = law.bounds()
     problem = f"lies outside the support of the {law.latent.name} family, {bottom:g} to {top:g}."
     if lower == upper == 0:
         return f"{problem} Pass zero=True for a point mass at 0, or give it a range such as 0 to 1."
@@ -58,7 +60,8 @@ def options_of(bins: Bins, law: Law) -> Options:
     wide = lower < upper
     lower[wide & (lower == lower[wide].min())] = -np.inf  # the first bin after the losses
     lower[wide], upper[wide] = (np.clip(end[wide], *law.bounds()) for end in (lower, upper))
-    lower[np.isnan(lower)], upper[np.isnan(upper)] = -np.inf, np.inf
+    lower[np.isnan(lower)] = -np.inf
+    upper[np.isnan(upper)] = np.inf
     repeats_zero = losses & (np.count_nonzero(lower == upper) > 1)
     return Options(bins.labels, lower, upper, bins.order[~repeats_zero[bins.order]])
 
@@ -68,13 +71,13 @@ def losses_in(bins: Bins, law: Law) -> np.ndarray:
     return np.isneginf(bins.lower) & (bins.upper == 0) & (law.latent.axis.bottom == 0)
 
 
-def losses_as_zero(bins: Bins, law: Law, option: np.ndarray, people: np.ndarray) -> np.ndarray:
+def losses_as_zero(bins: Bins, law: Law, option: np.ndarray, respondents: np.ndarray) -> np.ndarray:
     """The options once a few losses, whose size nobody knows, are counted as nothing."""
     is_loss = losses_in(bins, law)[option]
-    if not people @ is_loss:
+    if not respondents @ is_loss:
         return option
     label = bins.labels[option[is_loss][0]]
-    share = people @ is_loss / (people @ ~np.isnan(bins.lower)[option])
+    share = respondents @ is_loss / (respondents @ ~np.isnan(bins.lower)[option])
     if share > _MOST_LOSSES:
         raise ValueError(
             f"The bin {label!r} holds {share:.0%} of the answers, too many to count as zero, and "

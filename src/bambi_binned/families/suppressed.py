@@ -67,7 +67,8 @@ class Suppressed(HiddenFamily):
                 '"binomial" or "betabinomial", or use bb.Binned for a continuous quantity.'
             )
         marker_ranges(markers)  # Refuses a wrong range now, before there are data.
-        self.markers, self.rounding = dict(markers or {}), Rounding.of(rounding)
+        self.markers = dict(markers or {})
+        self.rounding = Rounding.of(rounding)
         rule = self.rounding if self.rounding.changes_counts else None
         super().__init__("Suppressed", Law(found, rounding=rule))
 
@@ -89,7 +90,8 @@ class Suppressed(HiddenFamily):
         return read_counts(call, self.law, self.markers, self.rounding, fitted)
 
     def _check_options(self, call: Call) -> None:
-        options, latent = call.options.keys(), self.law.latent
+        options = call.options.keys()
+        latent = self.law.latent
         if foreign := sorted(options & {"share", "size"}):
             raise ValueError(
                 f"{foreign[0]}= is for bb.Binned. For a table of percentages give the numerators, "

@@ -1,4 +1,4 @@
-"""Published tables: their percentages, and the totals that would count people twice."""
+"""Published tables: their percentages, and the totals that would count respondents twice."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,7 +18,7 @@ _LEAST_TOTAL = 30
 _MOST_ROUNDING = 0.01
 """The share of a count by which rounded parts may miss it."""
 
-_MOST_PEOPLE = 1e7
+_MOST_RESPONDENTS = 1e7
 _KEEP = "To count such rows, pass check_table=False to the family."
 
 
@@ -91,17 +91,18 @@ class Table:
 
     def adds_up(self, total: np.ndarray, parts: np.ndarray, terms: np.ndarray) -> np.ndarray:
         """Whether each total is the sum of so many parts, but for rounding."""
-        slack = self.step * (terms + 1) / 2
+        tolerance = self.step * (terms + 1) / 2
         if "share" not in self.call.options:
-            slack = np.minimum(slack, _MOST_ROUNDING * total)
-        return np.abs(total - parts) <= slack
+            tolerance = np.minimum(tolerance, _MOST_ROUNDING * total)
+        return np.abs(total - parts) <= tolerance
 
 
 def people_in(table: Table, totals: np.ndarray, check: bool) -> Table:
-    """The number of people in each cell, each counted once. `totals` marks such options."""
+    """The number of respondents in each cell, each counted once. `totals` marks such options."""
     given = table.call.options
     for total in np.intersect1d(np.flatnonzero(totals), table.option):
-        own, label = table.option == total, table.options.labels[total]
+        own = table.option == total
+        label = table.options.labels[total]
         table = table.without(own, f"Leaving out the total {label!r} ({table.amount @ own:,.10g}).")
     is_table = table.amount.max(initial=0) > 1 or "share" in given
     if check and is_table:
@@ -119,7 +120,8 @@ def _without_subtotals(table: Table) -> Table:
     """A range that holds others is a subtotal if it is their sum wherever both are listed."""
     options = table.options
     real = options.order[np.isin(options.order, table.option)]
-    lower, upper = options.lower[real], options.upper[real]
+    lower = options.lower[real]
+    upper = options.upper[real]
     holds = (lower[:, None] <= lower) & (upper <= upper[:, None])
     holds &= ~holds.T
     least = _LEAST_SUBTOTAL if table.call.function != "interval" else _LEAST_TOTAL
@@ -129,7 +131,8 @@ def _without_subtotals(table: Table) -> Table:
         # "Under $20,000" may or may not include those with nothing.
         for inside in (holds[coarse], holds[coarse] & (lower < upper)):
             cells = np.isin(table.option, real[inside])
-            total, parts = table.sums(own), table.sums(cells)
+            total = table.sums(own)
+            parts = table.sums(cells)
             both = (total > 0) & (parts > 0)
             terms = np.bincount(table.group, cells)
             is_large = total @ both >= least or "share" in table.call.options
@@ -148,7 +151,8 @@ def _without_subtotals(table: Table) -> Table:
 
 def _without_margins(table: Table) -> Table:
     """A group such as "All regions" is a margin if each of its cells is the sum of the others."""
-    data, options = table.call.data, len(table.options.labels)
+    data = table.call.data
+    options = len(table.options.labels)
     ways = [
         column
         for name, column in data.items()
@@ -159,7 +163,8 @@ def _without_margins(table: Table) -> Table:
     levels = [pd.factorize(column, use_na_sentinel=False)[0][table.row] for column in ways]
     for level in [*levels, table.row]:
         sizes = np.bincount(level, table.amount, 1)
-        inside, terms = level == sizes.argmax(), np.count_nonzero(sizes) - 1
+        inside = level == sizes.argmax()
+        terms = np.count_nonzero(sizes) - 1
         total = np.bincount(table.option, table.amount * inside, options)
         parts = np.bincount(table.option, table.amount * ~inside, options)
         is_large = terms > 1 and sizes.max() >= _LEAST_TOTAL and np.count_nonzero(total) > 1
@@ -192,15 +197,16 @@ def _copies(table: Table) -> np.ndarray:
 def _whole_of(table: Table, sums: np.ndarray, cells: np.ndarray, least: float) -> int | None:
     """1 or 100, if each sum of so many cells is at most that, and at least a share of it."""
     for whole in (1, 100):
-        slack = np.clip(table.step * cells / 2, 0.005 * whole, 0.05 * whole)
-        if ((least * whole - slack <= sums) & (sums <= whole + slack)).all():
+        tolerance = np.clip(table.step * cells / 2, 0.005 * whole, 0.05 * whole)
+        if ((least * whole - tolerance <= sums) & (sums <= whole + tolerance)).all():
             return whole
     return None
 
 
 def _people_behind_shares(table: Table) -> np.ndarray:
     """Shares add up within each table, or over all. Those of non-answers may be missing."""
-    column, copies = table.call.options["share"], _copies(table)
+    column = table.call.options["share"]
+    copies = _copies(table)
     sums = np.bincount(table.group, table.amount) / copies
     cells = np.bincount(table.group) / copies
     whole = (
@@ -222,16 +228,17 @@ def _people_behind_shares(table: Table) -> np.ndarray:
         wrong = ~((size >= 1) & (size <= 1e15))
         refuse_rows(table.call.options["size"], wrong, "is not a number of people. Use 1 or more.")
     else:
-        # As many people as make the sampling error of a usual share equal its rounding error.
+        # As many respondents as make the sampling error of a usual share equal its rounding error.
         share = 1 / max(cells.mean(), 2)
-        people = 12 * share * (1 - share) * (whole / table.step) ** 2
-        size = np.minimum(10 ** np.round(np.log10(max(people, 100))), _MOST_PEOPLE)
+        respondents = 12 * share * (1 - share) * (whole / table.step) ** 2
+        size = np.minimum(10 ** np.round(np.log10(max(respondents, 100))), _MOST_RESPONDENTS)
     return (table.amount / whole * size).round()
 
 
 def _refuse_table_as_weights(table: Table) -> None:
-    """Weights are for single respondents, so ten rows of percentages would be ten people."""
-    column, copies = table.call.options["weight"], _copies(table)
+    """Weights are for single respondents, so ten rows of percentages would be ten respondents."""
+    column = table.call.options["weight"]
+    copies = _copies(table)
     cells = np.bincount(table.group) / copies
     listed = np.bincount(table.group[distinct_rows([table.group, table.option], len(column))[1]])
     if cells.min() < 3 or not np.array_equal(cells, listed):

@@ -27,7 +27,8 @@ def _placeholder(function: str, values: list[Any], **options: Any) -> np.ndarray
     size = max(map(np.size, [*values, *options.values()]))
     # Not constant, so that on the right of a formula it gets our message and not Bambi's.
     result = (np.arange(size) % 2.0).view(_Placeholder)
-    result.function, result.values = function, values
+    result.function = function
+    result.values = values
     result.options = {name: value for name, value in options.items() if value is not None}
     return result
 

@@ -97,9 +97,11 @@ class HiddenFamily(bmb.Family, Family):
     def posterior_predictive(
         self, model: bmb.Model, posterior: Any, random_seed: Any, data: Any = None
     ) -> xr.DataArray:
-        response, pattern = self.response, self.spec.design.pattern
+        response = self.response
+        pattern = self.spec.design.pattern
         if data is not None:
-            pattern, response = np.arange(len(data)), self.response.for_rows(len(data))
+            pattern = np.arange(len(data))
+            response = self.response.for_rows(len(data))
             if response.is_table:
                 with suppress(MissingResponse):
                     response = self.spec.response_for(data)
@@ -118,12 +120,16 @@ class HiddenFamily(bmb.Family, Family):
     def log_likelihood(self, model: bmb.Model, posterior: Any, data: Any = None) -> xr.DataArray:
         design = self.spec.design.with_fixed(fixed_parameters(model))
         check_fingerprint(replace(self.spec, design=design), posterior.attrs)
-        response, pattern, merged = self.response, design.pattern, self.spec.merged
+        response = self.response
+        pattern = design.pattern
+        merged = self.spec.merged
         if data is not None:
-            response, pattern = self.spec.response_for(data), np.arange(len(data))
+            response = self.spec.response_for(data)
+            pattern = np.arange(len(data))
             merged = merge(self.law, response.answers, pattern, len(data))
         # A row with no answer has a constant log likelihood, on which `az.loo` fails.
-        answers, counted = response.answers, merged.unit >= 0
+        answers = response.answers
+        counted = merged.unit >= 0
         rows, place = np.unique(answers.row[counted], return_inverse=True)
         shape = len(rows), len(merged.weight)
         spread = sparse.csr_array((answers.mass[counted], (place, merged.unit[counted])), shape)

@@ -169,7 +169,8 @@ def compute_log_prior(
     """Bambi scores the reported intercept under a prior that is on the centred one."""
     if not isinstance(model.family, HiddenFamily):
         return original(model, idata, inplace)
-    design, posterior = read_spec(model).design, idata["posterior"].to_dataset()
+    design = read_spec(model).design
+    posterior = idata["posterior"].to_dataset()
     draws = term_draws(design, posterior)
     for term in design.terms:
         if term.kind == "intercept":

@@ -56,7 +56,8 @@ class SharedScalePrior(bmb.Prior):
         return self.args["factor"][()]
 
     def _coefficient(self, name: str, nu: np.ndarray, factor: np.ndarray, dims: Any = None) -> Any:
-        model, prior = pm.modelcontext(None), self.scale_prior
+        model = pm.modelcontext(None)
+        prior = self.scale_prior
         if SHARED_SCALE not in model.named_vars:
             get_distribution_from_prior(prior)(SHARED_SCALE, **prior.args)
         return shared_scale_coefficient(name, model[SHARED_SCALE], nu, factor, dims)

@@ -31,7 +31,8 @@ def read_spec(model: bmb.Model) -> Spec:
     Its rows were read when it was made. Only what a user can change since then is read here:
     names, priors, potentials and the PyMC graph.
     """
-    spec, sources = family_of(model).spec, _sources(model)
+    spec = family_of(model).spec
+    sources = _sources(model)
     design = spec.design.with_fixed(fixed_parameters(model))
     terms = tuple(
         _as_now(model, term, sources[term.source]) if term.source in sources else term
@@ -56,7 +57,8 @@ def read_spec_to_fit(model: bmb.Model) -> Spec:
 
 def bind(model: bmb.Model) -> None:
     """Read a new model's response and predictors, and leave them with its family."""
-    family, formulas = family_of(model), _formulas(model)
+    family = family_of(model)
+    formulas = _formulas(model)
     call = formulas.call(family.frame)
     family.check_left_out(call, len(model.data) - len(family.frame))
     response = read_response(family, call)
@@ -78,7 +80,8 @@ def bind(model: bmb.Model) -> None:
 
 def give_default_priors(model: bmb.Model) -> None:
     """Give the family's prior to every term and parameter that has none."""
-    family, sources = family_of(model), _sources(model)
+    family = family_of(model)
+    sources = _sources(model)
     for term in family.spec.design.terms:
         source = sources.get(term.source)
         if source is None:

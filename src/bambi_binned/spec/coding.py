@@ -89,8 +89,10 @@ def to_coefficients(
     blocks = {}
     for part in target:
         if part.name in sizes:
-            is_factor = isinstance(part, Factor)
-            blocks[part.name] = part.inverse[1:] if is_factor else sparse.eye_array(part.size)
+            if isinstance(part, Factor):
+                blocks[part.name] = part.inverse[1:]
+            else:
+                blocks[part.name] = sparse.eye_array(part.size)
         elif isinstance(part, Factor) and part.spans_intercept:
             blocks[part.name] = part.inverse[1:] @ np.ones((part.size, 1))
         else:

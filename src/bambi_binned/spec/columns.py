@@ -19,7 +19,8 @@ _MOST_COUNT = 1e15
 def refuse_rows(column: pd.Series, wrong: np.ndarray, problem: str) -> None:
     """Raise for the first wrong row, if any. `problem` ends the sentence and gives the fix."""
     if wrong.any():
-        value, rows = first_of(column.array[wrong]), some_rows(column.index[wrong])
+        value = first_of(column.array[wrong])
+        rows = some_rows(column.index[wrong])
         raise ValueError(f"In column {column.name!r}, {value!r} in {rows} {problem}")
 
 
@@ -83,7 +84,7 @@ def read_trials(column: pd.Series) -> np.ndarray:
 
 
 def weighted_answers(call: Call, lower: np.ndarray, upper: np.ndarray, **given: Any) -> Answers:
-    """One entry a row, with the call's sampling design, and its `count=` unless that is given."""
+    """One answer a row, with the call's sampling design, and its `count=` unless that is given."""
     if "count" in call.options and "frequency" not in given:
         given["frequency"] = frequencies(call.options["count"])
     answers = Answers.of(lower, upper, **given)

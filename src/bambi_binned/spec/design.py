@@ -161,7 +161,8 @@ class Design:
             for term in self.terms:
                 if term.parameter != parameter:
                     continue
-                values, x = draws[term.name], term.x[patterns]
+                values = draws[term.name]
+                x = term.x[patterns]
                 if term.level is not None:
                     total = total + np.einsum("dpm,pm->dp", values[:, term.level[patterns]], x)
                 elif term.kind == "common":

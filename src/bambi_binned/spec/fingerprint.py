@@ -64,7 +64,8 @@ def check_fingerprint(spec: Spec, attrs: Mapping[Any, Any]) -> None:
 
 def _identity(spec: Spec) -> str:
     """Only whole numbers and rounded bounds are hashed, so that every machine agrees."""
-    design, answers = spec.design, spec.answers
+    design = spec.design
+    answers = spec.answers
     digest = hashlib.sha256(design.pattern.astype("<i8").tobytes())
     for values in (answers.lower, answers.upper, answers.frequency):
         digest.update(values.astype("<f4").tobytes())
@@ -74,7 +75,8 @@ def _identity(spec: Spec) -> str:
 
 def _checksums(spec: Spec) -> dict[str, list[float]]:
     """Of the numbers that are worked out in floating point, by what a message calls them."""
-    design, law = spec.design, spec.law
+    design = spec.design
+    law = spec.law
     values: dict[str, Any] = {}
     for term in design.terms:
         values[f"the predictor {term.source}"] = term.x

@@ -135,7 +135,8 @@ class Spec:
         if data is None:
             return self.design
         self._require_predictors(data)
-        own, formulas = self.design, self.formulas
+        own = self.design
+        formulas = self.formulas
         terms = []
         axis_terms = tuple(term for term in own.terms if term.kind == "axis")
         for term in (term for term in own.terms if term.kind != "axis"):

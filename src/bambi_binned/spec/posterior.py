@@ -102,7 +102,8 @@ def build_fit(
         *order
     )
 
-    response, name = spec.response, spec.response_name
+    response = spec.response
+    name = spec.response_name
     labels: dict[str, Any] = {ROWS: np.arange(len(response.observed))}
     if response.columns:
         labels[f"{name}_dim"] = list(response.columns)

@@ -65,7 +65,7 @@ class Response(ABC):
         whole: Whether the quantity is a count, which is the hidden value to the nearest whole
             number. An exact zero aside, it is never outside `whole_range`.
         left_out: A sentence on each total of a table that is not counted.
-        outside_rows: The positions of the rows that hold only totals, or people to whom the
+        outside_rows: The positions of the rows that hold only totals, or respondents to whom the
             question does not apply.
     """
 
@@ -132,5 +132,5 @@ class Response(ABC):
         """The answers of a new survey like this one, from eta[pattern, parameter]."""
 
     @abstractmethod
-    def record(self, rng: np.random.Generator, hidden: np.ndarray, people: Answers) -> Answers:
-        """What this survey would have recorded of `people`, one each, with these hidden values."""
+    def record(self, rng: np.random.Generator, hidden: np.ndarray, respondents: Answers) -> Answers:
+        """What this survey would record of single `respondents` with these hidden values."""

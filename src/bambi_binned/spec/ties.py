@@ -19,7 +19,8 @@ _SHARE_FOR_A_HEAVY_TAIL = 1 / 3
 
 def check_ties(spec: Spec) -> None:
     """Refuse such a model. A prior of the user's may hold the scale parameter up, so then warn."""
-    law, answers = spec.law, spec.answers
+    law = spec.law
+    answers = spec.answers
     names = {own[1].name for own in law.component_parameters if len(own) > 1}
     terms = [term for term in spec.design.terms if term.parameter in names]
     is_counted = answers.answered & ~law.is_zero(answers.lower, answers.upper)

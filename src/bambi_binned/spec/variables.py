@@ -22,7 +22,9 @@ _TYPICAL_STANDARD_ERROR = 0.2
 
 def add_response(spec: Spec, name: str, parameters: Mapping[str, Any]) -> Any:
     """The observed variable, from parameters on their natural scale: one value, or one a row."""
-    response, pattern, graph = spec.response, spec.design.pattern, pm.modelcontext(None)
+    response = spec.response
+    pattern = spec.design.pattern
+    graph = pm.modelcontext(None)
     observation = Observation(
         response.answers,
         spec.merged,
@@ -79,10 +81,13 @@ def exchangeable_coefficient(design: Design, term: Term) -> Any:
 
 def _effects(term: Term) -> Any:
     """Made when first needed. Bambi leaves out of a fit what has a name that ends in `_offset`."""
-    graph, name, args = pm.modelcontext(None), f"{term.name}_offset", term.prior.args
+    graph = pm.modelcontext(None)
+    name = f"{term.name}_offset"
+    args = term.prior.args
     if name in graph.named_vars:
         return graph[name]
-    sigma, factor = args["sigma"], args.get("factor", 1.0)
+    sigma = args["sigma"]
+    factor = args.get("factor", 1.0)
     if isinstance(sigma, Prior):
         sigma = getattr(pm, sigma.name)(term.scale_name, **sigma.args)
     if len(places := level_places(term)):

@@ -27,11 +27,11 @@ def response_in(spec: Spec, data: pd.DataFrame | None) -> Response:
 
 
 @dataclass(frozen=True)
-class People:
-    """Sets of respondents with one group, pattern of predictors and answer, sorted by group.
+class Respondents:
+    """The cells of a check: respondents of one group, pattern and answer, sorted by group.
 
     Attributes:
-        number: Each set's place among all of them, which a part of them keeps.
+        number: Each cell's place among all of them, which a part of them keeps.
         total: The sum of their weights, which average one over all respondents.
         squares: The sum of their squared weights.
     """
@@ -51,8 +51,8 @@ class People:
     @classmethod
     def of(
         cls, answers: Answers, group: np.ndarray, pattern: np.ndarray
-    ) -> tuple["People", np.ndarray]:
-        """Those who answered, and the `number` of each entry's set or -1.
+    ) -> tuple["Respondents", np.ndarray]:
+        """Those who answered, and the `number` of each answer's cell or -1.
 
         `group` and `pattern` have one value for each row of the data.
         """
@@ -61,7 +61,7 @@ class People:
         own_pattern = pattern[answers.row]
         cells = Cells.of(answered, group[answers.row], [own_pattern, *answers.defining_columns])
         first = answers.take(cells.first)
-        people = cls(
+        respondents = cls(
             group=cells.group,
             pattern=own_pattern[cells.first],
             lower=first.lower,
@@ -74,24 +74,24 @@ class People:
             total=cells.sum(answers.frequency * weight),
             squares=cells.sum(answers.frequency * weight**2),
         )
-        return people, cells.of_entry
+        return respondents, cells.of_entry
 
     def __len__(self) -> int:
         return len(self.group)
 
-    def take(self, index: Any) -> "People":
-        return People(*(getattr(self, field.name)[index] for field in fields(self)))
+    def take(self, index: Any) -> "Respondents":
+        return Respondents(*(getattr(self, field.name)[index] for field in fields(self)))
 
-    def by_pattern(self) -> "People":
-        """The same people, whatever they answered."""
+    def by_pattern(self) -> "Respondents":
+        """The same respondents, whatever they answered."""
         return self._merged(self.circumstances)
 
-    def by_group(self) -> "People":
+    def by_group(self) -> "Respondents":
         return self._merged([self.group])
 
     @property
     def circumstances(self) -> list[np.ndarray]:
-        """What people share if they are in one group and have the same chance of each answer."""
+        """What respondents of one group share if they have the same chance of each answer."""
         return [self.group, self.pattern, *(getattr(self, name) for name in _LIMITS)]
 
     @property
@@ -110,14 +110,14 @@ class People:
         return np.flatnonzero(np.diff(self.group, prepend=-1))
 
     def sum(self, values: np.ndarray, axis: int = 0) -> np.ndarray:
-        """Add up the values of each group's sets."""
+        """Add up the values of each group's cells."""
         return np.add.reduceat(values, self.starts(), axis=axis)
 
     def draw(self, shares: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Weighted counts, if each person chose at random by shares[..., set, choice].
+        """Weighted counts, if each respondent chose at random by shares[..., cell, choice].
 
         Unequal weights become equal ones and one odd one with the same sum and sum of squares.
-        That keeps the mean and variance exact, at a cost that does not grow with the people.
+        That keeps the mean and variance exact, at a cost that does not grow with the respondents.
         """
         if np.array_equal(self.total, self.squares) and not (self.total % 1).any():
             return rng.multinomial(self.total.astype(np.int64), shares).astype(float)
@@ -128,8 +128,9 @@ class People:
         many = rng.multinomial(count.astype(np.int64), shares)
         return usual[:, None] * many + odd[:, None] * rng.multinomial(1, shares)
 
-    def _merged(self, keys: Iterable[np.ndarray]) -> "People":
+    def _merged(self, keys: Iterable[np.ndarray]) -> "Respondents":
         number, first = distinct_rows(keys, len(self))
-        total, squares = np.bincount(number, self.total), np.bincount(number, self.squares)
+        total = np.bincount(number, self.total)
+        squares = np.bincount(number, self.squares)
         merged = replace(self.take(first), total=total, squares=squares)
         return merged.take(np.argsort(merged.group, kind="stable"))
