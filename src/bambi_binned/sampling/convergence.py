@@ -124,6 +124,7 @@ def _suspicion(values: np.ndarray) -> np.ndarray:
     chains, draws, size = values.shape
     values = values[:, : draws // _BATCHES * _BATCHES]
     score, center = np.zeros(size), values.mean(axis=(0, 1))
+    least_effective = max(_LEAST_EFFECTIVE_A_CHAIN, 0.2 * draws)
     for start in range(0, size, 256):
         part = slice(start, start + 256)
         deviation = values[..., part] - center[part]
@@ -136,9 +137,7 @@ def _suspicion(values: np.ndarray) -> np.ndarray:
             with np.errstate(all="ignore"):
                 r_hat_excess = halves.var(axis=0, ddof=1) / variance / 2
                 effective = _BATCHES * variance / means.var(axis=0, ddof=1)
-                own = np.maximum(
-                    r_hat_excess / (_MOST_R_HAT - 1), _LEAST_EFFECTIVE_A_CHAIN / effective
-                )
+                own = np.maximum(r_hat_excess / (_MOST_R_HAT - 1), least_effective / effective)
             score[part] = np.maximum(score[part], np.nan_to_num(2 * own, nan=np.inf))
     return score
 

@@ -1,6 +1,6 @@
 """The log posterior on the sampler's coordinates: one compiled function for every model.
 
-The metric turns a *position* into z and u. Tau is a multiple of softplus(u), and the whitening
+The metric turns a *position* into z and u. A spline turns each u into a log tau, and the whitening
 turns z into theta. The Jacobian of each step is included, so the change of variables is exact.
 """
 
@@ -9,20 +9,21 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bambi_binned.latent.elementary import expit, softplus
 from bambi_binned.likelihood.compiled import Likelihood, Workspace
-from bambi_binned.native import Reals, Record, entry, helper
+from bambi_binned.native import RealMatrix, Reals, Record, entry, helper
 from bambi_binned.sampling.approximation import Approximation
 from bambi_binned.sampling.linear import Predictor, Predictors, blocks_of, predictors_of
+from bambi_binned.sampling.margins import KNOTS, quantiles_of, spline
 from bambi_binned.sampling.metric import Metric, apply, apply_transposed
 from bambi_binned.sampling.prior_table import PriorTable, student_t
+from bambi_binned.sampling.ridges import Ridge, fit_shifts, loose_coordinates, terms_of
 from bambi_binned.sampling.vectors import dot, fill
 from bambi_binned.sampling.whitening import Whitening, conditionals_of, pull_back, set_theta
 
-_TAU_UNIT = 2.0
-"""Above this many times its mode, tau moves on its own scale and not on its log."""
-_U_AT_MODE = math.log(math.expm1(1 / _TAU_UNIT))
+_NORMAL_SD = 0.08
+"""A log tau that is known better than this is as good as normal."""
 _MOST_MIXED = 64
+_TRIALS = 25
 
 
 class Density(Record):
@@ -43,6 +44,8 @@ class Density(Record):
     metric: Metric
     whitened: Reals
     by_whitened: Reals
+    ridge: Ridge
+    log_tau_quantiles: RealMatrix
     whitening: Whitening
     of_theta: Predictors
     of_log_tau: Predictors
@@ -56,6 +59,10 @@ class Density(Record):
         self.position[:] = position
         return self.evaluate(self)
 
+    def gradient_at(self, position: np.ndarray) -> np.ndarray:
+        self.at(position)
+        return self.gradient.copy()
+
 
 class Engine:
     """What the chains share."""
@@ -67,9 +74,8 @@ class Engine:
         self.dimension = problem.size + len(problem.scale_priors)
         self.conditionals = conditionals_of(around)
 
-        log_tau_by_u = _TAU_UNIT / (1 + math.exp(-_U_AT_MODE))
-        sd = np.append(np.ones(problem.size), around.log_tau_sd() / log_tau_by_u)
-        self.metric = Metric.of(sd, min(self.dimension - problem.group_effects, _MOST_MIXED))
+        mixed = min(self.dimension - problem.group_effects, _MOST_MIXED)
+        self.metric = Metric(np.ones(self.dimension - mixed), np.eye(mixed))
 
         parts = zip(problem.x, problem.design.offset.T, problem.varies, strict=True)
         self.blocks = [
@@ -78,6 +84,37 @@ class Engine:
         for x in (problem.to_log_slopes, problem.to_priors):
             self.blocks.append(blocks_of(x, np.zeros(x.shape[0])))
         self.scale_blocks = blocks_of(problem.pooled.taus, np.log(problem.pooled.factor))
+
+        self.loose = np.zeros(0, dtype=np.int64)
+        self.shifts = np.zeros((0, self.dimension))
+        sd = around.log_tau_sd()
+        self.log_tau_quantiles = around.log_tau[:, None] + sd[:, None] * KNOTS
+        self._fit_margins(sd)
+
+    def _fit_margins(self, sd: np.ndarray) -> None:
+        """Whatever tau is, z is about standard normal, so the density at z = 0 is that of u."""
+        density = self.density()
+        for k in np.flatnonzero(sd > _NORMAL_SD):
+            along = np.arange(self.dimension) == self.problem.size + k
+            quantiles = quantiles_of(lambda u, along=along: density.at(u * along))
+            self.log_tau_quantiles[k] = self.around.log_tau[k] + sd[k] * quantiles
+
+    @np.errstate(all="ignore")
+    def straighten(self, rng: np.random.Generator) -> None:
+        """Follow a curved ridge, if there is one and that brings the posterior nearer to normal."""
+        plain = self.density()
+        loose = loose_coordinates(plain.gradient_at, self.dimension, len(self.metric.mixing))
+        if not len(loose):
+            return
+        without = self.loose, self.shifts
+        self.loose = loose
+        self.shifts = np.zeros((terms_of(len(loose)).shape[1], self.dimension))
+        curved = self.density()
+        fit_shifts(curved.gradient_at, loose, self.shifts)
+        trials = rng.standard_normal((_TRIALS, self.dimension))
+        gains = [curved.at(x) - plain.at(x) for x in (*trials, *-trials)]
+        if not np.mean(gains) > 0:
+            self.loose, self.shifts = without
 
     def density(self) -> Density:
         problem = self.problem
@@ -109,6 +146,8 @@ class Engine:
             metric=self.metric,
             whitened=whitened,
             by_whitened=by_whitened,
+            ridge=Ridge.of(self.loose, self.shifts, whitened, by_whitened),
+            log_tau_quantiles=self.log_tau_quantiles,
             whitening=whitening,
             of_theta=Predictors.of(of_theta, whitening.theta, whitening.by_theta),
             of_log_tau=Predictors.of(of_log_tau, scale_priors.values, scale_priors.slope),
@@ -120,7 +159,7 @@ class Engine:
         )
 
     def position_of(self, theta: np.ndarray) -> np.ndarray:
-        """Where theta lies, with tau at its mode."""
+        """Where theta lies, with tau at about its median."""
         factor = self.around.factor
         gap = theta - self.around.mean
         z = (factor.pivots * gap + factor.cross_terms @ gap) / np.sqrt(factor.pivots)
@@ -143,10 +182,10 @@ def _log_density(d: Density) -> float:
     d.of_log_tau.add_slopes(d.of_log_tau)
     size = len(d.whitening.z)
     for k in range(len(d.whitening.tau)):
-        u = _U_AT_MODE + d.whitened[size + k]
-        log_tau_by_u = expit(u) / softplus(u)
-        # With the slope of log(log_tau_by_u), which is part of the Jacobian.
-        d.by_whitened[size + k] = (d.whitening.by_log_tau[k] - 1) * log_tau_by_u + expit(-u)
+        _, slope, second = spline(d.log_tau_quantiles[k], d.whitened[size + k])
+        d.by_whitened[size + k] = d.whitening.by_log_tau[k] * slope + second / slope
+    if len(d.ridge.loose):
+        d.ridge.pull_back(d.ridge)
     apply_transposed(d.metric, d.by_whitened, d.gradient)
     return total if math.isfinite(total + dot(d.gradient, d.gradient)) else -math.inf
 
@@ -156,12 +195,14 @@ def _set_draw(d: Density) -> float:
     """Returns the log Jacobian of theta and log tau in the position, up to a constant."""
     w = d.whitening
     apply(d.metric, d.position, d.whitened)
+    if len(d.ridge.loose):
+        d.ridge.follow(d.ridge)
     log_jacobian = 0.0
     for k in range(len(w.tau)):
-        u = _U_AT_MODE + d.whitened[len(w.z) + k]
-        w.tau[k] = _TAU_UNIT * w.conditionals.mode_tau[k] * softplus(u)
-        d.scale_priors.values[k] = math.log(w.tau[k])
-        log_jacobian += math.log(expit(u) / w.tau[k])
+        log_tau, slope, _ = spline(d.log_tau_quantiles[k], d.whitened[len(w.z) + k])
+        d.scale_priors.values[k] = log_tau
+        w.tau[k] = math.exp(log_tau)
+        log_jacobian += math.log(slope)
     d.of_log_tau.predict(d.of_log_tau)
     return log_jacobian + set_theta(w)
 

@@ -5,6 +5,9 @@ momentum by tan(angle / 2) times the gradient, and the position by sin(angle) ti
 exactly that turn, however large the angle. For any other density it is still reversible and keeps
 volume, so the Metropolis rule corrects it. A quarter turn gives an independent draw, and where the
 posterior is nearly normal that takes one or two gradients.
+
+Where the density is too steep for such steps, the energy shows it, and the same trajectory is
+followed again with finer ones.
 """
 
 import math
@@ -12,17 +15,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bambi_binned.native import Integers, RealMatrix, Reals, Record, entry
+from bambi_binned.native import Flags, Integers, RealMatrix, Reals, Record, entry, helper
 from bambi_binned.sampling.chains import Statistics, Workers
 from bambi_binned.sampling.engine import Density, Engine
-from bambi_binned.sampling.vectors import add_multiple, copy, dot
+from bambi_binned.sampling.vectors import add_multiple, copy, dot, fill
 
 _TURN = 0.64 * math.pi
 """A little past a quarter turn, successive draws tend to lie on opposite sides of the mean."""
 _JITTER = 0.1
-_FINE_SHARE, _FINE_FACTOR = 0.05, 3
-"""Some trajectories take finer steps, to reach and leave places where the density is steep."""
-DIVERGENT_ERROR = 1000.0
+_TOLERATED_ERROR = 2.0
+_REFINEMENT, _MOST_REFINEMENT = 3, 27
+_DIVERGENT_ERROR = 1000.0
 _BATCH_VALUES, _BATCH_WORK = 500_000, 20_000_000
 """A batch of iterations holds about this many values in an array, and evaluates as many cells."""
 
@@ -31,33 +34,42 @@ class Batch(Record):
     """Some iterations of one chain. The states have one more row, for where it stood before.
 
     Attributes:
-        tolerance: An iteration is accepted if its energy error is below this.
+        threshold: A trajectory is accepted if its energy error is below this.
+        refinement: How many times the planned `steps` the trajectory took.
+        gradients: How many were evaluated.
     """
 
     density: Density
     momentum: RealMatrix
     steps: Integers
     angle: Reals
-    tolerance: Reals
+    threshold: Reals
     position: RealMatrix
     gradient: RealMatrix
     draw: RealMatrix
     logp: Reals
     energy: Reals
     energy_error: Reals
+    accepted: Flags
+    refinement: Integers
+    gradients: Integers
+    end_momentum: Reals
+    end_logp: Reals
 
     def statistics(self) -> Statistics:
         """Under nutpie's names."""
+        chance = np.exp(-np.maximum(self.energy_error, 0))
+        is_irreversible = ~self.accepted & (self.energy_error < self.threshold)
         return {
-            "depth": np.ceil(np.log2(self.steps + 1)).astype(np.int64),
-            "diverging": self.energy_error > DIVERGENT_ERROR,
+            "depth": np.ceil(np.log2(self.steps * self.refinement + 1)).astype(np.int64),
+            "diverging": self.energy_error > _DIVERGENT_ERROR,
             "energy": self.energy,
             "energy_error": self.energy_error,
             "logp": self.logp[1:],
             "maxdepth_reached": np.zeros(len(self.steps), dtype=bool),
-            "mean_tree_accept": np.exp(-np.maximum(self.energy_error, 0)),
-            "n_steps": self.steps,
-            "step_size": self.angle,
+            "mean_tree_accept": np.where(is_irreversible, 0.0, chance),
+            "n_steps": self.gradients,
+            "step_size": self.angle / self.refinement,
         }
 
 
@@ -79,15 +91,14 @@ class Chain:
             batch = self._batch(min(iterations, math.ceil(longest)), mean_steps)
             iterate(batch)
             self.position = batch.position[-1].copy()
-            self.gradients += int(batch.steps.sum()) + 1
+            self.gradients += int(batch.gradients.sum()) + 1
             iterations -= len(batch.steps)
             workers.report(len(batch.steps))
             yield batch
 
     def _batch(self, iterations: int, mean_steps: float) -> Batch:
         rng = self.rng
-        factor = np.where(rng.random(iterations) < _FINE_SHARE, _FINE_FACTOR, 1)
-        steps = (mean_steps * factor + rng.random(iterations)).astype(np.int64)
+        steps = (mean_steps + rng.random(iterations)).astype(np.int64)
         angle = np.minimum(_TURN / steps, math.pi / 2)
         states = (iterations + 1, len(self.position))
         batch = Batch(
@@ -95,13 +106,18 @@ class Chain:
             momentum=rng.standard_normal((iterations, len(self.position))),
             steps=steps,
             angle=angle * rng.uniform(1 - _JITTER, 1 + _JITTER, iterations),
-            tolerance=rng.standard_exponential(iterations),
+            threshold=rng.standard_exponential(iterations),
             position=np.empty(states),
             gradient=np.empty(states),
             draw=np.empty(states),
             logp=np.empty(iterations + 1),
             energy=np.empty(iterations),
             energy_error=np.empty(iterations),
+            accepted=np.empty(iterations, dtype=bool),
+            refinement=np.empty(iterations, dtype=np.int64),
+            gradients=np.zeros(iterations, dtype=np.int64),
+            end_momentum=np.empty(len(self.position)),
+            end_logp=np.empty(1),
         )
         batch.logp[0] = self.density.at(self.position)
         batch.position[0] = self.position
@@ -114,26 +130,54 @@ class Chain:
 def iterate(batch: Batch) -> None:
     density = batch.density
     for i in range(len(batch.steps)):
-        momentum = batch.momentum[i]
-        copy(density.position, batch.position[i])
-        copy(density.gradient, batch.gradient[i])
-        before = dot(momentum, momentum) / 2 - batch.logp[i]
-        half_step = math.tan(batch.angle[i] / 2)
-        full_step = math.sin(batch.angle[i])
-        logp = -math.inf
-        for _ in range(batch.steps[i]):
-            add_multiple(momentum, half_step, density.gradient)
-            add_multiple(density.position, full_step, momentum)
-            logp = density.evaluate(density)
-            if logp == -math.inf:
-                break
-            add_multiple(momentum, half_step, density.gradient)
-        after = dot(momentum, momentum) / 2 - logp
-        batch.energy_error[i] = math.inf if math.isnan(after - before) else after - before
+        before = dot(batch.momentum[i], batch.momentum[i]) / 2 - batch.logp[i]
+        error = _travel(batch, i, i, 1) - before
+        refinement = 1
+        while not math.fabs(error) < _TOLERATED_ERROR and refinement < _MOST_REFINEMENT:
+            refinement *= _REFINEMENT
+            error = _travel(batch, i, i, refinement) - before
+        batch.refinement[i] = refinement
+        batch.energy_error[i] = math.inf if math.isnan(error) else error
 
-        accepted = batch.energy_error[i] < batch.tolerance[i]
-        batch.energy[i] = after if accepted else before
-        batch.logp[i + 1] = logp if accepted else batch.logp[i]
-        copy(batch.position[i + 1], density.position if accepted else batch.position[i])
-        copy(batch.gradient[i + 1], density.gradient if accepted else batch.gradient[i])
-        copy(batch.draw[i + 1], density.draw if accepted else batch.draw[i])
+        accepted = error < batch.threshold[i]
+        if accepted:
+            batch.logp[i + 1] = batch.end_logp[0]
+            copy(batch.position[i + 1], density.position)
+            copy(batch.gradient[i + 1], density.gradient)
+            copy(batch.draw[i + 1], density.draw)
+            fill(batch.momentum[i], 0.0)
+            add_multiple(batch.momentum[i], -1.0, batch.end_momentum)
+        # The way back must need as fine steps, or the move would not be reversible.
+        while accepted and refinement > 1:
+            refinement //= _REFINEMENT
+            error_back = _travel(batch, i, i + 1, refinement) - before - error
+            accepted = not math.fabs(error_back) < _TOLERATED_ERROR
+        batch.accepted[i] = accepted
+        batch.energy[i] = before + error if accepted else before
+        if not accepted:
+            batch.logp[i + 1] = batch.logp[i]
+            copy(batch.position[i + 1], batch.position[i])
+            copy(batch.gradient[i + 1], batch.gradient[i])
+            copy(batch.draw[i + 1], batch.draw[i])
+
+
+@helper
+def _travel(batch: Batch, i: int, state: int, refinement: int) -> float:
+    """Follow the trajectory of iteration `i` from a state. Returns the energy at its end."""
+    density = batch.density
+    momentum = batch.end_momentum
+    copy(momentum, batch.momentum[i])
+    copy(density.position, batch.position[state])
+    copy(density.gradient, batch.gradient[state])
+    angle = batch.angle[i] / refinement
+    half_step = math.tan(angle / 2)
+    full_step = math.sin(angle)
+    for _ in range(batch.steps[i] * refinement):
+        add_multiple(momentum, half_step, density.gradient)
+        add_multiple(density.position, full_step, momentum)
+        batch.end_logp[0] = density.evaluate(density)
+        batch.gradients[i] += 1
+        if batch.end_logp[0] == -math.inf:
+            return math.inf
+        add_multiple(momentum, half_step, density.gradient)
+    return dot(momentum, momentum) / 2 - batch.end_logp[0]

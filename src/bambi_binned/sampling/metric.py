@@ -15,11 +15,6 @@ class Metric(Record):
     scaling: Reals
     mixing: RealMatrix
 
-    @classmethod
-    def of(cls, sd: np.ndarray, mixed: int) -> "Metric":
-        scaling, last = np.split(sd, [len(sd) - mixed])
-        return cls(scaling, np.diag(last))
-
     def position_of(self, whitened: np.ndarray) -> np.ndarray:
         scaled, mixed = np.split(whitened, [len(self.scaling)])
         return np.append(scaled / self.scaling, np.linalg.solve(self.mixing, mixed))
@@ -37,9 +32,17 @@ class Metric(Record):
         scaling = (of_positions / of_gradients) ** 0.25
 
         # The covariance is the geometric mean of the positions' and the inverse of the gradients'.
-        root = np.linalg.cholesky(_scatter(positions[:, scaled:]))
-        values, vectors = np.linalg.eigh(root.T @ _scatter(gradients[:, scaled:]) @ root)
+        last = positions[:, scaled:]
+        prior_draws = _PRIOR_DRAWS + len(self.mixing) / 2
+        root = np.linalg.cholesky(_scatter(last, prior_draws))
+        values, vectors = np.linalg.eigh(
+            root.T @ _scatter(gradients[:, scaled:], prior_draws) @ root
+        )
         factor = root @ vectors * np.clip(values, 1e-12 * values.max(), None) ** -0.25
+        # Along a curved ridge the gradients vary more than its length suggests.
+        values, vectors = np.linalg.eigh(_scatter(np.linalg.solve(factor, last.T).T, 0) / len(last))
+        by_chance = (1 + np.sqrt(len(values) / len(last))) ** 2
+        factor = factor @ vectors * np.sqrt(np.maximum(values / by_chance, 1))
         # Of its square roots, the symmetric one turns the coordinates least.
         left, singular, _ = np.linalg.svd(factor)
         mixing = left * singular @ left.T
@@ -50,10 +53,9 @@ class Metric(Record):
             position[:] = Metric(scaling, mixing).position_of(position)
 
 
-def _scatter(values: np.ndarray) -> np.ndarray:
+def _scatter(values: np.ndarray, prior_draws: float) -> np.ndarray:
     deviations = values - values.mean(axis=0)
-    size = values.shape[1]
-    return deviations.T @ deviations + (_PRIOR_DRAWS + size / 2) * np.eye(size)
+    return deviations.T @ deviations + prior_draws * np.eye(values.shape[1])
 
 
 @helper

@@ -1,5 +1,6 @@
 """Sampling a nearly normal posterior with short trajectories, if warm-up shows that it is one."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,13 +17,12 @@ _COSTLY_CELLS = 10_000
 """With fewer, a second step costs little and gives much better draws."""
 _REJECTIONS = 0.6
 """NUTS can pick among its steps and this sampler cannot, so it aims at fewer rejections."""
-_LARGE_ERROR = 30.0
 _MOST_AUTOCORRELATION = 0.6
 
 
 @dataclass(frozen=True)
 class Window:
-    """A part of warm-up, as [chain, iteration, ...]."""
+    """A part of warm-up, as [chain, iteration, ...]. A refined trajectory has an infinite error."""
 
     position: np.ndarray
     gradient: np.ndarray
@@ -71,6 +71,7 @@ class Shortcut:
 
     def sample(self) -> Chains:
         settings = self.settings
+        thin = settings.thin
         problem = self.engine.problem
         values = np.empty((settings.chains, settings.draws, problem.reported_size))
         sums = np.zeros((settings.chains, self.engine.dimension))
@@ -78,13 +79,16 @@ class Shortcut:
         def run(number: int) -> Statistics:
             parts = []
             done = 0
-            for batch in self.chains[number].run(settings.draws, self.mean_steps, self.workers):
-                draws = batch.draw[1:]
-                values[number, done : done + len(draws)] = problem.reported(draws)
+            for batch in self.chains[number].run(
+                settings.draws * thin, self.mean_steps, self.workers
+            ):
+                draws = batch.draw[1:][-done % thin :: thin]
+                first = math.ceil(done / thin)
+                values[number, first : first + len(draws)] = problem.reported(draws)
                 sums[number] += draws.sum(axis=0)
-                done += len(draws)
+                done += len(batch.steps)
                 parts.append(batch.statistics())
-            return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+            return {name: np.concatenate([x[name] for x in parts])[::thin] for name in parts[0]}
 
         statistics = stacked(self.workers.map(run, range(settings.chains)))
         return Chains("hmc", values, sums.mean(axis=0) / settings.draws, statistics, self.gradients)
@@ -99,7 +103,9 @@ class Shortcut:
                 own = number, slice(done, done + len(batch.steps))
                 window.position[own] = batch.position[1:]
                 window.gradient[own] = batch.gradient[1:]
-                window.energy_error[own] = batch.energy_error
+                window.energy_error[own] = np.where(
+                    batch.refinement > 1, np.inf, batch.energy_error
+                )
                 done += len(batch.steps)
 
         self.workers.map(run, range(len(self.chains)))
@@ -110,7 +116,5 @@ class Shortcut:
         wanted = _REJECTIONS * (1 - self.settings.target_accept)
         error_sd, wanted_sd = ndtri((1 + np.array([window.rejections(), wanted])) / 2)
         factor = np.clip(np.sqrt(error_sd / wanted_sd), 0.4, 2.5)
-        if (window.energy_error > _LARGE_ERROR).any():
-            factor = max(factor, 1.5)
         fewest = 1 if self.chains[0].cells > _COSTLY_CELLS else 2
         self.mean_steps = float(np.clip(self.mean_steps * factor, fewest, _MOST_STEPS))
