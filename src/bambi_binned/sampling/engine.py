@@ -6,6 +6,7 @@ turns z into theta. The Jacobian of each step is included, so the change of vari
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -74,7 +75,7 @@ class Engine:
         self.dimension = problem.size + len(problem.scale_priors)
         self.conditionals = conditionals_of(around)
 
-        mixed = min(self.dimension - problem.group_effects, _MOST_MIXED)
+        mixed = np.clip(self.dimension - problem.group_effects, 1, _MOST_MIXED)
         self.metric = Metric(np.ones(self.dimension - mixed), np.eye(mixed))
 
         parts = zip(problem.x, problem.design.offset.T, problem.varies, strict=True)
@@ -92,11 +93,17 @@ class Engine:
         self._fit_margins(sd)
 
     def _fit_margins(self, sd: np.ndarray) -> None:
-        """Whatever tau is, z is about standard normal, so the density at z = 0 is that of u."""
+        """Whatever tau is, z is about standard normal, so the density at a usual z is that of u."""
         density = self.density()
+        usual = np.zeros(self.dimension)
+        usual[: self.problem.size] = np.random.default_rng(0).choice([-1, 1], self.problem.size)
+
+        def log_density(k: int, u: float) -> float:
+            along = u * (np.arange(self.dimension) == self.problem.size + k)
+            return (density.at(along + usual) + density.at(along - usual)) / 2
+
         for k in np.flatnonzero(sd > _NORMAL_SD):
-            along = np.arange(self.dimension) == self.problem.size + k
-            quantiles = quantiles_of(lambda u, along=along: density.at(u * along))
+            quantiles = quantiles_of(partial(log_density, k))
             self.log_tau_quantiles[k] = self.around.log_tau[k] + sd[k] * quantiles
 
     @np.errstate(all="ignore")

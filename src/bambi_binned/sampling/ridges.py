@@ -18,7 +18,7 @@ type Gradient = Callable[[np.ndarray], np.ndarray]
 _MOST_LOOSE = 4
 _PROBE = 2.0
 _LEAST_SHIFT = 0.5
-"""A coordinate is loose if a probe along it finds the ridge this far off, in standard deviations."""
+"""A coordinate is loose if a probe along it finds the ridge this many standard deviations off."""
 
 
 class Ridge(Record):
