@@ -86,3 +86,18 @@ def fresh_tables(number: int, effect_sd: float | None, seed: int) -> list[CrossT
         if table.hidden.mean() <= 0.5:
             tables.append(table)
     return tables
+
+
+def tables_without_baseline(
+    number: int, main_sd: float, interaction_sd: float, seed: int
+) -> list[CrossTab]:
+    """Of the study's sizes, but every level and every cell has a normal effect of its own."""
+    rng, tables = np.random.default_rng(seed), []
+    while len(tables) < number:
+        rows, columns = rng.integers(2, 11, size=2)
+        values = rng.normal(rng.uniform(1, 3), interaction_sd, (rows, columns))
+        values += rng.normal(0, main_sd, (rows, 1)) + rng.normal(0, main_sd, columns)
+        table = CrossTab(len(tables) + 1, rng.poisson(np.exp(values)), values)
+        if table.hidden.mean() <= 0.5:
+            tables.append(table)
+    return tables

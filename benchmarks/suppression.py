@@ -13,7 +13,14 @@ from pathlib import Path
 import bambi as bmb
 import numpy as np
 import pandas as pd
-from cross_tabs import CrossTab, coefficients, fresh_tables, maximum_likelihood, study_tables
+from cross_tabs import (
+    CrossTab,
+    coefficients,
+    fresh_tables,
+    maximum_likelihood,
+    study_tables,
+    tables_without_baseline,
+)
 from joblib import Parallel, delayed
 from matplotlib.figure import Figure
 from report import print_table, reference_data
@@ -27,9 +34,12 @@ from bambi_binned.sampling import convergence_problems, sample
 
 SATURATED = "suppressed(count) ~ animals * region"
 GROUPED = "suppressed(count) ~ (1|animals) + (1|region) + (1|animals:region)"
-OURS, BEST_KNOWN = "bb.Suppressed", "replace by 5"
+OURS = "bb.Suppressed"
+DECLARED = "bb.Suppressed, baseline declared"
+BEST_KNOWN = "replace by 5"
 VARIANTS = {
     OURS: (SATURATED, "<6"),
+    DECLARED: (SATURATED, "<6"),
     "same prior, replace by 5": (SATURATED, 5),
     "same prior, replace by 3": (SATURATED, 3),
     "bb.Suppressed, group terms": (GROUPED, "<6"),
@@ -55,7 +65,8 @@ def covers(misses: np.ndarray) -> np.ndarray:
 def fit_bayesian(table: CrossTab, method: str) -> dict:
     logging.getLogger("bambi_binned").setLevel(logging.WARNING)  # Here, to reach the workers.
     formula, replacement = VARIANTS[method]
-    model = bmb.Model(formula, table.published(replacement), family=bb.Suppressed())
+    priors = {"common": bb.SharedScalePrior()} if method == DECLARED else None
+    model = bmb.Model(formula, table.published(replacement), family=bb.Suppressed(), priors=priors)
     idata = sample(read_spec(model), cores=1, random_seed=table.run)
     fitted = Fitted.of(read_spec(model), idata)
     log_means = fitted.eta()[:, fitted.design.pattern, 0].reshape(-1, *table.counts.shape)
@@ -136,6 +147,14 @@ def main() -> None:
     parser.add_argument("--tables", type=int, default=652, help="how many tables (default: 652)")
     parser.add_argument("--fresh", action="store_true", help="draw new tables")
     parser.add_argument("--effect-sd", type=float, help="draw new tables with normal effects")
+    parser.add_argument(
+        "--no-baseline",
+        type=float,
+        nargs=2,
+        metavar=("MAIN", "INTERACTION"),
+        help="draw new tables with a normal effect of this sd for every level, and every cell",
+    )
+    parser.add_argument("--declared", action="store_true", help="also fit with SharedScalePrior")
     parser.add_argument("--reverse", action="store_true", help="reverse the order of the levels")
     parser.add_argument("--variants", action="store_true", help=f"fit {', '.join(VARIANTS)}")
     parser.add_argument("--seed", type=int, default=1, help="for new tables")
@@ -146,13 +165,17 @@ def main() -> None:
         parser.error("--tables must be at least 1")
 
     started = time.perf_counter()
-    study = None if options.fresh or options.effect_sd is not None else study_tables()
-    tables = (study or fresh_tables(options.tables, options.effect_sd, options.seed))[
-        : options.tables
-    ]
+    study = None
+    if options.no_baseline:
+        tables = tables_without_baseline(options.tables, *options.no_baseline, options.seed)
+    else:
+        study = None if options.fresh or options.effect_sd is not None else study_tables()
+        tables = study or fresh_tables(options.tables, options.effect_sd, options.seed)
+    tables = tables[: options.tables]
     if options.reverse:
         tables = [table.reversed() for table in tables]
-    jobs = [(t, method) for t in tables for method in (VARIANTS if options.variants else [OURS])]
+    methods = VARIANTS if options.variants else [OURS, DECLARED] if options.declared else [OURS]
+    jobs = [(table, method) for table in tables for method in methods]
     fits = Parallel(options.jobs, return_as="generator")(
         delayed(fit_bayesian)(*job) for job in jobs
     )
