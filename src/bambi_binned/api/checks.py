@@ -211,6 +211,6 @@ def prior_sensitivity(
         spec,
         idata,
         Target(by, data=data, random_seed=random_seed),
-        choose_statistics(spec.law, stats, quantiles, above, below, by),
+        choose_statistics(spec, stats, quantiles, above, below, by),
         add_log_prior=model.compute_log_prior,
     )

@@ -76,7 +76,7 @@ def distributions(
     options, groups = _largest_groups(spec, columns, max_groups, options)
 
     rough = Target(columns, **(options | {"draws": 40}))
-    quantiles = summarize(spec, idata, rough, choose_statistics(spec.law, _QUANTILES))
+    quantiles = summarize(spec, idata, rough, choose_statistics(spec, _QUANTILES))
     labels = quantiles[columns].iloc[:: len(_QUANTILES)]
     values = _value_range(spec.response, quantiles)
     grid = _grid(spec.response, values, of_sample=options.get("of") == "sample")

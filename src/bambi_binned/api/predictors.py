@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from bambi_binned.estimates.arguments import CI_PROB, listed
 from bambi_binned.estimates.groups import By
 from bambi_binned.estimates.respondents import RowValues
+from bambi_binned.estimates.standard import Standard
 from bambi_binned.estimates.statistic_names import Numbers, Stats, choose_statistics
 from bambi_binned.estimates.target import Seed, Target
 from bambi_binned.host.reading import read_spec
@@ -32,6 +33,8 @@ def curve(
     below: Numbers = None,
     data: pd.DataFrame | None = None,
     weights: RowValues | None = None,
+    standardize: Standard | None = None,
+    per: float | None = None,
     ci_prob: float = CI_PROB,
     draws: int | None = None,
     random_seed: Seed = None,
@@ -60,8 +63,15 @@ def curve(
         >>> table = bb.curve(model, bb.fit(model, progressbar=False), "age", values=[30, 40, 50])
     """
     spec = read_spec(model)
-    statistics = choose_statistics(spec.law, stats, quantiles, above, below, by)
-    target = Target(by, data=data, weights=weights, draws=draws, random_seed=random_seed)
+    statistics = choose_statistics(spec, stats, quantiles, above, below, by, per)
+    target = Target(
+        by,
+        data=data,
+        weights=weights,
+        draws=draws,
+        random_seed=random_seed,
+        standardize=standardize,
+    )
     return curve_table(spec, idata, target, statistics, predictor, values, adjust, ci_prob)
 
 
@@ -78,6 +88,8 @@ def slopes(
     below: Numbers = None,
     data: pd.DataFrame | None = None,
     weights: RowValues | None = None,
+    standardize: Standard | None = None,
+    per: float | None = None,
     ci_prob: float = CI_PROB,
     draws: int | None = None,
     random_seed: Seed = None,
@@ -106,6 +118,13 @@ def slopes(
         >>> table = bb.slopes(model, bb.fit(model, progressbar=False), "age", above=50)
     """
     spec = read_spec(model)
-    statistics = choose_statistics(spec.law, stats, quantiles, above, below, by)
-    target = Target(by, data=data, weights=weights, draws=draws, random_seed=random_seed)
+    statistics = choose_statistics(spec, stats, quantiles, above, below, by, per)
+    target = Target(
+        by,
+        data=data,
+        weights=weights,
+        draws=draws,
+        random_seed=random_seed,
+        standardize=standardize,
+    )
     return slope_table(spec, idata, target, statistics, listed(predictor), kind, ci_prob)

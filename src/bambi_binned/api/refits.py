@@ -68,7 +68,7 @@ def sensitivity(
         spec,
         latents,
         Target(by, of, known_mean, bin_means, data, weights),
-        choose_statistics(spec.law, stats, quantiles, above, below, by),
+        choose_statistics(spec, stats, quantiles, above, below, by),
         ci_prob=ci_prob,
         draws=draws,
         tune=tune,

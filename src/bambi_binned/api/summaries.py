@@ -12,6 +12,7 @@ from bambi_binned.estimates.arguments import CI_PROB
 from bambi_binned.estimates.estimand import Estimand
 from bambi_binned.estimates.groups import By
 from bambi_binned.estimates.respondents import RowValues
+from bambi_binned.estimates.standard import Standard
 from bambi_binned.estimates.statistic_names import Numbers, Stat, Stats, choose_statistics
 from bambi_binned.estimates.target import Of, Seed, Target
 from bambi_binned.host.reading import read_spec
@@ -32,6 +33,8 @@ def summarize(
     bin_means: RowValues | Mapping[str, float] | None = None,
     data: pd.DataFrame | None = None,
     weights: RowValues | None = None,
+    standardize: Standard | None = None,
+    per: float | None = None,
     rank: bool = False,
     ci_prob: float = CI_PROB,
     draws: int | None = None,
@@ -49,8 +52,9 @@ def summarize(
             each group into its components, from 1 (the lowest) up, and adds their `share`.
         stats: Any of "median" (the default), "mean", "sd", "gini", "theil" and "total", and with
             any numbers "q90", "p90/p10", "top 10%", "bottom 40%", "below 60% of median" and "mean
-            up to 100". For counts also "rate" (their default): the group's expected count over its
-            sum of exp(offset). A function of your own gets the distribution, with the methods
+            up to 100". For counts also "rate", the group's expected count over its exposure, which
+            is its trials or its sum of exp(offset). It is their default, or "mean" if they have no
+            exposure. A function of your own gets the distribution, with the methods
             `quantile(p)`, `cdf(x)`, `sf(x)`, `mean()` and `partial_mean(x)`; a dict names it.
         quantiles: Probabilities. The row for 0.9 is called "q90".
         above: Thresholds, for the share of people above each. The row is called "above 60".
@@ -65,7 +69,10 @@ def summarize(
         data: Other rows to describe, such as a census table. Each group of a `(1|group)` term that
             the model has not seen gets its own draw from the population of groups.
         weights: A column, or a value for each row, saying how many people the row stands for. It
-            takes the place of counts and survey weights.
+            takes the place of counts and survey weights, and in a rate that of the exposure.
+        standardize: `{column: {level: weight}}` gives every group this mix of the levels, as in an
+            age-standardised rate.
+        per: The exposure that a rate is for, such as 100_000.
         rank: Add each group's `rank`, 1 for the highest, with `rank_lower` and `rank_upper`.
         ci_prob: The probability of the equal-tailed intervals.
         draws: The most posterior draws to use. By default all of them, unless that would take
@@ -77,7 +84,8 @@ def summarize(
         `estimate`, the interval `lower` to `upper`, and `extrapolated`. That is how much of the
         statistic, from 0 to 1, rests on what lies outside the group's stated edges, where the
         answers say nothing of the shape. A moment that does not exist is inf, or NaN if it has no
-        limit. `attrs` holds `draws`, `ci_prob`, the `unit` and the family's `axis`.
+        limit. `attrs` holds `draws`, `ci_prob`, the `unit`, the family's `axis`, `standardized`,
+        and for counts `per` and the kind of `exposure`.
 
     Examples:
         >>> import bambi as bmb, bambi_binned as bb, pandas as pd
@@ -89,8 +97,10 @@ def summarize(
         ['median', 'p90/p10', 'above 20']
     """
     spec = read_spec(model)
-    statistics = choose_statistics(spec.law, stats, quantiles, above, below, by)
-    target = Target(by, of, known_mean, bin_means, data, weights, draws, random_seed)
+    statistics = choose_statistics(spec, stats, quantiles, above, below, by, per)
+    target = Target(
+        by, of, known_mean, bin_means, data, weights, draws, random_seed, standardize=standardize
+    )
     return summary.summarize(spec, idata, target, statistics, ci_prob, rank)
 
 
@@ -108,6 +118,8 @@ def statistic_draws(
     bin_means: RowValues | Mapping[str, float] | None = None,
     data: pd.DataFrame | None = None,
     weights: RowValues | None = None,
+    standardize: Standard | None = None,
+    per: float | None = None,
     draws: int | None = None,
     random_seed: Seed = None,
 ) -> xr.DataArray:
@@ -130,8 +142,10 @@ def statistic_draws(
         >>> skew = draws.sel(statistic="mean") - draws.sel(statistic="median")
     """
     spec = read_spec(model)
-    statistics = choose_statistics(spec.law, stats, quantiles, above, below, by)
-    target = Target(by, of, known_mean, bin_means, data, weights, draws, random_seed)
+    statistics = choose_statistics(spec, stats, quantiles, above, below, by, per)
+    target = Target(
+        by, of, known_mean, bin_means, data, weights, draws, random_seed, standardize=standardize
+    )
     return summary.statistic_draws(spec, idata, target, statistics)
 
 
@@ -149,6 +163,8 @@ def contrast(
     bin_means: RowValues | Mapping[str, float] | None = None,
     data: pd.DataFrame | None = None,
     weights: RowValues | None = None,
+    standardize: Standard | None = None,
+    per: float | None = None,
     ci_prob: float = CI_PROB,
     draws: int | None = None,
     random_seed: Seed = None,
@@ -184,7 +200,9 @@ def contrast(
     if pd.api.types.is_list_like(stat):
         raise ValueError(f"`stat` takes one statistic, not {stat!r}. Call contrast once for each.")
     spec = read_spec(model)
-    statistic = choose_statistics(spec.law, stat, by=by)[0]
-    target = Target(by, of, known_mean, bin_means, data, weights, draws, random_seed)
+    statistic = choose_statistics(spec, stat, by=by, per=per)[0]
+    target = Target(
+        by, of, known_mean, bin_means, data, weights, draws, random_seed, standardize=standardize
+    )
     describe = with_same_mix if adjust else Estimand.of
     return contrasts.contrast(spec, idata, target, statistic, kind, reference, ci_prob, describe)

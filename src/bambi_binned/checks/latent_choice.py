@@ -32,6 +32,7 @@ _RIVALS = {
     "identity": ("normal", "logistic", "t"),
     "logit": ("beta", "normal", "logistic"),
     "count": ("poisson", "negativebinomial"),
+    "trials": ("binomial", "betabinomial"),
 }
 
 
@@ -114,7 +115,8 @@ def _named_families(spec: Spec, latents: Any) -> dict[str, Family]:
         return latent if isinstance(latent, Family) else spec.family.with_latent(latent)
 
     if latents is None:
-        latents = _RIVALS[spec.law.latent.axis.kind]
+        latent = spec.law.latent
+        latents = _RIVALS["trials" if latent.shape.has_trials else latent.axis.kind]
     # A DataTree is a Mapping too.
     if isinstance(latents, dict):
         if STACKED in latents:

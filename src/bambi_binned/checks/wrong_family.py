@@ -42,7 +42,7 @@ def misspecification(
     spec.require_no_edits("misspecification")
     interval_ends(ci_prob)
     whole_number(simulations, "simulations", least=1)
-    statistics = choose_statistics(spec.law, ("median", "mean"), quantiles)
+    statistics = choose_statistics(spec, ("median", "mean"), quantiles)
     names = [statistic.name for statistic in statistics]
     true = _true_values(truth, names, spec.law.latent.is_count)
     respondents = int(spec.response.answers.frequency.sum())

@@ -18,11 +18,16 @@ _HIGH_TAIL = 1e-12
 
 @dataclass(frozen=True)
 class CountMixture(GroupDistribution):
-    """Each cell's share of its group, distribution and mean, as [draw, group, cell]."""
+    """Each cell's share of its group, distribution and mean, as [draw, group, cell].
+
+    Attributes:
+        true_total: The sum of each group's true counts as [draw, group], if they were published.
+    """
 
     weight: np.ndarray
     latent: Distribution
     cell_mean: np.ndarray
+    true_total: np.ndarray | None = None
 
     def tails(self, value: Values) -> tuple[np.ndarray, np.ndarray]:
         next_count = np.expand_dims(np.floor(value) + 1, -1)
@@ -50,6 +55,10 @@ class CountMixture(GroupDistribution):
         if np.isinf(self.facts.last_edge).all():
             return Measured(self.mean())
         return Measured(self.mean(), self._histogram.measure_mean().extrapolated)
+
+    def measure_total(self) -> Measured:
+        expected = super().measure_total()
+        return expected if self.true_total is None else expected._replace(value=self.true_total)
 
     def partial_mean(self, value: Values) -> np.ndarray:
         return self._histogram.partial_mean(value)

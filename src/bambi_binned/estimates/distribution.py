@@ -92,6 +92,10 @@ class GroupDistribution(ABC):
     def mean(self) -> np.ndarray:
         return self.measure_mean().value
 
+    def measure_total(self) -> Measured:
+        mean = self.measure_mean()
+        return Measured(mean.value * self.facts.size, mean.extrapolated)
+
     def is_extrapolated(self, value: Values) -> np.ndarray:
         """Whether a value lies outside the group's stated edges. Exactly 0 is a stated answer."""
         is_outside = (value < self.facts.first_edge) | (value > self.facts.last_edge)

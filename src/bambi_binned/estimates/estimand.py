@@ -1,7 +1,7 @@
 """The groups that a call asks about, and the measuring of their statistics."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -14,11 +14,14 @@ from bambi_binned.estimates.distribution import GroupFacts, Measured
 from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.estimates.groups import by_columns, group_rows
 from bambi_binned.estimates.planning import describe_population, describe_sample, group_facts
+from bambi_binned.estimates.population import CountPopulation
 from bambi_binned.estimates.published_means import BinMeans, GroupMeans, PublishedMeans
 from bambi_binned.estimates.respondents import counted_answers
+from bambi_binned.estimates.standard import standardised, warn_if_not_modelled
 from bambi_binned.estimates.statistics import Statistic
 from bambi_binned.estimates.target import COMPONENT, Target, data_columns, splits_components
 from bambi_binned.estimates.threads import in_threads
+from bambi_binned.estimates.totals import require_no_total, true_totals
 from bambi_binned.spec import Spec
 from bambi_binned.spec.budgets import require_room
 
@@ -34,6 +37,7 @@ class Estimand:
     Attributes:
         groups: The labels of the groups of rows.
         labels: The same, or with `by="component"` one row for each component of each group.
+        is_standardised: Whether every group has the mix of a standard population.
         seed: Of the random numbers that each job draws for itself.
     """
 
@@ -44,6 +48,7 @@ class Estimand:
     description: Description
     facts: GroupFacts
     means: PublishedMeans | None
+    is_standardised: bool
     seed: int
 
     @classmethod
@@ -64,6 +69,11 @@ class Estimand:
         group, groups, labels = _grouped(spec, fitted.frame, target, reserved)
         needs_answers = target.of == "sample" or target.bin_means is not None
         answers = counted_answers(spec, target.data, target.weights, needs_answers)
+        if target.standardize is not None:
+            require_no_total(statistics)
+            answers = standardised(target.standardize, spec, target.data, answers, group, groups)
+            if target.of == "population":
+                warn_if_not_modelled(target.standardize, fitted.frame, fitted.design)
 
         means: PublishedMeans | None = None
         if target.known_mean is not None:
@@ -75,9 +85,21 @@ class Estimand:
         description = describe(fitted, target, answers, group, groups, means)
         fitted = fitted.within_budget(description.work(statistics), target.draws, share_of_draws)
         description = description.prepared(fitted, rng)
+        if isinstance(description, CountPopulation) and any(x.is_total for x in statistics):
+            description = replace(description, totals=true_totals(fitted, target, group, rng))
         facts = group_facts(fitted, answers, group, groups)
         seed = int(rng.integers(2**63))
-        return cls(fitted, statistics, groups, labels, description, facts, means, seed)
+        return cls(
+            fitted,
+            statistics,
+            groups,
+            labels,
+            description,
+            facts,
+            means,
+            target.standardize is not None,
+            seed,
+        )
 
     def measure(self) -> Iterator[tuple[np.ndarray, Measured]]:
         """Rows of `labels`, with their statistics as [statistic, row, draw].

@@ -10,11 +10,17 @@ from bambi_binned.estimates.description import Description
 from bambi_binned.estimates.distribution import GroupFacts
 from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.estimates.grid import MOST_EDGES, Grid
-from bambi_binned.estimates.groups import matching_groups
-from bambi_binned.estimates.population import CountPopulation, ExactPopulation, TabulatedPopulation
+from bambi_binned.estimates.groups import group_rows, matching_groups
+from bambi_binned.estimates.population import (
+    CountPopulation,
+    ExactPopulation,
+    Resampling,
+    TabulatedPopulation,
+)
 from bambi_binned.estimates.published_means import PublishedMeans
 from bambi_binned.estimates.respondents import as_seen, outer_bounds
 from bambi_binned.estimates.sample import ImputedSample, TabulatedSample
+from bambi_binned.estimates.standard import WithinStrata
 from bambi_binned.estimates.target import Target
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.spec import Spec
@@ -45,16 +51,23 @@ def describe_population(
     keys = [fitted.design.pattern[answers.row]]
     if target.changed is not None and target.data is None:
         keys.append(spec.design.pattern[answers.row])
+    if law.latent.shape.has_trials:
+        keys.append(answers.trials)
+    if target.standardize is not None:
+        stratum = group_rows(fitted.frame, [*target.standardize])[0] * len(labels) + group
+        keys.append(stratum[answers.row])
     cells = Cells.of(answers, group[answers.row], keys)
     pattern = keys[0][cells.first]
 
     if law.latent.is_count:
         # The series for a tail lengthens with the root of the count.
         terms = max(1.0, np.sqrt(spec.answers.lower.clip(0)).mean() / 20)
-        return CountPopulation(cells, law, pattern, None, terms)
-    bootstrap = None
+        return CountPopulation(cells, law, pattern, None, terms, answers.trials[cells.first])
+    bootstrap: Resampling | None = None
     if target.data is None:
-        bootstrap = Survey(answers).bootstrap(cells.of_entry, len(cells))
+        bootstrap = of_mix = Survey(answers).bootstrap(cells.of_entry, len(cells))
+        if target.standardize is not None:
+            bootstrap = WithinStrata(of_mix, stratum[answers.row[cells.first]], cells.mass)
     if not (law.knots or spec.response.whole or means):
         varying = {t.parameter for t in fitted.design.terms if t.kind in ("common", "group")}
         return ExactPopulation(cells, law, pattern, bootstrap, varying <= {"mu"})
@@ -114,6 +127,8 @@ def group_facts(
     exposure = np.ones(len(labels))
     if fitted.spec.law.latent.is_count:
         each = np.exp(fitted.design.offset[fitted.design.pattern[answers.row], 0])
+        if fitted.spec.law.latent.shape.has_trials:
+            each = answers.trials
         weight = answers.mass + (mass == 0)[entry_group]
         exposure = np.bincount(entry_group, weight * each) / np.bincount(entry_group, weight)
     return GroupFacts(*_stated_edges(fitted.spec, labels), mass, exposure, np.ones(len(labels)))

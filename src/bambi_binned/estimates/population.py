@@ -12,10 +12,10 @@ from bambi_binned.estimates.count_mixture import MOST_RUNS, CountMixture
 from bambi_binned.estimates.description import Description, Job
 from bambi_binned.estimates.distribution import GroupDistribution
 from bambi_binned.estimates.mixture import Mixture
-from bambi_binned.estimates.statistics import GINI, Statistic
+from bambi_binned.estimates.statistics import GINI, MEAN, Statistic
 from bambi_binned.estimates.tabulated import Tabulated
 from bambi_binned.estimates.tabulation import mixed_probabilities
-from bambi_binned.likelihood.law import Law
+from bambi_binned.likelihood.law import FROM_LINK, Law
 from bambi_binned.likelihood.simulation import positions, responsibilities
 
 _QUADRATURE_NODES = 40
@@ -96,21 +96,32 @@ class ExactPopulation(Population):
 
 @dataclass(frozen=True)
 class CountPopulation(Population):
-    """Under a family of counts. A tail is a series of about `terms` times 20 terms."""
+    """Under a family of counts. A tail is a series of about `terms` times 20 terms.
+
+    Attributes:
+        trials: Those of each cell, or NaN.
+        totals: The sums of the groups' true counts as [draw, group], if they are wanted.
+    """
 
     terms: float
+    trials: np.ndarray
+    totals: np.ndarray | None = None
 
     def work(self, statistics: list[Statistic]) -> float:
         each = 5 * sum(statistic.work for statistic in statistics)
-        return self.terms * len(self.cells) * (each + 4 * MOST_RUNS * _integrals(statistics))
+        return self.terms * len(self.cells) * (each + 4 * MOST_RUNS * _count_integrals(statistics))
 
     def values_held(self, batch: Batch, statistics: list[Statistic]) -> int:
-        return batch.cells.size * (MOST_RUNS if _integrals(statistics) else 4)
+        return batch.cells.size * (MOST_RUNS if _count_integrals(statistics) else 4)
 
     def distributions(self, job: Job, by_component: bool) -> list[GroupDistribution]:
         eta, weight = self.parameters_and_shares(job)
-        latent = self.law.split(eta)[1].map(itemgetter((..., 0)))
-        return [CountMixture(job.facts, weight, latent, np.exp(eta[..., 0]))]
+        trials = self.trials[job.batch.cells]
+        latent = self.law.split(eta, trials)[1].map(itemgetter((..., 0)))
+        mu = FROM_LINK[self.law.links["mu"]](eta[..., 0])
+        mean = mu * trials if self.law.latent.shape.has_trials else mu
+        total = None if self.totals is None else self.totals[job.draws][:, job.batch.groups]
+        return [CountMixture(job.facts, weight, latent, mean, total)]
 
 
 @dataclass(frozen=True)
@@ -140,3 +151,8 @@ class TabulatedPopulation(Population, Tabulated):
 def _integrals(statistics: list[Statistic]) -> int:
     """How many sets of quadrature nodes these statistics need."""
     return any(statistic.integrates for statistic in statistics) + (GINI in statistics)
+
+
+def _count_integrals(statistics: list[Statistic]) -> int:
+    """The mean of a count has a formula."""
+    return _integrals([x for x in statistics if not (x is MEAN or x.is_total)])

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from bambi_binned.estimates.exposure import entry_exposure, row_exposure
 from bambi_binned.estimates.groups import column_of
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.spec import Spec
@@ -23,7 +24,7 @@ def answers_in(spec: Spec, data: pd.DataFrame | None) -> Answers:
     with suppress(MissingResponse):
         return spec.response_for(data).answers
     assert data is not None
-    return _non_answers(len(data))
+    return _non_answers(spec, data)
 
 
 def counted_answers(
@@ -48,7 +49,7 @@ def _weighted_answers(
     if data is None or needs_answers:
         answers = _with_stated_weights(spec, data)
     else:
-        answers = _non_answers(len(data))
+        answers = _non_answers(spec, data)
         is_weighted = spec.response.is_table or (spec.answers.mass != 1).any()
         if weights is None and (is_weighted or "weight" in spec.call.options):
             with suppress(MissingResponse):
@@ -60,7 +61,13 @@ def _weighted_answers(
         is_empty = np.bincount(answers.row, answers.frequency, len(frame)) == 0
         answers = replace(answers, frequency=answers.frequency + is_empty[answers.row])
     people = np.bincount(answers.row, answers.frequency, len(frame))
-    return replace(answers, weight=(_weights(frame, weights) / np.maximum(people, 1))[answers.row])
+    weight = (_weights(frame, weights) / np.maximum(people, 1))[answers.row]
+    if not needs_answers and spec.law.latent.shape.has_trials:
+        answers = replace(answers, trials=np.maximum(answers.trials, 1))
+    # A row of counts stands for as many people as its exposure already.
+    exposure = entry_exposure(spec, data, answers)
+    weight = np.divide(weight, exposure, out=np.zeros(len(weight)), where=exposure > 0)
+    return replace(answers, weight=weight)
 
 
 def as_seen(answers: Answers) -> Answers:
@@ -87,8 +94,10 @@ def outer_bounds(answers: Answers, group: np.ndarray, groups: int) -> tuple[np.n
     return -highest(-answers.upper, -answers.lower), highest(answers.lower, answers.upper)
 
 
-def _non_answers(rows: int) -> Answers:
-    return Answers.of(np.broadcast_to(-np.inf, rows), np.broadcast_to(np.inf, rows))
+def _non_answers(spec: Spec, data: pd.DataFrame) -> Answers:
+    trials = row_exposure(spec, data) if spec.law.latent.shape.has_trials else np.nan
+    bounds = np.broadcast_to(-np.inf, len(data)), np.broadcast_to(np.inf, len(data))
+    return Answers.of(*bounds, trials=trials)
 
 
 def _with_stated_weights(spec: Spec, data: pd.DataFrame | None) -> Answers:

@@ -11,10 +11,11 @@ import numpy as np
 from bambi_binned.estimates import statistics
 from bambi_binned.estimates.arguments import listed
 from bambi_binned.estimates.distribution import GroupDistribution, Values
+from bambi_binned.estimates.exposure import has_exposure
 from bambi_binned.estimates.groups import By
 from bambi_binned.estimates.statistics import COMPONENT_SHARE, MEDIAN, RATE, Statistic
 from bambi_binned.estimates.target import splits_components
-from bambi_binned.likelihood.law import Law
+from bambi_binned.spec import Spec
 
 type Stat = str | float | Statistic | Callable[[GroupDistribution], Values]
 type Stats = Stat | Sequence[Stat] | Mapping[str, Stat] | None
@@ -41,17 +42,20 @@ _EXAMPLES = (
 
 
 def choose_statistics(
-    law: Law,
+    spec: Spec,
     stats: Stats,
     quantiles: Numbers = None,
     above: Numbers = None,
     below: Numbers = None,
     by: By = None,
+    per: float | None = None,
 ) -> list[Statistic]:
     """The statistics that the arguments ask for, each once, in order."""
+    law = spec.law
     by_component = splits_components(law, by)
     if stats is None:
-        stats = RATE if law.latent.is_count else MEDIAN
+        is_rate = has_exposure(spec) or per is not None
+        stats = (RATE if is_rate else statistics.MEAN) if law.latent.is_count else MEDIAN
     if isinstance(stats, Mapping):
         chosen = [replace(_read(stat), name=str(name)) for name, stat in stats.items()]
     else:
@@ -59,8 +63,10 @@ def choose_statistics(
     chosen += [statistics.quantile(_probability(p)) for p in listed(quantiles)]
     chosen += [statistics.share_above(_threshold(x, "above")) for x in listed(above)]
     chosen += [statistics.share_below(_threshold(x, "below")) for x in listed(below)]
-    if RATE in chosen and not law.latent.is_count:
+    if any(statistic.per for statistic in chosen) and not law.latent.is_count:
         raise ValueError('"rate" is a statistic of counts. For binned answers use "mean".')
+    if per is not None:
+        chosen = _with_rates_per(chosen, per)
     if COMPONENT_SHARE in chosen and not by_component:
         raise ValueError(
             '"share" is the share of a mixture\'s component, and needs by="component". For the '
@@ -72,6 +78,15 @@ def choose_statistics(
     if not chosen:
         raise ValueError("No statistic was asked for. Give `stats`, `quantiles` or `above`.")
     return list({statistic.name: statistic for statistic in chosen}.values())
+
+
+def _with_rates_per(chosen: list[Statistic], per: float) -> list[Statistic]:
+    if isinstance(per, bool) or not isinstance(per, Real) or not 0 < per < np.inf:
+        raise ValueError(f"`per` takes a positive number, such as 100_000, not {per!r}.")
+    if not any(statistic.per for statistic in chosen):
+        raise ValueError('`per` applies to the "rate" of counts alone. Ask for it, or omit `per`.')
+    scaled = statistics.rate(float(per))
+    return [replace(scaled, name=x.name) if x.per else x for x in chosen]
 
 
 def _read(stat: Stat) -> Statistic:

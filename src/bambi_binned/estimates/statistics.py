@@ -19,6 +19,8 @@ class Statistic:
         integrates: Whether it is an integral over the distribution, as a mean is.
         in_units: Whether it has the unit of the hidden quantity.
         undefined_is_high: Whether it lacks a value only where it would be beyond measure.
+        is_total: Whether it is the sum over the group.
+        per: For a rate, the exposure that it is for.
     """
 
     name: str
@@ -27,6 +29,8 @@ class Statistic:
     integrates: bool = False
     in_units: bool = False
     undefined_is_high: bool = False
+    is_total: bool = False
+    per: float | None = None
 
 
 def quantile(p: float, name: str | None = None) -> Statistic:
@@ -72,6 +76,11 @@ def capped_mean(cap: float) -> Statistic:
     """The mean after every value above `cap` is set to it."""
     name = f"mean up to {cap:.12g}"
     return Statistic(name, partial(_capped_mean, cap), 100, integrates=True, in_units=True)
+
+
+def rate(per: float) -> Statistic:
+    """The count for this much exposure."""
+    return Statistic("rate", partial(_rate, per), 1, per=per)
 
 
 def users_function(name: str, function: Callable[[GroupDistribution], Values]) -> Statistic:
@@ -159,14 +168,9 @@ def _users_function(
     return Measured(value, np.nan)
 
 
-def _total(group: GroupDistribution) -> Measured:
+def _rate(per: float, group: GroupDistribution) -> Measured:
     mean = group.measure_mean()
-    return Measured(mean.value * group.facts.size, mean.extrapolated)
-
-
-def _rate(group: GroupDistribution) -> Measured:
-    mean = group.measure_mean()
-    return Measured(mean.value / group.facts.exposure, mean.extrapolated)
+    return Measured(per * mean.value / group.facts.exposure, mean.extrapolated)
 
 
 MEDIAN = quantile(0.5, "median")
@@ -174,6 +178,8 @@ MEAN = Statistic("mean", lambda x: x.measure_mean(), 5, integrates=True, in_unit
 SD = Statistic("sd", lambda x: x.measure_sd(), 10, integrates=True, in_units=True)
 GINI = Statistic("gini", lambda x: x.measure_gini(), 150, integrates=True, undefined_is_high=True)
 THEIL = Statistic("theil", lambda x: x.measure_theil(), 40, integrates=True, undefined_is_high=True)
-TOTAL = Statistic("total", _total, 5, integrates=True, in_units=True)
-RATE = Statistic("rate", _rate, 1)
+TOTAL = Statistic(
+    "total", lambda x: x.measure_total(), 5, integrates=True, in_units=True, is_total=True
+)
+RATE = rate(1.0)
 COMPONENT_SHARE = Statistic("share", lambda x: Measured(x.facts.share), 1)

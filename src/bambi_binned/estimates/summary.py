@@ -7,6 +7,7 @@ import xarray as xr
 from bambi_binned.estimates import ranks
 from bambi_binned.estimates.arguments import CI_PROB, interval_ends
 from bambi_binned.estimates.estimand import Estimand
+from bambi_binned.estimates.exposure import has_exposure
 from bambi_binned.estimates.groups import group_names
 from bambi_binned.estimates.intervals import COLUMNS, median_and_interval
 from bambi_binned.estimates.statistics import Statistic
@@ -62,7 +63,13 @@ def summary_table(estimand: Estimand, ci_prob: float, rank: bool = False) -> pd.
         "ci_prob": ci_prob,
         "unit": response.unit,
         "axis": response.law.latent.axis.kind,
+        "standardized": estimand.is_standardised,
     }
+    if response.law.latent.is_count:
+        per = next((statistic.per for statistic in statistics if statistic.per), 1.0)
+        exposure = "offset" if has_exposure(estimand.fitted.spec) else None
+        exposure = "trials" if response.law.latent.shape.has_trials else exposure
+        table.attrs |= {"per": per, "exposure": exposure}
     return table
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from bambi_binned.estimates.groups import By, by_columns
 from bambi_binned.estimates.respondents import RowValues
+from bambi_binned.estimates.standard import Standard
 from bambi_binned.likelihood.law import Law
 
 COMPONENT = "component"
@@ -35,12 +36,18 @@ class Target:
     draws: int | None = None
     random_seed: Seed = None
     changed: pd.DataFrame | None = None
+    standardize: Standard | None = None
 
     def __post_init__(self) -> None:
         if self.of not in ("population", "sample"):
             raise ValueError(f'`of` must be "population" or "sample", not {self.of!r}.')
         if self.known_mean is not None and self.bin_means is not None:
             raise ValueError("The bins' means already give the mean. Leave out known_mean.")
+        if self.standardize is not None and self.known_mean is not None:
+            raise ValueError(
+                "A published mean is that of the group's own mix, and not of the standard's. "
+                "Leave out known_mean or standardize."
+            )
 
 
 def splits_components(law: Law, by: By) -> bool:

@@ -79,7 +79,6 @@ def plot_curve(
     is_drawn = observed & (table["n"] >= min(_FEWEST_OBSERVED, table["n"].max()))
     table = table.assign(observed=table["observed"].where(is_drawn))
     statistics = table["statistic"].unique()
-    unit = table.attrs.get("unit")
 
     grid = Grid.of(len(statistics), width=3.4, ax=ax)
     legend: Legend = {}
@@ -92,16 +91,18 @@ def plot_curve(
         legend |= _draw_lines(panel, x, rows, names)
         _draw_observed(panel, x, rows)
         axis.apply(panel, *_value_limits(rows, axis), _AXIS_HEIGHT, vertical=True)
-        title = wrapped(axis.title(statistic_title(statistic, unit)), 2.2, lines=2, size=NORMAL)
+        title = wrapped(
+            axis.title(statistic_title(statistic, table.attrs)), 2.2, lines=2, size=NORMAL
+        )
         panel.set_ylabel(title, fontsize=NORMAL)
         panel.set_xlabel(wrapped(predictor, grid.axis_width, size=NORMAL), fontsize=NORMAL)
     grid.grow(label_height * grid.rows)
     if table["observed"].notna().any():
         key = Line2D([], [], color=DARK_GREY, marker="o", ms=4, alpha=0.6, linestyle="")
-        legend["Observed, not adjusted"] = key
+        legend["Observed" if table.attrs.get("standardized") else "Observed, not adjusted"] = key
     mix = "all the rows" if table.attrs.get("adjust") or not columns else "each group"
     notes.insert(0, f"With {interval_phrase(table.attrs)}s. Other predictors are those of {mix}.")
-    what = statistic_title(statistics[0], unit) if len(statistics) == 1 else "Estimates"
+    what = statistic_title(statistics[0], table.attrs) if len(statistics) == 1 else "Estimates"
     return grid.finish(f"{what} along {predictor}{by_phrase(columns)}", notes, legend)
 
 

@@ -51,7 +51,7 @@ class ForestPlot:
         """Draw rows of `summarize`, each on the line that its index gives."""
         axis, factor = statistic_axis(statistic, rows)
         scaled = rows.assign(**{name: factor * rows[name] for name in COLUMNS})
-        self.draw(place, scaled, axis, statistic_title(statistic, rows.attrs.get("unit")))
+        self.draw(place, scaled, axis, statistic_title(statistic, rows.attrs))
 
     def draw(
         self, place: int, rows: pd.DataFrame, axis: ValueAxis, title: str, color: str = BLUE

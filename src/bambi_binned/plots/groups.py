@@ -82,7 +82,7 @@ def plot_groups(
         forest.draw_statistic(place, statistic, table[table["statistic"] == statistic])
     title = "Estimates"
     if len(statistics) == 1:
-        title = statistic_title(statistics[0], table.attrs.get("unit"))
+        title = statistic_title(statistics[0], table.attrs)
     notes = (
         [f"All {len(labels):,} groups are drawn, and some are named."] if forest.is_dense else []
     )

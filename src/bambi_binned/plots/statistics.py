@@ -1,6 +1,8 @@
 """The title and the axis that suit each statistic."""
 
 import re
+from collections.abc import Hashable, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,12 +13,30 @@ _SHARE = re.compile(r"(share|above|below|top|bottom)\b.*")
 _IN_UNITS = re.compile(r"median|mean|sd|total|[pq][\d.e-]+|mean up to .*")
 _THRESHOLD = re.compile(r"(above|below|mean up to) ([-+\d.e]+)")
 _TITLES = {"sd": "Standard deviation", "gini": "Gini coefficient", "theil": "Theil index"}
+_RATES = {"offset": "Rate", "trials": "Proportion", None: "Mean count"}
 
 _WIDE = 30
 """Values that span this ratio get a logarithmic axis, where the family does not decide."""
 
 
-def statistic_title(statistic: str, unit: str | None) -> str:
+def statistic_title(statistic: str, attrs: Mapping[Hashable, Any]) -> str:
+    """`attrs` are those of the table."""
+    title = _plain_title(statistic, attrs.get("unit"))
+    if "exposure" in attrs and statistic in ("mean", "median", "total"):
+        title += " count"
+    if "exposure" in attrs and statistic == "rate":
+        title = _RATES[attrs["exposure"]]
+        if attrs["exposure"] == "trials" and attrs["per"] == 100:
+            title = "Percentage"
+        elif attrs["per"] != 1:
+            title = f"{'Rate' if attrs['exposure'] else title} per {attrs['per']:,.12g}"
+    if attrs.get("standardized"):
+        is_name = statistic in ("gini", "theil") or title.isupper()
+        return f"Standardised {title if is_name else title[0].lower() + title[1:]}"
+    return title
+
+
+def _plain_title(statistic: str, unit: str | None) -> str:
     if match := _THRESHOLD.fullmatch(statistic):
         statistic = f"{match[1]} {ValueAxis(unit=unit).exact(float(match[2]))}"
     if statistic.startswith(("above ", "below ")):

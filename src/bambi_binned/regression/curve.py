@@ -12,6 +12,7 @@ from bambi_binned.estimates.arguments import interval_ends, listed
 from bambi_binned.estimates.groups import by_columns, group_rows
 from bambi_binned.estimates.intervals import COLUMNS
 from bambi_binned.estimates.respondents import answers_in
+from bambi_binned.estimates.standard import LacksALevel
 from bambi_binned.estimates.statistics import TOTAL, Statistic
 from bambi_binned.estimates.summary import summarize, summary_table
 from bambi_binned.estimates.target import Target, data_columns
@@ -136,8 +137,12 @@ def _with_observed(
 
     by = [*by_columns(target.by), _NEAREST]
     sample = replace(target, by=by, of="sample", data=rows, draws=_DRAWS_FOR_OBSERVED)
-    observed = summarize(spec, idata, sample, statistics).rename(columns={"estimate": "observed"})
-    table = table.merge(observed[[*by, "statistic", "observed"]], how="left")
+    try:
+        observed = summarize(spec, idata, sample, statistics)
+        observed = observed.rename(columns={"estimate": "observed"})
+        table = table.merge(observed[[*by, "statistic", "observed"]], how="left")
+    except LacksALevel:
+        table["observed"] = np.nan  # The answers near some point have no standardised figure.
     table = table.merge(sizes, how="left", on=columns)
     table["n"] = table["n"].fillna(0).round().astype(int)
     # The total of a few respondents says nothing about that of all.

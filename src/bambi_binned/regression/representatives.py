@@ -41,7 +41,7 @@ def representatives(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The positions of the chosen rows, and for each row which of them stands for it."""
     # Rows that differ only in what the scenarios replace are exactly alike.
-    predictors = sorted(spec.formulas.predictor_columns)
+    predictors = described_by(spec, frame)
     ends = [
         group_rows(scenario(frame), predictors)[0] for scenario in (scenarios[0], scenarios[-1])
     ]
@@ -54,6 +54,12 @@ def representatives(
     stratum = _finest_strata([group[first], *levels], features, most)
     chosen = _balanced_sample(stratum, group[first], np.bincount(alike, mass), features)
     return first[chosen], stratum[alike]
+
+
+def described_by(spec: Spec, frame: pd.DataFrame) -> list[str]:
+    """The columns that decide a row's distribution."""
+    trials = [x for x, (_, role) in spec.formulas.roles.items() if role == "trials" and x in frame]
+    return sorted({*spec.formulas.predictor_columns, *trials})
 
 
 def _linear_predictors(
@@ -69,7 +75,10 @@ def _linear_predictors(
     design = fitted.design
     pattern = design.pattern.reshape(len(tried), len(rows))
     first, middle, last = fitted.eta().mean(axis=0)[pattern]
-    features = np.hstack([design.offset[pattern[0]], first, middle - first, last - first]).T
+    offset = design.offset[pattern[0]]
+    # A row of counts weighs as much as its exposure, so only its rate is left to match.
+    level = [first - offset] if spec.law.latent.is_count else [offset, first]
+    features = np.hstack([*level, middle - first, last - first]).T
     levels = [term.level[pattern[0]] for term in design.terms if term.level is not None]
     features = features[features.std(axis=1) > 1e-9]
     return levels, zscore(features, axis=1)

@@ -14,12 +14,15 @@ import xarray as xr
 from scipy import sparse
 
 from bambi_binned.estimates.estimand import Estimand
+from bambi_binned.estimates.exposure import entry_exposure
 from bambi_binned.estimates.groups import by_columns, column_of, group_rows
 from bambi_binned.estimates.population import Population
 from bambi_binned.estimates.respondents import counted_answers
+from bambi_binned.estimates.standard import standardised, warn_if_not_modelled
 from bambi_binned.estimates.statistics import Statistic
 from bambi_binned.estimates.target import Target, data_columns
-from bambi_binned.regression.representatives import Scenario, representatives
+from bambi_binned.estimates.totals import require_no_total
+from bambi_binned.regression.representatives import Scenario, described_by, representatives
 from bambi_binned.spec import Spec
 from bambi_binned.spec.budgets import require_room
 from bambi_binned.survey.design import Survey
@@ -60,10 +63,15 @@ def under_scenarios(
     """The statistics of each group in each scenario. The labels end with `SCENARIO`."""
     frame = described_rows(spec, target)
     columns = data_columns(spec.law, target.by)
-    group, _ = group_rows(frame, columns, reserved)
+    group, groups = group_rows(frame, columns, reserved)
     answers = counted_answers(spec, target.data, target.weights, needs_answers=False)
-    row_mass = np.bincount(answers.row, answers.mass, len(frame))
-    frame = frame[list(dict.fromkeys([*columns, *sorted(spec.formulas.predictor_columns)]))]
+    if target.standardize is not None:
+        require_no_total(statistics)
+        answers = standardised(target.standardize, spec, target.data, answers, group, groups)
+        warn_if_not_modelled(target.standardize, frame, spec.design_for(target.data))
+    people = answers.mass * entry_exposure(spec, target.data, answers)
+    row_mass = np.bincount(answers.row, people, len(frame))
+    frame = frame[list(dict.fromkeys([*columns, *described_by(spec, frame)]))]
     chosen, stands_for = representatives(spec, idata, frame, group, row_mass, scenarios)
     mass = np.bincount(stands_for, row_mass)
 
@@ -74,8 +82,15 @@ def under_scenarios(
     _require_terms_by_row(spec, rows, copies)
     copies[SCENARIO] = np.arange(len(scenarios)).repeat(len(rows))
     weights = np.tile(mass, len(scenarios))
-    of_copies = replace(target, by=[*by_columns(target.by), SCENARIO], data=copies, weights=weights)
+    of_copies = replace(
+        target,
+        by=[*by_columns(target.by), SCENARIO],
+        data=copies,
+        weights=weights,
+        standardize=None,
+    )
     estimand = Estimand.of(spec, idata, of_copies, statistics, share_of_draws=_SHARE_OF_DRAWS)
+    estimand = replace(estimand, is_standardised=target.standardize is not None)
     # Other data are taken as known, and a table of counts is no sample.
     if target.data is not None or spec.law.latent.is_count:
         return estimand
