@@ -16,7 +16,7 @@ def answer(values):
 
 
 def fit(formula, data, family=None, **keywords):
-    model = bmb.Model(formula, data, family=family or bb.Binned(LABELS), **keywords)
+    model = bmb.Model(formula, data, family=family or bb.Binned(LABELS, "lognormal"), **keywords)
     return model, bb.fit(model, draws=500, chains=2, random_seed=1, progressbar=False)
 
 

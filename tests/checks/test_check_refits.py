@@ -28,7 +28,7 @@ def small(eight):
         "x": bmb.Prior("Normal", mu=0, sigma=0.3),
         "sigma": bmb.Prior("LogNormal", mu=0, sigma=0.2),
     }
-    family = bb.Binned(eight.labels)
+    family = bb.Binned(eight.labels, "lognormal")
     return bmb.Model("binned(bin, count=n) ~ x", data, family=family, priors=priors)
 
 
@@ -46,7 +46,7 @@ def test_a_right_model_is_calibrated(small):
 def test_a_wrong_likelihood_is_caught(small, monkeypatch):
     """The answers come from a log-logistic with the same parameters."""
 
-    def simulate(self, rng, eta, pattern):
+    def simulate(self, rng, eta, pattern, log_slopes):
         people = self.answers.one_each()
         mu, log_sigma = eta[pattern[people.row]].T
         return self.record(rng, np.exp(rng.logistic(mu, np.exp(log_sigma))), people)
@@ -63,7 +63,7 @@ def test_group_terms_mixtures_and_tables_are_ranked(survey, cells, eight):
     models = {
         "1|team[9]": bmb.Model("bin ~ (1|team)", teams, family=bb.Binned(eight.labels)),
         "share2": bmb.Model("bin ~ 1", teams, family=bb.BinnedMixture(eight.labels)),
-        "tau": bmb.Model("suppressed(n) ~ x", cells.iloc[:20], family=bb.Suppressed()),
+        "x_sigma": bmb.Model("suppressed(n) ~ x", cells.iloc[:20], family=bb.Suppressed()),
     }
     for name, model in models.items():
         result = bb.sbc(model, 2, draws=100, **QUIET)
@@ -127,7 +127,10 @@ def test_processes_and_dask_give_the_same_ranks_as_the_default(small):
 
 def test_workers_get_what_the_formula_names_and_nothing_else(survey, eight):
     df, task, shift = threading.Lock(), threading.Lock(), 2.0  # noqa: F841
-    formula, family = "bin ~ bs(np.log(value + shift), df=4) + task", bb.Binned(eight.labels)
+    formula, family = (
+        "bin ~ bs(np.log(value + shift), df=4) + task",
+        bb.Binned(eight.labels, "lognormal"),
+    )
     model = bmb.Model(formula, survey, family=family)
     model.build()
     with pytest.raises(TypeError, match="cannot pickle"):
@@ -146,13 +149,17 @@ def test_sbc_refuses_what_it_cannot_simulate(small, survey, eight):
         bb.sbc(small, n_jobs=0)
     priors = {"Intercept": bmb.Prior("Flat")}
     with pytest.raises(ValueError, match="'Intercept' is flat"):
-        bb.sbc(bmb.Model("bin ~ 1", survey, family=bb.Binned(eight.labels), priors=priors))
+        bb.sbc(
+            bmb.Model("bin ~ 1", survey, family=bb.Binned(eight.labels, "lognormal"), priors=priors)
+        )
     with pytest.raises(TypeError, match="whose family is"):
         bb.sbc(bmb.Model("value ~ 1", survey))
 
 
 def test_misspecification_finds_the_bias_of_the_best_fitting_lognormal(gamma_table, eight):
-    model = bmb.Model("binned(bin, count=n) ~ 1", gamma_table, family=bb.Binned(eight.labels))
+    model = bmb.Model(
+        "binned(bin, count=n) ~ 1", gamma_table, family=bb.Binned(eight.labels, "lognormal")
+    )
     truth = stats.gamma(2, scale=25)
     result = bb.misspecification(model, truth, 12, draws=300, **QUIET).set_index("statistic")
     counts = np.round(20_000 * np.diff(truth.cdf(eight.edges))).astype(int)

@@ -39,7 +39,7 @@ def test_the_stacked_rows_pool_the_draws_by_weight(eight):
         eight.edges
     )
     data = pd.DataFrame({"bin": eight.labels, "n": np.round(5000 * np.diff(blend))})
-    model = bmb.Model("binned(bin, count=n) ~ 1", data, family=bb.Binned(eight.labels))
+    model = bmb.Model("binned(bin, count=n) ~ 1", data, family=bb.Binned(eight.labels, "lognormal"))
     table = bb.sensitivity(model, "weibull", **QUIET).set_index("latent")
     parts, stacked = table.drop("stacked"), table.loc["stacked"]
     assert parts.weight.between(0.2, 0.8).all()

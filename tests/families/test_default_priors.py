@@ -133,7 +133,7 @@ def test_a_calendar_year_gives_what_a_centred_one_does(response, terms):
     data["n"] = rng.poisson(np.exp(2 + effect))
     estimates = []
     for year in ("year", "t"):
-        family = bb.Binned() if response == "bin" else bb.Suppressed()
+        family = bb.Binned(latent="lognormal") if response == "bin" else bb.Suppressed()
         model = bmb.Model(f"{response} ~ {terms.replace('Y', year)}", data, family=family)
         idata = bb.fit(model, progressbar=False, random_seed=0)
         estimates.append(bb.summarize(model, idata, by=["g", "t"]).estimate)

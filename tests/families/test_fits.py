@@ -64,7 +64,9 @@ def test_fits_agree_with_survreg(read, dist, reference, reference_data):
 
 def test_incomes_pooled_over_religions_converge(reference, reference_data):
     response, data, scale = relig_income(pd.read_csv(reference_data("relig_income.csv")))
-    draws = posterior(model_of(f"{response} ~ 1 + (1|religion)", data, bb.Binned(scale)))
+    draws = posterior(
+        model_of(f"{response} ~ 1 + (1|religion)", data, bb.Binned(scale, "lognormal"))
+    )
     (fit,) = (x for x in reference["relig_income"]["fits"][4:] if x["dist"] == "lognormal")
     assert draws["sigma"].mean() == pytest.approx(fit["scale"], abs=0.002)
 

@@ -80,7 +80,7 @@ FORMS = {
 def test_the_same_answers_in_any_form_have_the_same_likelihood(form):
     response, data, scale = FORMS[form]
     before = data.copy(deep=True)
-    model = model_of(f"{response} ~ task", data, bb.Binned(scale))
+    model = model_of(f"{response} ~ task", data, bb.Binned(scale, "lognormal"))
     assert total(model) == pytest.approx(by_scipy().sum(), rel=1e-12)
     pd.testing.assert_frame_equal(data, before)
     pd.testing.assert_frame_equal(model.data.astype(str), before.astype(str))
@@ -127,7 +127,7 @@ def test_a_bin_that_nobody_chose_stays_in_the_model(unchosen):
 @pytest.mark.parametrize(("answer", "label"), [("Don't know", "Don't know"), (np.nan, "nan")])
 def test_non_answers_add_nothing_and_are_counted(answer, label, caplog):
     data = DATA.assign(bin=DATA["bin"].mask(DATA.index < 20, answer))
-    model = model_of("bin ~ task", data, bb.Binned([*SCALE, label]))
+    model = model_of("bin ~ task", data, bb.Binned([*SCALE, label], "lognormal"))
     assert total(model) == pytest.approx(by_scipy()[20:].sum())
     assert f"20 of 300 respondents gave a non-answer ({label!r}: 20)" in caplog.text
 
@@ -149,7 +149,7 @@ def test_intervals_may_be_exact_rounded_overlapping_or_open():
     lower, upper = np.array([[3, 3], [2.5, 3.5], [0, 10], [5, 20], [7, inf], [-0.5, 0.5]]).T
     data = pd.DataFrame({"lower": [*lower, 0], "upper": [*upper, inf]})
     got, (mu, log_sigma) = at_a_made_up_fit(
-        model_of("interval(lower, upper) ~ 1", data, bb.Binned())
+        model_of("interval(lower, upper) ~ 1", data, bb.Binned(latent="lognormal"))
     )
     twin = stats.lognorm(np.exp(log_sigma[0]), scale=np.exp(mu[0]))
     expected = np.where(lower == upper, twin.pdf(lower), twin.cdf(upper) - twin.cdf(lower))
@@ -223,7 +223,7 @@ def test_simulated_intervals_keep_exact_values_exact_and_non_answers_silent():
     rows = [(2, 2, 30), (-inf, inf, 5), (-inf, inf, 1), (0, 0, 1e6), (0, 50, 1e6), (50, inf, 2)]
     data = pd.DataFrame(rows, columns=["lower", "upper", "n"])
     response = model_of(
-        "interval(lower, upper, count=n) ~ 1", data, bb.Binned(zero=True)
+        "interval(lower, upper, count=n) ~ 1", data, bb.Binned(latent="lognormal", zero=True)
     ).family.response
     new = response.simulate(
         np.random.default_rng(0), np.array([[np.log(50), 0, 0]]), np.zeros(6, int)
@@ -301,7 +301,7 @@ def test_a_none_that_read_csv_swallowed_is_never_dropped():
 )
 def test_a_fault_in_the_family_is_named_with_its_fix(arguments, message):
     with pytest.raises(ValueError, match=message):
-        bb.Binned(**{"bins": SCALE} | arguments)
+        bb.Binned(**{"bins": SCALE, "latent": "lognormal"} | arguments)
 
 
 def table(counts, family, **options):
@@ -333,9 +333,9 @@ def test_a_model_that_the_data_cannot_identify_warns_at_the_users_line(counts, f
 @pytest.mark.parametrize(
     ("counts", "family", "priors"),
     [
-        ([4, 9, 5], bb.Binned([0, 1, 2, 3]), {}),
+        ([4, 9, 5], bb.Binned([0, 1, 2, 3], "lognormal"), {}),
         ([4, 9], bb.Binned([0, 1, 2], "exponential"), {}),
-        ([4, 9], bb.Binned([0, 1, 2]), {"sigma": 1.0}),
+        ([4, 9], bb.Binned([0, 1, 2], "lognormal"), {"sigma": 1.0}),
     ],
 )
 def test_a_model_that_is_just_identified_does_not_warn(counts, family, priors):

@@ -44,7 +44,7 @@ def model_of(formula, data=None, family=None, **options):
     """`formula` may hold several, with semicolons between them."""
     data = survey() if data is None else data
     formula = bmb.Formula(*formula.split("; "))
-    return bmb.Model(formula, data, family=family or bb.Binned(SCALE), **options)
+    return bmb.Model(formula, data, family=family or bb.Binned(SCALE, "lognormal"), **options)
 
 
 def made_up_fit(model, draws=5, seed=0):

@@ -40,7 +40,7 @@ def test_bambis_fit_gives_the_worked_example(method):
         "Intercept": bmb.Prior("Normal", mu=7, sigma=1),
         "sigma": bmb.Prior("HalfCauchy", beta=5),
     }
-    family = bb.Binned([0, 300, 3600, 21600, 43200, 50400])
+    family = bb.Binned([0, 300, 3600, 21600, 43200, 50400], "lognormal")
     model = model_of("counts(a, b, c, d, e) ~ 1", table, family, priors=priors)
     idata = model.fit(
         draws=3000, tune=300, chains=2, cores=1, inference_method=method, random_seed=1,

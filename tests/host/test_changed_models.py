@@ -253,3 +253,8 @@ def test_another_packages_wrapper_stays_in_place(monkeypatch):
     bmb.Model("minutes ~ x", DATA)
     assert len(calls) == 1
     assert read_spec(lognormal("bin ~ x")).design.patterns == 6
+
+
+def test_arviz_finds_the_tree_depth(fitted, capsys):
+    az.diagnose(fitted[1])
+    assert "Treedepth satisfactory" in capsys.readouterr().out.replace("Tree depth", "Treedepth")
