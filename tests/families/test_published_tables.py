@@ -1,6 +1,7 @@
 """Tables as they are published: who is counted, and how often."""
 
 import logging
+import re
 
 import bambi as bmb
 import numpy as np
@@ -38,8 +39,12 @@ def most_likely(counts, edges):
     return best[0], np.exp(best[1])
 
 
+def fit(model):
+    return bb.fit(model, random_seed=1, cores=1, progressbar=False)
+
+
 def fitted_parameters(model):
-    posterior = bb.fit(model, random_seed=1, cores=1, progressbar=False)["posterior"]
+    posterior = fit(model)["posterior"]
     return float(posterior["Intercept"].mean()), float(posterior["sigma"].mean())
 
 
@@ -182,7 +187,7 @@ def test_a_series_is_matched_by_its_index():
 def test_a_few_losses_count_as_zero(nothing):
     cells = {"Loss": 20, **nothing, **dict(zip(RENTS, COUNTS, strict=True))}
     model = model_of("binned(bin, count=n) ~ 1", {"bin": cells.keys(), "n": cells.values()})
-    idata = bb.fit(model, random_seed=1, cores=1, progressbar=False)
+    idata = fit(model)
     zeros = 20 + sum(nothing.values())
     assert float(idata["posterior"]["zero"].mean()) == pytest.approx(zeros / (1000 + zeros), 0.07)
     mu = float(idata["posterior"]["Intercept"].mean())
@@ -219,3 +224,48 @@ def test_a_laboratory_column_agrees_with_scipy():
         stats.CensoredData(values[seen], left=limits[~seen]), floc=0
     )
     np.testing.assert_allclose(fitted_parameters(model), [np.log(median), sigma], atol=0.01)
+
+
+@pytest.mark.parametrize("of", ["sample", "population"])
+def test_statistics_of_a_count_are_those_of_the_stated_numbers(of):
+    rooms = np.repeat([1, 2, 3, 4, 5, 6], [400, 900, 1700, 1100, 600, 300])
+    labels = ["1 room", *(f"{number} rooms" for number in range(2, 7))]
+    model = model_of("bin ~ 1", {"bin": np.array(labels)[rooms - 1]}, latent="flexible")
+    idata = fit(model)
+    table = bb.summarize(model, idata, stats=["mean", "median"], above=3, of=of)
+    np.testing.assert_allclose(table["estimate"], [rooms.mean(), 3, (rooms > 3).mean()], atol=0.01)
+    np.testing.assert_array_equal(bb.impute(model, idata, 1)["draw_1"], rooms)
+
+
+def test_people_outside_the_population_enter_no_estimate():
+    data = pd.DataFrame({"bin": [*RENTS, "N/A"], "n": [*COUNTS, 900], "home": [*"rrrrr", "own"]})
+    data["people"] = 50.0 * data["n"]
+    model = model_of("binned(bin, count=n) ~ home", data, latent="flexible")
+    idata = fit(model)
+    for options in ({}, {"weights": "people"}, {"weights": "people", "data": data}):
+        share = bb.summarize(model, idata, stats=[], above=900, **options)["estimate"].item()
+        assert share == pytest.approx(0.29, abs=0.01)
+    by_home = bb.summarize(model, idata, by="home").set_index("home")["estimate"]
+    assert by_home.isna().to_dict() == {"own": True, "r": False}
+    assert len(bb.impute(model, idata, 1)) == sum(COUNTS)
+
+
+def test_shares_without_a_size_have_no_total():
+    model = model_of(
+        "binned(bin, share=p) ~ 1", {"bin": RENTS, "p": [13, 26, 32, 21, 8]}, latent="flexible"
+    )
+    with pytest.raises(ValueError, match="size="):
+        bb.summarize(model, fit(model), stats="total")
+
+
+@pytest.mark.parametrize("term", ["town", "(1|town)"])
+def test_zeros_that_differ_by_a_predictor_ask_for_a_formula(term):
+    def table(zeros):
+        counts = [100, *COUNTS, zeros, *COUNTS]
+        return {"bin": ["No rent", *RENTS] * 2, "n": counts, "town": list("aaaaaabbbbbb")}
+
+    formula = f"binned(bin, count=n) ~ {term}"
+    model_of(formula, table(110))
+    model_of(bmb.Formula(formula, f"zero ~ {term}"), table(300))
+    with pytest.warns(UserWarning, match=re.escape(f'"zero ~ {term}"')):
+        model_of(formula, table(300))

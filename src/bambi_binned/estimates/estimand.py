@@ -67,6 +67,10 @@ class Estimand:
         if target.random_seed is None:
             rng = np.random.default_rng([fitted.seed, 1])
         group, groups, labels = _grouped(spec, fitted.frame, target, reserved)
+        given = spec.call.options
+        has_no_size = "share" in given and "size" not in given and target.weights is None
+        if has_no_size and any(statistic.name == "total" for statistic in statistics):
+            raise ValueError('A "total" needs the number of people. Give size= beside share=.')
         needs_answers = target.of == "sample" or target.bin_means is not None
         answers = counted_answers(spec, target.data, target.weights, needs_answers)
         if target.standardize is not None:

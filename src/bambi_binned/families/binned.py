@@ -14,6 +14,7 @@ from bambi_binned.families.priors import continuous_prior
 from bambi_binned.families.review import (
     count_non_answers,
     warn_if_unidentified,
+    warn_of_uneven_zeros,
 )
 from bambi_binned.families.support import losses_in, options_of
 from bambi_binned.host.family import HiddenFamily
@@ -93,7 +94,9 @@ class Binned(HiddenFamily):
         truncates = self.ends == "truncate"
         if flexible.is_flexible(law.latent):
             # Percentages that run up to 100 end there.
-            truncates |= bins.unit == "%" and lower[wide].min() >= 0 and upper[wide].max() == 100
+            truncates |= bool(
+                bins.unit == "%" and lower[wide].min() >= 0 and upper[wide].max() == 100
+            )
             is_bounded = truncates and bool(np.isfinite(upper[wide].max()))
             law = replace(law, latent=flexible.latent_for(lower[wide], upper[wide], is_bounded))
         axis = law.latent.axis
@@ -178,6 +181,7 @@ class Binned(HiddenFamily):
         count_non_answers(spec.response)
         for sentence in spec.response.left_out:
             warn(sentence)
+        warn_of_uneven_zeros(spec.response, spec.design)
         warn_if_unidentified(spec.response, list(spec.design.fixed))
 
     def __str__(self) -> str:

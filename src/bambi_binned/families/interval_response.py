@@ -167,7 +167,7 @@ def _read_limits(
 ) -> dict[str, np.ndarray]:
     """`seen_above=` and `seen_below=`, once it is clear that each answer could have been seen."""
     names = [name for name in ("seen_above", "seen_below") if name in call.options]
-    limits = {name: numbers(call.options[name]) for name in names}
+    limits: dict[str, np.ndarray] = {name: numbers(call.options[name]) for name in names}
     if not limits:
         return limits
     if law.has_zero:

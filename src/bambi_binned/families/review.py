@@ -1,9 +1,13 @@
 """What a user should hear about their answers before fitting."""
 
 import numpy as np
+from scipy.special import chdtrc
 
+from bambi_binned.spec.design import Design, Term
 from bambi_binned.spec.messages import log, warn
 from bambi_binned.spec.response import Response
+
+_CHANCE = 0.001
 
 
 def count_non_answers(response: Response) -> None:
@@ -22,6 +26,42 @@ def count_non_answers(response: Response) -> None:
         "answered and have the same predictors. If the question does not apply to them, mark the "
         "label 'not applicable' in the overrides of bb.Bins, which leaves them out."
     )
+
+
+def warn_of_uneven_zeros(response: Response, design: Design) -> None:
+    """The main formula does not reach the point mass, which is easy to overlook."""
+    terms = [term for term in design.terms if term.kind in ("common", "group")]
+    if not response.law.has_zero or any(term.parameter == "zero" for term in terms):
+        return
+    answers = response.answers.take(response.answers.answered)
+    is_zero = response.law.is_zero(answers.lower, answers.upper)
+    people = np.bincount(design.pattern[answers.row], answers.mass, design.patterns)
+    zeros = np.bincount(design.pattern[answers.row], answers.mass * is_zero, design.patterns)
+    share = zeros.sum() / people.sum()
+    if not 0 < share < 1:
+        return
+    excess = (zeros - share * people) / np.sqrt(share * (1 - share))
+    for term in terms:
+        if term.parameter == "mu" and _score_test(term, people, excess) < _CHANCE:
+            written = f"({term.source})" if term.kind == "group" else term.source
+            warn(
+                f"The share with exactly zero differs by {term.source}, but the model gives "
+                "everyone the same share: its coefficients describe only the others. Add a "
+                f'formula for it, as in bmb.Formula(..., "zero ~ {written}").'
+            )
+            return
+
+
+def _score_test(term: Term, people: np.ndarray, excess: np.ndarray) -> float:
+    """The p-value for a term's effect on residuals with a variance of 1 for each person."""
+    if term.level is not None:
+        sizes = np.bincount(term.level, people)
+        squares = np.bincount(term.level, excess)[sizes > 0] ** 2 / sizes[sizes > 0]
+        return float(chdtrc(len(squares) - 1, squares.sum()))
+    x = term.x - np.average(term.x, axis=0, weights=people)
+    score = x.T @ excess
+    slopes, _, rank, _ = np.linalg.lstsq(x.T @ (x * people[:, None]), score)
+    return float(chdtrc(rank, score @ slopes))
 
 
 def warn_if_unidentified(response: Response, fixed: list[str]) -> None:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.spec.columns import frequencies, numbers, refuse_rows
-from bambi_binned.spec.messages import some_rows, warn
+from bambi_binned.spec.messages import log, some_rows, warn
 from bambi_binned.spec.response import Call, Options
 
 _LEAST_SUBTOTAL = 5
@@ -232,6 +232,10 @@ def _people_behind_shares(table: Table) -> np.ndarray:
         share = 1 / max(cells.mean(), 2)
         respondents = 12 * share * (1 - share) * (whole / table.step) ** 2
         size = np.minimum(10 ** np.round(np.log10(max(respondents, 100))), _MOST_RESPONDENTS)
+        log.info(
+            f"The shares in {column.name!r} are taken for the population's, good to their printed "
+            "digits. If they come from a sample, give its size with size=."
+        )
     return (table.amount / whole * size).round()
 
 
