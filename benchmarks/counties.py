@@ -69,7 +69,7 @@ def score(tables: dict, truth: pd.DataFrame) -> list[dict]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--latent", default="dagum")
+    parser.add_argument("--latent", default="flexible")
     parser.add_argument("--every", type=int, default=1, help="use only every n-th county")
     arguments = parser.parse_args()
     paths = reference_data("county_bins.csv"), reference_data("county_true.csv")
