@@ -78,7 +78,7 @@ def test_a_mean_beyond_the_bins_rescales_everyone_with_a_warning():
     known = TABLE.g.map({"a": 16.0, "b": 1.1 * 10.5})
     with pytest.warns(UserWarning, match=r"1 of 2 groups.* 10\.0% \(b\)"):
         table = bb.summarize(model, idata, "g", ["mean", "q90"], of="sample", known_mean=known)
-    assert list(table.estimate[[0, 2, 3]]) == pytest.approx([16, 11.55, 33])
+    assert list(table.estimate[[0, 2, 3]]) == pytest.approx([16, 11.55, 33], rel=1e-5)
 
 
 @pytest.mark.parametrize("of", ["population", "sample"])

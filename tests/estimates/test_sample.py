@@ -28,10 +28,12 @@ def gini(values):
 def test_the_spread_is_that_of_imputed_values(size, jitter):
     family = bb.Binned(latent="lognormal")
     model = bmb.Model("interval(lower, upper) ~ x", survey(size, jitter), family=family)
-    idata = fit_at(model, 1000, 0.02, Intercept=1.5, x=1.0, sigma=0.9)
-    imputed = bb.impute(model, idata, 2000, random_seed=1)
+    idata = fit_at(model, 4000, 0.02, Intercept=1.5, x=1.0, sigma=0.9)
+    imputed = bb.impute(model, idata, 8000, random_seed=1)
     slow = {"median": imputed.median(), "mean": imputed.mean(), "gini": gini(imputed)}
-    table = bb.summarize(model, idata, stats=list(slow), of="sample").set_index("statistic")
+    table = bb.summarize(model, idata, stats=list(slow), of="sample", draws=8000).set_index(
+        "statistic"
+    )
     for name, draws in slow.items():
         expected = draws.quantile([0.5, 0.05, 0.95]).to_numpy()
         found = table.loc[name, ["estimate", "lower", "upper"]].to_numpy(float)

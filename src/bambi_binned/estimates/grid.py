@@ -16,7 +16,7 @@ MOST_EDGES = 300
 
 _SEGMENTS_PER_SD = 12
 _WIDEST_LOG_SEGMENT = 0.05
-_INNER_SEGMENTS = 160
+_INNER_SEGMENTS = 100
 """At least about this many lie between the outer edges, and at most three times as many."""
 _TAIL_GROWTH = 0.1
 _WIDEST_LOG_TAIL_SEGMENT = 0.25

@@ -8,25 +8,25 @@ each tail. The constants were chosen on real populations (benchmarks/populations
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import erfcx, ndtr
+from scipy.special import ndtr
 
 from bambi_binned.latent.learned_axis import LearnedAxis, stretch_of
 
-_RIPPLE = 0.17
-"""The sd of the mean log slope over one standard deviation of the quantity, at least."""
-_RIPPLE_PER_ROUGHNESS = 0.2
-"""How it grows with the changes of slope that the answers show from bin to bin."""
+_RIPPLE = 0.2
+"""The sd of the mean log slope over one standard deviation of the quantity, in a typical one."""
+_RIPPLE_EVIDENCE = 5
+"""That guess counts as much as this many of the bins' own departures from a smooth curve."""
 _NARROWEST_BIN = 0.15
 """In standard deviations. A narrower bin is no rougher inside than one this wide."""
 _MOST_BINS = 9
 _HARMONICS = 2
 
-_TOP_SD = 0.33
+_TOP_SD = 0.35
 """Of the log slope beyond the last knot, around that of the last bin."""
 _TOP_SKEW = 0.6
 """A tail is more often cut short, by a ceiling or a top code, than it is drawn out."""
-_BOTTOM_SD = 0.52
-_BOTTOM_MEAN = -0.3
+_BOTTOM_SD = 0.58
+_BOTTOM_MEAN = -0.35
 """On a log axis, since positive quantities come nearer to zero than a lognormal does."""
 
 _USUAL_LOG_EXCESS = 0.46
@@ -82,7 +82,7 @@ class InterpolatedAxis:
             half = rng.standard_normal(((len(log_slopes) + 1) // 2, 1, *shape))
             return np.concatenate([half, -half], axis=1).reshape(-1, *shape)[: len(log_slopes)]
 
-        roughness = np.hypot(_RIPPLE, _RIPPLE_PER_ROUGHNESS * np.diff(log_slopes).std(axis=1))
+        roughness = _roughness(widths / sd, log_slopes)
         variance = 2 / np.maximum(widths / sd, _NARROWEST_BIN)
         # Answers with bounds inside a stretch leave less of it to the prior.
         bins = np.diff(np.searchsorted(edges, knots))
@@ -144,14 +144,22 @@ class InterpolatedAxis:
         A normal's tail thins with its distance from `mu`, and real tails vary less than that. So
         the mean log excess over the last knot is shrunk towards the usual one.
         """
-        z = (self.heights[:, -1:] - mu) / sigma
-        hazard = np.sqrt(2 / np.pi) / erfcx(z / np.sqrt(2))
-        excess = sigma * np.maximum(hazard - z, 1e-6) / self.slopes[:, -1:]
-        is_skewed = 1 / (1 + (_NARROW_LOG_EXCESS / excess) ** 4)
+        z = np.maximum((self.heights[:, -1:] - mu) / sigma, 0.0)
+        # Within 4% of a normal's mean excess over z, and far quicker.
+        excess = sigma / self.slopes[:, -1:] * 2 / (z + np.sqrt(z * z + 2 * np.pi))
+        is_skewed = 1 / (1 + np.square(np.square(_NARROW_LOG_EXCESS / excess)))
         # Where half of a row's people lie above the last knot, they are no tail.
-        is_tail = np.maximum(2 * ndtr(z) - 1, 0.0)
+        is_tail = np.tanh(0.85 * z)
         power = self.shrinkage[:, None] * is_skewed * is_tail
-        return sigma * (_USUAL_LOG_EXCESS / excess) ** power
+        return sigma * np.exp(power * np.log(_USUAL_LOG_EXCESS / excess))
+
+
+def _roughness(widths: np.ndarray, log_slopes: np.ndarray) -> np.ndarray:
+    """The size of each draw's ripples, from how far each log slope is from its neighbours' mean."""
+    departures = np.diff(log_slopes, 2) / 2
+    variance = 1 / widths[1:-1] + (1 / widths[:-2] + 1 / widths[2:]) / 4
+    squares = _RIPPLE_EVIDENCE * _RIPPLE**2 + (departures**2 / variance).sum(axis=1)
+    return np.sqrt(squares / (_RIPPLE_EVIDENCE + len(variance)))
 
 
 def _slopes_at_knots(widths: np.ndarray, slopes: np.ndarray) -> np.ndarray:

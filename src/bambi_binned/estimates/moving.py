@@ -1,73 +1,126 @@
-"""Moving values within their bins until they have a given mean."""
+"""Moving values within their bins until they have a given mean.
 
-from dataclasses import dataclass
+Each bin is mapped onto itself by an increasing function, which a positive amount lifts. In a closed
+bin the amount is added to the log odds of a value's place, from 0 to 1. An open bin is stretched
+from its edge by exp(amount), on the log scale where the family has one.
+"""
+
+import math
+from dataclasses import replace
 
 import numpy as np
 
 from bambi_binned.estimates.distribution import weighted_sum
 from bambi_binned.estimates.histogram import Histogram
 from bambi_binned.estimates.roots import solve
+from bambi_binned.latent.elementary import exp, log
+from bambi_binned.native import RealMatrix, Reals, Record, entry, inline
 
-_MARGIN = 1e-9
-"""Values that crowd towards an edge stay inside their bin by this part of it."""
-_MOST_LOG_POWER = 25.0
-_MOST_LOG_STRETCH = np.log(20.0)
+_MOST_LOG_FACTOR = 15.0
+"""Values that crowd towards an edge stay inside their bin."""
+_MOST_STRETCH = 20.0
 _MOST_LOG_EXCESS = 100.0
 """Keeps the square of a stretched value within a float."""
 
 
-@dataclass(frozen=True)
-class Movement:
-    """An increasing map of each bin onto itself. A positive `amount` moves its values up.
+class Movement(Record):
+    """Arrays are [distribution, segment], and `amount` has a value for each distribution.
 
-    A closed bin's values keep their order as their place in it, from 0 to 1, is raised to a power.
-    An open bin is stretched from its edge, on the log scale if `is_log`.
+    Attributes:
+        lower: The lower bound of each value's bin.
+        rate: The part of `amount` by which each value moves.
+        slope: The derivative of `moved` in `amount`.
     """
 
-    lower: np.ndarray
-    upper: np.ndarray
+    values: RealMatrix
+    lower: RealMatrix
+    upper: RealMatrix
+    rate: RealMatrix
     is_log: bool
+    amount: Reals
+    moved: RealMatrix
+    slope: RealMatrix
 
-    def __call__(self, values: np.ndarray, amount: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The moved values, and their derivative in `amount`."""
-        width = self.upper - self.lower
-        is_closed = np.isfinite(width) & (width > 0)
-        power = np.exp(-np.clip(amount, -_MOST_LOG_POWER, _MOST_LOG_POWER))
-        log_place = np.log(np.clip((values - self.lower) / width, 1e-300, 1.0)) * power
-        height = width * np.clip(np.exp(log_place), _MARGIN, 1 - _MARGIN)
-        moved = np.where(is_closed, self.lower + height, values)
-        slope = np.where(is_closed, -height * log_place, 0.0)
 
-        edge = np.where(np.isinf(self.upper), self.lower, self.upper)
-        is_open = np.isinf(width) & np.isfinite(edge) & ((edge > 0) | (not self.is_log))
-        if not is_open.any():
-            return moved, slope
-        outwards = np.where(np.isinf(self.upper), amount, -amount)
-        stretch = np.exp(np.clip(outwards, np.log(_MARGIN), _MOST_LOG_STRETCH))
-        if self.is_log:
-            excess = np.minimum(np.log(values / edge) * stretch, _MOST_LOG_EXCESS)
-            stretched = edge * np.exp(excess)
-            excess *= stretched
-        else:
-            excess = (values - edge) * stretch
-            stretched = edge + excess
-        return np.where(is_open, stretched, moved), np.where(is_open, np.abs(excess), slope)
+@entry
+def move(job: Movement) -> None:
+    is_log = job.is_log
+    for row in range(len(job.amount)):
+        values = job.values[row]
+        lower = job.lower[row]
+        upper = job.upper[row]
+        rate = job.rate[row]
+        moved = job.moved[row]
+        slope = job.slope[row]
+        amount = job.amount[row]
+        for i in range(len(values)):
+            factor = exp(min(max(rate[i] * amount, -_MOST_LOG_FACTOR), _MOST_LOG_FACTOR))
+            moved[i], by_amount = _moved(values[i], lower[i], upper[i], factor, is_log)
+            slope[i] = rate[i] * by_amount
+
+
+@inline
+def _moved(
+    value: float, lower: float, upper: float, factor: float, is_log: bool
+) -> tuple[float, float]:
+    """The new value, and its derivative in the log of `factor`."""
+    above = (value - lower) * factor
+    place = above / (above + (upper - value))
+    in_closed = lower + (upper - lower) * place
+    closed_slope = (upper - lower) * place * (1 - place)
+
+    is_top = upper == math.inf
+    edge = lower if is_top else upper
+    stretch = min(factor if is_top else 1 / factor, _MOST_STRETCH)
+    excess = (
+        min(log(value / edge) * stretch, _MOST_LOG_EXCESS) if is_log else (value - edge) * stretch
+    )
+    in_open = edge * exp(excess) if is_log else edge + excess
+    open_slope = excess * in_open if is_log else abs(excess)
+
+    is_closed = (lower < upper) & (upper - lower < math.inf)
+    is_open = (upper - lower == math.inf) & (abs(edge) < math.inf) & ((edge > 0) | (not is_log))
+    moved = in_closed if is_closed else in_open if is_open else value
+    return moved, closed_slope if is_closed else open_slope if is_open else 0.0
 
 
 def moved_to_mean(
-    histogram: Histogram, movement: Movement, rate: np.ndarray, mean: np.ndarray
+    histogram: Histogram, rate: np.ndarray, mean: np.ndarray, is_log: bool
 ) -> Histogram:
     """Move each segment by its `rate` times the amount that comes nearest to mean[draw, group]."""
-    size = weighted_sum(histogram.mass, np.abs(histogram.centre)) + np.finfo(float).tiny
-    target = np.broadcast_to(mean, size.shape)
+    shape = histogram.mass.shape
+
+    def flat(values: np.ndarray) -> np.ndarray:
+        return np.array(np.broadcast_to(values, shape), order="C").reshape(-1, shape[-1])
+
+    mass = flat(histogram.mass)
+    job = Movement(
+        values=flat(histogram.centre),
+        lower=flat(histogram.bin_lower),
+        upper=flat(histogram.bin_upper),
+        rate=flat(rate),
+        is_log=is_log,
+        amount=np.zeros(len(mass)),
+        moved=np.empty(mass.shape),
+        slope=np.empty(mass.shape),
+    )
+    size = weighted_sum(mass, np.abs(job.values)) + np.finfo(float).tiny
+    target = np.broadcast_to(mean, shape[:-1]).ravel()
 
     def excess(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         # Rates differ by many orders of magnitude, and a stretched tail's mean grows as fast.
-        values, slopes = movement(histogram.centre, rate * np.sinh(x)[..., None])
-        gap = (weighted_sum(histogram.mass, values) - target) / size
-        slope = weighted_sum(histogram.mass, slopes * rate) * np.cosh(x) / size
+        job.amount[:] = np.sinh(x)
+        move(job)
+        gap = (weighted_sum(mass, job.moved) - target) / size
+        slope = weighted_sum(mass, job.slope) * np.cosh(x) / size
         return np.arcsinh(gap), slope / np.hypot(1.0, gap)
 
-    far = np.full(size.shape, 30.0)
-    amount = rate * np.sinh(solve(excess, np.zeros(size.shape), -far, far))[..., None]
-    return histogram.transformed(lambda values: movement(values, amount)[0])
+    far = np.full(len(mass), 30.0)
+    job.amount[:] = np.sinh(solve(excess, np.zeros(len(mass)), -far, far))
+
+    def moved(values: np.ndarray) -> np.ndarray:
+        own = replace(job, values=flat(values), moved=np.empty(mass.shape))
+        move(own)
+        return own.moved.reshape(shape)
+
+    return histogram.transformed(moved)

@@ -14,7 +14,7 @@ from bambi_binned.estimates.distribution import weighted_sum
 from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.estimates.groups import group_names
 from bambi_binned.estimates.histogram import Histogram
-from bambi_binned.estimates.moving import Movement, moved_to_mean
+from bambi_binned.estimates.moving import moved_to_mean
 from bambi_binned.estimates.respondents import RowValues, outer_bounds, row_values
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.spec.columns import numbers, refuse_rows
@@ -83,7 +83,7 @@ class GroupMeans(PublishedMeans):
         is_top = (histogram.bin_lower >= top) & (histogram.bin_lower < histogram.bin_upper)
         lower = np.where(is_top, top, histogram.bin_lower)
         upper = np.where(is_top, ceiling, histogram.bin_upper)
-        movement = Movement(lower, upper, is_log=self.span is None)
+        histogram = replace(histogram, bin_lower=lower, bin_upper=upper)
 
         # A bin's gain is its share times the variance of its mean, over how fast that mean moves.
         top_share = weighted_sum(histogram.mass, is_top)
@@ -91,8 +91,8 @@ class GroupMeans(PublishedMeans):
         width = np.where(np.isfinite(upper - lower), upper - lower, self.span or 0.0)
         excess = np.where(excess > 0, excess, width.max())
         certainty = 1 + _TAIL_VARIANCE * self.people[groups] * top_share
-        rate = np.where(is_top, 1.0, width / (2.3 * excess * certainty)[..., None])
-        histogram = moved_to_mean(histogram, movement, rate, means)
+        rate = np.where(is_top, 1.0, width / (1.5 * excess * certainty)[..., None])
+        histogram = moved_to_mean(histogram, rate, means, is_log=self.span is None)
 
         nearest = histogram.mean()
         correction = means / nearest - 1 if self.span is None else (means - nearest) / self.span
@@ -188,9 +188,9 @@ class BinMeans(PublishedMeans):
             is_inside = is_inside[..., segments]
             mass = histogram.mass[..., segments] * is_inside
             values = {name: own[..., segments] for name, own in moved.items()}
-            part = replace(histogram, mass=mass, **values)
-            movement = Movement(np.array(lower), np.array(upper), is_log)
-            part = moved_to_mean(part, movement, np.ones(1), np.nan_to_num(means) * mass.sum(-1))
+            bounds = {"bin_lower": np.array(lower), "bin_upper": np.array(upper)}
+            part = replace(histogram, mass=mass, **values, **bounds)
+            part = moved_to_mean(part, np.ones(1), np.nan_to_num(means) * mass.sum(-1), is_log)
             for name, own in moved.items():
                 own[..., segments] = np.where(is_inside, getattr(part, name), values[name])
         return replace(histogram, **moved)

@@ -17,7 +17,7 @@ from bambi_binned.estimates.histogram import Histogram
 from bambi_binned.estimates.published_means import PublishedMeans
 from bambi_binned.estimates.statistics import Statistic
 from bambi_binned.estimates.tabulated import Tabulated
-from bambi_binned.estimates.tabulation import segment_probabilities
+from bambi_binned.estimates.tabulation import summed_probabilities
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.simulation import responsibilities
 from bambi_binned.spec.budgets import require_room
@@ -41,7 +41,8 @@ class TabulatedSample(Tabulated):
         return self.grid_work(segments.sum() / self.grid.segments + 2 * groups, statistics)
 
     def values_held(self, batch: Batch, statistics: list[Statistic]) -> int:
-        return max(len(batch.groups), batch.cells.size // 8) * self.grid.segments
+        # Each answer is a step of its own, so steps must be large to repay their overhead.
+        return max(len(batch.groups) * self.grid.segments, batch.cells.size) // 4
 
     def distributions(self, job: Job, by_component: bool) -> list[GroupDistribution]:
         cells = job.batch.cells
@@ -56,14 +57,14 @@ class TabulatedSample(Tabulated):
         bounds, kind = np.unique([answers.lower, answers.upper], axis=1, return_inverse=True)
         for number, (lower, upper) in enumerate(bounds.T):
             place = np.flatnonzero(kind == number)
-            groups, starts = np.unique(place // cells.shape[1], return_index=True)
+            groups, group = np.unique(place // cells.shape[1], return_inverse=True)
             own = cells.ravel()[place]
             if lower == upper:
                 point = np.searchsorted(self.grid.points, lower)
-                point_mass[:, groups, point] += np.add.reduceat(self.cells.mass[own], starts)
+                point_mass[:, groups, point] += np.bincount(group, self.cells.mass[own])
                 continue
             segments = slice(*self.grid.node_of(np.array([lower, upper])))
-            drawn, zero = self._draw(job, own, starts, segments, smooth[:, groups, segments])
+            drawn, zero = self._draw(job, own, group, segments, smooth[:, groups, segments])
             masses[:, groups, :, segments] += drawn
             point_mass[:, groups] += zero[..., None] * (self.grid.points == 0)
 
@@ -72,9 +73,9 @@ class TabulatedSample(Tabulated):
         return self.finished(job, mass, point_mass / total, masses if by_component else None)
 
     def _draw(
-        self, job: Job, cells: np.ndarray, starts: np.ndarray, segments: slice, smooth: np.ndarray
+        self, job: Job, cells: np.ndarray, group: np.ndarray, segments: slice, smooth: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Where the respondents of cells with one answer fall. Each group's begin at `starts`.
+        """Where the respondents of cells with one answer fall, by their `group`.
 
         Returns their mass as [draw, group, component, segment], and that at zero.
         """
@@ -84,15 +85,14 @@ class TabulatedSample(Tabulated):
         mass = self.cells.mass[cells]
         zero = mass * law.zero_share(eta) * (np.isinf(answers.lower) & np.isinf(answers.upper))
         cuts = self.grid.cuts[segments.start : segments.stop + 1]
-        expected = segment_probabilities(job.fitted, eta, job.draws, cuts)
-        expected *= (mass - zero)[..., None, None]
-        expected = np.add.reduceat(expected, starts, axis=1) * smooth[:, :, None]
-        flat = expected.reshape(*expected.shape[:2], -1)
-        odds = np.concatenate([flat, np.add.reduceat(zero, starts, axis=1)[..., None]], axis=-1)
+        expected = summed_probabilities(job.fitted, eta, mass - zero, group, job.draws, cuts)
+        expected *= smooth[:, :, None]
+        zero = np.add.reduceat(zero, np.flatnonzero(np.diff(group, prepend=-1)), axis=1)
+        odds = np.concatenate([expected.reshape(*zero.shape, -1), zero[..., None]], axis=-1)
 
         # With unequal weights, this many people of equal weight vary as much.
-        total = np.add.reduceat(mass, starts)
-        people = np.round(total**2 / np.add.reduceat(self.squares[cells], starts)).astype(np.int64)
+        total = np.bincount(group, mass)
+        people = np.round(total**2 / np.bincount(group, self.squares[cells])).astype(np.int64)
         # NumPy gives the last choice whatever rounding leaves, so that must not be the far tail.
         counts = job.rng.multinomial(people, (odds / odds.sum(axis=-1, keepdims=True))[..., ::-1])
         drawn = counts[..., ::-1] * (total / people)[:, None]

@@ -3,22 +3,81 @@
 import numpy as np
 
 from bambi_binned.estimates.fitted import Fitted
+from bambi_binned.estimates.interpolation import InterpolatedAxis
+from bambi_binned.estimates.normal_segments import NormalSegments, add_normals
+from bambi_binned.likelihood.law import Law
 
 _NODES_PER_SD = 3
+_AT_ONCE = 100_000
 
 
-def segment_probabilities(
-    fitted: Fitted, eta: np.ndarray, draws: slice, cuts: np.ndarray
+def summed_probabilities(
+    fitted: Fitted,
+    eta: np.ndarray,
+    weight: np.ndarray,
+    group: np.ndarray,
+    draws: slice,
+    cuts: np.ndarray,
 ) -> np.ndarray:
-    """As [draw, cell, component, segment], given a value between the first and the last cut.
+    """The weighted sum over each group's cells, as [draw, group, component, segment].
 
-    `eta` is [draw, cell, parameter], and `cuts` are rising positions on the family's axis.
+    Each cell's value is taken to lie between the first and the last of the `cuts`, which are rising
+    positions on the family's axis. `eta` is [draw, cell, parameter] and `weight` [draw, cell].
+    Cells come in the order of their `group`, which counts up from 0.
     """
-    shares, latent = fitted.spec.law.split(eta)
-    positions = cuts
+    law = fitted.spec.law
     if fitted.interpolated_axis is not None:
-        positions = _heights(fitted, latent.location[..., 0], latent.scale[..., 0], draws, cuts)
-    below, above, _ = latent.map(lambda x: x[..., None]).tails(positions)
+        axis = fitted.interpolated_axis.take(draws)
+        return _on_learned_axis(axis, eta, weight, group, cuts)[:, :, None]
+    total = np.zeros((len(eta), group[-1] + 1, law.components, len(cuts) - 1))
+    step = max(1, _AT_ONCE // total[:, 0].size)
+    for start in range(0, len(group), step):
+        some = slice(start, start + step)
+        groups, starts = np.unique(group[some], return_index=True)
+        probability = _probabilities(law, eta[:, some], cuts) * weight[:, some, None, None]
+        total[:, groups] += np.add.reduceat(probability, starts, axis=1)
+    return total
+
+
+def mixed_probabilities(
+    fitted: Fitted, eta: np.ndarray, weight: np.ndarray, draws: slice, cuts: np.ndarray
+) -> np.ndarray:
+    """The same for eta[draw, group, cell, parameter] and weight[draw, group, cell]."""
+    if fitted.spec.law.knots:
+        eta, weight = with_fewer_cells(eta, weight)
+    count, groups, cells = weight.shape
+    eta = eta.reshape(count, groups * cells, -1)
+    group = np.arange(groups).repeat(cells)
+    return summed_probabilities(fitted, eta, weight.reshape(count, -1), group, draws, cuts)
+
+
+def _on_learned_axis(
+    axis: InterpolatedAxis, eta: np.ndarray, weight: np.ndarray, group: np.ndarray, cuts: np.ndarray
+) -> np.ndarray:
+    mu = np.ascontiguousarray(eta[..., 0])
+    sigma = np.exp(eta[..., 1])
+    cuts_the_top = np.count_nonzero(cuts > axis.knots[-1]) > 1
+    job = NormalSegments(
+        mu=mu,
+        sigma=np.ascontiguousarray(sigma),
+        top_sigma=np.ascontiguousarray(axis.top_scale(mu, sigma) if cuts_the_top else sigma),
+        weight=np.array(weight, order="C"),
+        heights=np.ascontiguousarray(axis.forward(cuts)),
+        top=axis.heights[:, -1].copy(),
+        group=group,
+        total=np.zeros((len(eta), group[-1] + 1, len(cuts) - 1)),
+        z=np.empty(len(cuts)),
+        tail=np.empty(len(cuts)),
+        probability=np.empty(len(cuts) - 1),
+    )
+    add_normals(job)
+    return job.total
+
+
+def _probabilities(law: Law, eta: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+    """Those of each cell under a named family, as [draw, cell, component, segment]."""
+    shares, latent = law.split(eta)
+    below, above, _ = latent.map(lambda x: x[..., None]).tails(cuts)
     # A difference keeps its digits on the side with the smaller tail.
     probability = below[..., 1:] - below[..., :-1]
     np.subtract(above[..., :-1], above[..., 1:], out=probability, where=below[..., :-1] > 0.5)
@@ -34,22 +93,6 @@ def segment_probabilities(
         total[is_remote] = 1.0
     probability /= total[..., None, None]
     return probability
-
-
-def _heights(
-    fitted: Fitted, mu: np.ndarray, sigma: np.ndarray, draws: slice, cuts: np.ndarray
-) -> np.ndarray:
-    """Where the cuts lie under each cell's normal, as [draw, cell, 1, cut]."""
-    assert fitted.interpolated_axis is not None
-    axis = fitted.interpolated_axis.take(draws)
-    heights = axis.forward(cuts)[:, None]
-    top = np.searchsorted(cuts, axis.knots[-1], side="right")
-    if top < len(cuts) - 1:
-        last = axis.heights[:, -1, None, None]
-        factor = sigma / axis.top_scale(mu, sigma)
-        heights = heights.repeat(mu.shape[1], axis=1)
-        heights[..., top:] = last + (heights[..., top:] - last) * factor[..., None]
-    return heights[:, :, None]
 
 
 def with_fewer_cells(eta: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -80,20 +123,3 @@ def with_fewer_cells(eta: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, n
     variance = np.exp(2 * log_sigma) - added / weight.sum(axis=-1, keepdims=True)
     fewer[..., 1] = np.log(variance) / 2
     return fewer, shared.reshape(fewer.shape[:-1])
-
-
-def mixed_probabilities(
-    fitted: Fitted, eta: np.ndarray, weight: np.ndarray, draws: slice, cuts: np.ndarray
-) -> np.ndarray:
-    """Each group's weighted sum over its cells, as [draw, group, component, segment]."""
-    if fitted.interpolated_axis is not None:
-        eta, weight = with_fewer_cells(eta, weight)
-    count, groups, cells = weight.shape
-    total = np.zeros((count, groups, 1, fitted.spec.law.components * (len(cuts) - 1)))
-    step = max(1, 200_000 // total.size)
-    for start in range(0, cells, step):
-        some = slice(start, start + step)
-        own = eta[:, :, some].reshape(count, -1, eta.shape[-1])
-        probability = segment_probabilities(fitted, own, draws, cuts)
-        total += weight[:, :, None, some] @ probability.reshape(count, groups, -1, total.shape[-1])
-    return total.reshape(count, groups, -1, len(cuts) - 1)

@@ -12,6 +12,7 @@ from bambi_binned.latent.record import Latent
 from bambi_binned.latent.shape import Shape, ShapeParameters
 from bambi_binned.latent.special import LOG_ROOT_TWO_PI
 from bambi_binned.latent.values import LogDensity, Tail, split_factor
+from bambi_binned.native import inline
 
 _PIVOT = 5.0
 
@@ -31,11 +32,16 @@ def _mills_series() -> tuple[float, ...]:
 _MILLS_SERIES = _mills_series()
 
 
+@inline
+def mills_ratio(x: float) -> float:
+    """The upper tail over the density, for x >= 0."""
+    inverse = 1 / (x + _PIVOT)
+    return inverse * polynomial(_MILLS_SERIES, (x - _PIVOT) * inverse)
+
+
 def tail(z: float, constants: ShapeParameters) -> Tail:
     log_factor, density = split_factor(-0.5 * z * z - LOG_ROOT_TWO_PI)
-    inverse = 1 / (abs(z) + _PIVOT)
-    ratio = inverse * polynomial(_MILLS_SERIES, (abs(z) - _PIVOT) * inverse)
-    return Tail(math.copysign(1.0, z), density * ratio, density, 0.0, 0.0, log_factor)
+    return Tail(math.copysign(1.0, z), density * mills_ratio(abs(z)), density, 0.0, 0.0, log_factor)
 
 
 def density(z: float, constants: ShapeParameters) -> LogDensity:
