@@ -179,6 +179,8 @@ def test_a_series_is_matched_by_its_index():
     formula = "binned(bin, count=n) ~ 1"
     model = bmb.Model(formula, data, family=family, extra_namespace={"n": pd.Series(COUNTS)})
     assert people(model) == COUNTS[::-1]
+    model = bmb.Model(formula, data[:3], family=family, extra_namespace={"n": pd.Series(COUNTS)})
+    assert people(model) == COUNTS[::-1][:3]
     with pytest.raises(ValueError, match="index of the Series"):
         bmb.Model(formula, data, family=family, extra_namespace={"n": pd.Series(COUNTS, RENTS)})
 

@@ -52,7 +52,9 @@ def _stands_for_a_column(value: Any, rows: int) -> bool:
     """A stray `n = 2000` must not replace a misspelt column of the response. `inf` is meant."""
     if isinstance(value, float):
         return math.isinf(value)
-    return isinstance(value, np.ndarray | pd.Series | pd.Categorical | list) and len(value) == rows
+    if isinstance(value, pd.Series):  # matched by its index, so it may have more rows
+        return len(value) >= rows
+    return isinstance(value, np.ndarray | pd.Categorical | list) and len(value) == rows
 
 
 def review_predictors(terms: Iterable[Any], data: pd.DataFrame) -> None:
