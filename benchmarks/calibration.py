@@ -37,8 +37,8 @@ def two_samples(latent):
     return bmb.Model("binned(bin, count=n) ~ arm", data, family=bb.Binned(scale, latent))
 
 
-def hierarchical():
-    family = bb.Binned(cases.TASK_TIME.labels)
+def hierarchical(latent="lognormal"):
+    family = bb.Binned(cases.TASK_TIME.labels, latent)
     return bmb.Model("bin ~ task_type + (1|team)", cases.survey(240, 8), family=family)
 
 
@@ -62,7 +62,9 @@ def five_bins(counts=(11, 45, 27, 8, 9)):
         "sigma": bmb.Prior("HalfCauchy", beta=5),
     }
     data = pd.DataFrame({"bin": scale.labels, "n": counts})
-    return bmb.Model("binned(bin, count=n) ~ 1", data, family=bb.Binned(scale), priors=priors)
+    return bmb.Model(
+        "binned(bin, count=n) ~ 1", data, family=bb.Binned(scale, "lognormal"), priors=priors
+    )
 
 
 CASES = {
@@ -80,6 +82,7 @@ CASES = {
     "mixture": mixture,
     "totals": partial(cross_tab, "poisson", "suppressed(n, total=total, within=a) ~ a + b"),
     "interaction": partial(cross_tab, "poisson", "suppressed(n) ~ a * b"),
+    "flexible": partial(hierarchical, "flexible"),
 }
 
 

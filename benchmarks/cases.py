@@ -97,6 +97,7 @@ def survey(
         {
             "bin": TASK_TIME.answer(minutes),
             "minutes": minutes,
+            "mu": mu,
             "task_type": pd.Categorical.from_codes(task, list(TASK_EFFECTS)),
             "team": _named("team", team),
             "department": _named("department", department),

@@ -70,7 +70,7 @@ MEDIAN = 30_000
 def three_bins(rng: np.random.Generator, respondents: int, sigma: float) -> bmb.Model:
     edges = [0, 50_000, 60_000, np.inf]
     data = pd.DataFrame({"bin": pd.cut(rng.lognormal(np.log(MEDIAN), sigma, respondents), edges)})
-    return bmb.Model("bin ~ 1", data, family=bb.Binned(edges))
+    return bmb.Model("bin ~ 1", data, family=bb.Binned(edges, "lognormal"))
 
 
 def weighted(rng: np.random.Generator, respondents: int, sigma: float, informative: bool):
@@ -81,7 +81,7 @@ def weighted(rng: np.random.Generator, respondents: int, sigma: float, informati
     weight = 1 / chance[asked] if informative else rng.lognormal(0, 1, respondents)
     edges = [0, 10_000, 20_000, 35_000, 50_000, 75_000, 150_000, np.inf]
     data = pd.DataFrame({"bin": pd.cut(income[asked], edges), "w": 1000 * weight})
-    return bmb.Model("binned(bin, weight=w) ~ 1", data, family=bb.Binned(edges))
+    return bmb.Model("binned(bin, weight=w) ~ 1", data, family=bb.Binned(edges, "lognormal"))
 
 
 STUDIES = {

@@ -53,7 +53,8 @@ def whole_process(name: str, seed: int) -> tuple[float, float]:
 
 def _model(case: Case) -> bmb.Model:
     family = bb.BinnedMixture if case.mixture else bb.Binned
-    return bmb.Model(f"bin ~ {case.terms}", case.simulate(), family=family(case.scale.labels))
+    lognormal = family(case.scale.labels, "lognormal")
+    return bmb.Model(f"bin ~ {case.terms}", case.simulate(), family=lognormal)
 
 
 def _fit(model: bmb.Model, seed: int) -> xr.DataTree:

@@ -59,7 +59,9 @@ def test_tables_give_a_row_for_each_person_or_cell():
 
 def test_zeros_stay_zero_and_non_answers_are_zero_at_their_rate():
     bins = bb.Bins(["None", "0-3", "3-10", "10+", "Refused"], overrides={"None": (0, 0)})
-    model = bmb.Model("bin ~ 1", pd.DataFrame({"bin": bins.labels}), family=bb.Binned(bins))
+    model = bmb.Model(
+        "bin ~ 1", pd.DataFrame({"bin": bins.labels}), family=bb.Binned(bins, "lognormal")
+    )
     values = bb.impute(
         model, fit_at(model, Intercept=1.0, sigma=1.0, zero=0.3), 4000, random_seed=1
     )

@@ -33,7 +33,7 @@ NEW = pd.DataFrame({"g": ["a", "b"], "n": [9, 1], "p": [0.5, 0.25]}, index=[7, 7
     ],
 )
 def test_rows_without_answers_keep_their_counts_and_weights(response, columns, weights):
-    family = bb.Binned(SCALE if response.startswith("binned") else None)
+    family = bb.Binned(SCALE if response.startswith("binned") else None, "lognormal")
     model = bmb.Model(f"{response} ~ 0 + g", TABLE, family=family)
     idata = bb.fit(model, chains=2, random_seed=1, progressbar=False)
     mu, sigma = (idata["posterior"][name].to_numpy() for name in ("g", "sigma"))

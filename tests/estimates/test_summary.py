@@ -105,7 +105,7 @@ def test_poststratification_weights_the_rows():
 def test_each_unseen_group_gets_its_own_draw(prior):
     scale = bmb.Prior("HalfNormal", sigma=1)
     priors = prior and {"1|team": bmb.Prior(prior, nu=3, mu=0, sigma=scale)}
-    family = bb.Binned([*SCALE, "Don't know"])
+    family = bb.Binned([*SCALE, "Don't know"], "lognormal")
     model = bmb.Model(
         "bin ~ task + (1|team)", survey(), family=family, priors=priors, noncentered=False
     )
@@ -241,7 +241,7 @@ def test_observed_shares(fit):
 def test_each_wave_is_observed_on_its_own_scale():
     rows = [("a", 0, 2), ("a", 2, 4), ("a", 4, np.inf), ("b", 0, 3), ("b", 3, np.inf), ("c", 7, 7)]
     data = pd.DataFrame(rows, columns=["wave", "lo", "hi"])
-    model = bmb.Model("interval(lo, hi) ~ 1", data, family=bb.Binned())
+    model = bmb.Model("interval(lo, hi) ~ 1", data, family=bb.Binned(latent="lognormal"))
     expected = [[0, 2, 1 / 3, 1 / 3], [0, 4, 2 / 3, 2 / 3], [1, 3, 1 / 2, 1 / 2]]
     np.testing.assert_allclose(observed_cdf(read_spec(model), "wave").reset_index(), expected)
     assert observed_histogram(read_spec(model), "wave").left.tolist() == [0, 2, 4, 0, 3]
@@ -249,7 +249,7 @@ def test_each_wave_is_observed_on_its_own_scale():
 
 def test_observed_shares_of_ranges_that_overlap():
     data = pd.DataFrame({"lo": [0, 0, 2, 4], "hi": [2, 4, 4, np.inf]})
-    model = bmb.Model("interval(lo, hi) ~ 1", data, family=bb.Binned())
+    model = bmb.Model("interval(lo, hi) ~ 1", data, family=bb.Binned(latent="lognormal"))
     np.testing.assert_allclose(observed_cdf(read_spec(model)), [[2, 0.25, 0.5], [4, 0.75, 0.75]])
     np.testing.assert_allclose(observed_histogram(read_spec(model)).share, [0.375, 0.375, 0.25])
 
@@ -280,7 +280,7 @@ def test_a_saved_fit_works_in_a_new_process_and_only_with_its_own_model(fit, tmp
     labels = [*SCALE, "Don't know"]
     others = [
         fitted(survey(299))[0],
-        bmb.Model("bin ~ task", survey(), family=bb.Binned(labels)),
+        bmb.Model("bin ~ task", survey(), family=bb.Binned(labels, "lognormal")),
         bmb.Model("bin ~ task + (1|team)", survey(), family=bb.Binned(labels, "weibull")),
     ]
     for other in others:

@@ -14,10 +14,10 @@ from bambi_binned.estimates.intervals import COLUMNS, median_and_interval
 from bambi_binned.estimates.statistics import Statistic
 from bambi_binned.estimates.target import Target
 from bambi_binned.spec import Spec
+from bambi_binned.spec.budgets import blocks
 from bambi_binned.spec.messages import warn
 
 MOST_PAIRS = 500_000
-_AT_ONCE = 200_000
 
 
 def contrast(
@@ -44,8 +44,7 @@ def contrast(
             f"The {statistic.name} is negative in some draws, so its ratios are hard to read. "
             'Consider kind="difference".'
         )
-    step = max(1, _AT_ONCE // values.shape[1])
-    runs = (slice(start, start + step) for start in range(0, len(first), step))
+    runs = blocks(len(first), values.shape[1])
     numbers = np.hstack(
         [_compare(values[first[r]], values[second[r]], kind, ci_prob) for r in runs]
     )

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -28,6 +29,8 @@ class Description(ABC):
     """A way from the draws of a fit to the distributions of the groups of `cells`."""
 
     cells: Cells
+    most_draws: ClassVar[float] = np.inf
+    """More would not be worth their time, however little work each is."""
 
     @abstractmethod
     def work(self, statistics: list[Statistic]) -> float:

@@ -87,7 +87,8 @@ class Estimand:
 
         describe = describe_sample if target.of == "sample" else describe_population
         description = describe(fitted, target, answers, group, groups, means)
-        fitted = fitted.within_budget(description.work(statistics), target.draws, share_of_draws)
+        work = description.work(statistics)
+        fitted = fitted.within_budget(work, target.draws, share_of_draws, description.most_draws)
         description = description.prepared(fitted, rng)
         if isinstance(description, CountPopulation) and any(x.is_total for x in statistics):
             description = replace(description, totals=true_totals(fitted, target, group, rng))

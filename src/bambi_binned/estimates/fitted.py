@@ -1,6 +1,5 @@
 """A model and its draws as plain arrays, for its own rows or for new ones."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from zlib import crc32
@@ -15,7 +14,7 @@ from bambi_binned.estimates.interpolation import InterpolatedAxis
 from bambi_binned.latent.learned_axis import LearnedAxis
 from bambi_binned.sampling.graph import distribution_of
 from bambi_binned.spec import Spec
-from bambi_binned.spec.budgets import require_room
+from bambi_binned.spec.budgets import blocks, require_room
 from bambi_binned.spec.design import Design, Term
 from bambi_binned.spec.posterior import term_draws
 from bambi_binned.spec.priors import Prior
@@ -134,19 +133,20 @@ class Fitted:
             numbers=self.numbers[flat],
         )
 
-    def within_budget(self, work: float, draws: int | None = None, share: float = 1.0) -> "Fitted":
+    def within_budget(
+        self, work: float, draws: int | None = None, share: float = 1.0, limit: float = np.inf
+    ) -> "Fitted":
         """At most `draws` draws, or else a `share` of what a second allows at this work each."""
         if draws is not None:
             whole_number(draws, "draws", 1)
             return self.thinned(draws)
         affordable = _BUDGET / max(work, 1)
-        most = max(affordable, min(_ENOUGH_DRAWS, 40 * affordable))
+        most = min(max(affordable, min(_ENOUGH_DRAWS, 40 * affordable)), limit)
         return self.thinned(max(_FEWEST_DRAWS, int(share * most)))
 
-    def chunks(self, width: int, values: int = 200_000) -> Iterator[slice]:
-        """Runs of draws, short enough that `width` values for each make a small array."""
-        step = max(1, values // max(1, width))
-        return (slice(start, start + step) for start in range(0, self.size, step))
+    def chunks(self, width: int) -> list[slice]:
+        """Runs of draws, short enough that `width` values for each make a working array."""
+        return blocks(self.size, width)
 
 
 def _new_effects(

@@ -9,8 +9,10 @@ from bambi_binned.likelihood.law import Law
 from bambi_binned.likelihood.merging import linked_entries, merge
 from bambi_binned.likelihood.simulation import choose, draw_between, positions
 from bambi_binned.likelihood.totals import draw_linked
+from bambi_binned.spec.budgets import blocks
 
-_AT_ONCE = 50_000
+_VALUES_FOR_A_DRAW = 5
+"""About how many working values it takes to draw one."""
 
 
 def draw_values(
@@ -23,11 +25,11 @@ def draw_values(
     is_free = (people.lower < people.upper) & (people.group < 0)
     for is_rounded in False, True:
         entries = np.flatnonzero(is_free & (np.isnan(people.rounded) != is_rounded))
-        for start in range(0, len(entries), _AT_ONCE):
-            some = entries[start : start + _AT_ONCE]
+        for block in blocks(len(entries), _VALUES_FOR_A_DRAW):
+            some = entries[block]
             patterns, place = np.unique(pattern[some], return_inverse=True)
             own = people.take(some)
-            for run in _runs(len(draws), len(some)):
+            for run in blocks(len(draws), _VALUES_FOR_A_DRAW * len(some)):
                 eta = fitted.eta(patterns, draws[run]).take(place, axis=1)
                 if is_rounded:
                     values[run, some] = _draw_rounded(fitted.spec.law, eta, own, rng)
@@ -39,11 +41,6 @@ def draw_values(
     if response.whole:
         values = np.where(values == 0, 0.0, np.clip(values.round(), *response.whole_range))
     return values
-
-
-def _runs(draws: int, width: int) -> list[slice]:
-    step = max(1, _AT_ONCE // width)
-    return [slice(start, start + step) for start in range(0, draws, step)]
 
 
 def _draw_in_range(
@@ -90,7 +87,7 @@ def _steps_to_totals(
     design = fitted.design
     merged = merge(fitted.spec.law, members, design.pattern, design.patterns)
     steps = np.empty((len(draws), len(members)))
-    for run in _runs(len(draws), 1 + (len(merged.cells) + design.patterns) // 40):
+    for run in blocks(len(draws), (len(merged.cells) + design.patterns) // 8):
         logp = merged.kernel.evaluate(fitted.eta(draws=draws[run])).logp
         steps[run] = np.hstack([draw_linked(group, logp, rng) for group in merged.groups])
     return steps

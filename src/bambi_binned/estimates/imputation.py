@@ -14,10 +14,9 @@ from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.likelihood.simulation import positions, responsibilities
 from bambi_binned.spec import Spec
-from bambi_binned.spec.budgets import require_room
+from bambi_binned.spec.budgets import block_length, require_room
 
 _WORK_PER_COMPONENT = 6
-_VALUES_AT_ONCE = 200_000
 
 
 def impute(
@@ -76,7 +75,7 @@ def membership(
     lower, upper = positions(law, answers.lower[first], answers.upper[first])
     width = len(first) * law.components
     fitted = fitted.within_budget(_WORK_PER_COMPONENT * width, draws)
-    step = max(1, _VALUES_AT_ONCE // (fitted.size * law.components))
+    step = block_length(fitted.size * law.components)
     blocks = []
     for cells in np.split(np.arange(len(first)), range(step, len(first), step)):
         shares, parts = law.split(fitted.eta(pattern[first[cells]]))

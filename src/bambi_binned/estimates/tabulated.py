@@ -1,6 +1,7 @@
 """Distributions that are worked out on a grid."""
 
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -28,6 +29,7 @@ class Tabulated(Description):
     means: PublishedMeans | None
     own_groups: tuple[np.ndarray, np.ndarray] | None
     departures: Departures | None = None
+    most_draws: ClassVar[float] = 1000
 
     def grid_work(self, cells: float, statistics: list[Statistic]) -> float:
         """The work of a draw, if this many cells are each evaluated on the whole grid."""

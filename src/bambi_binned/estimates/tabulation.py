@@ -6,9 +6,9 @@ from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.estimates.interpolation import InterpolatedAxis
 from bambi_binned.estimates.normal_segments import NormalSegments, add_normals
 from bambi_binned.likelihood.law import Law
+from bambi_binned.spec.budgets import blocks
 
 _NODES_PER_SD = 3
-_AT_ONCE = 100_000
 
 
 def summed_probabilities(
@@ -30,9 +30,7 @@ def summed_probabilities(
         axis = fitted.interpolated_axis.take(draws)
         return _on_learned_axis(axis, eta, weight, group, cuts)[:, :, None]
     total = np.zeros((len(eta), group[-1] + 1, law.components, len(cuts) - 1))
-    step = max(1, _AT_ONCE // total[:, 0].size)
-    for start in range(0, len(group), step):
-        some = slice(start, start + step)
+    for some in blocks(len(group), total[:, 0].size):
         groups, starts = np.unique(group[some], return_index=True)
         probability = _probabilities(law, eta[:, some], cuts) * weight[:, some, None, None]
         total[:, groups] += np.add.reduceat(probability, starts, axis=1)

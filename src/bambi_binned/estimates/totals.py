@@ -34,7 +34,7 @@ def true_totals(
     to_groups = sparse.csr_array(
         (hidden.mass, (np.arange(len(hidden)), group[hidden.row])), (len(hidden), groups)
     )
-    for draws in fitted.chunks(len(hidden), 2_000_000):
+    for draws in fitted.chunks(len(hidden) // 8):
         totals[draws] += draw_values(fitted, hidden, np.arange(fitted.size)[draws], rng) @ to_groups
     return totals
 
