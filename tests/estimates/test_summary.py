@@ -256,7 +256,7 @@ def test_observed_shares_of_ranges_that_overlap():
 
 REOPEN = f"""
 import arviz as az, bambi as bmb, bambi_binned as bb, pandas as pd
-family = bb.Binned({[*SCALE, "Don't know"]})
+family = bb.Binned({[*SCALE, "Don't know"]}, "lognormal")
 model = bmb.Model("bin ~ task + (1|team)", pd.read_csv("survey.csv"), family=family)
 idata = az.from_netcdf("fit.nc")
 new = pd.DataFrame({{"task": ["code"], "team": ["new"]}})
