@@ -8,6 +8,7 @@ nav:
   - A first fit: index.md
   - Tasks:
       - Teams and departments: teams.md
+      - Complex surveys: surveys.md
       - Incomes and inequality: incomes.md
       - Published tables and waves: tables.md
       - Mixtures: mixtures.md

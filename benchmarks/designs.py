@@ -46,14 +46,14 @@ def districts(count, schools, rng):
 
 def two_stages(schools, rng):
     """60 districts with chances that follow the root of their size, then up to 5 schools each."""
-    sizes = schools["dnum"].value_counts()
+    members = list(schools.groupby("dnum").indices.values())
+    sizes = np.array([len(rows) for rows in members])
     chance = np.sqrt(sizes) / np.sqrt(sizes).sum()
-    parts = []
-    for number, district in enumerate(rng.choice(sizes.index, 60, p=chance)):
-        own = schools[schools["dnum"] == district]
-        taken = own.sample(min(5, len(own)), random_state=rng)
-        parts.append(taken.assign(dnum=number, w=len(own) / len(taken) / chance[district]))
-    return pd.concat(parts)
+    chosen = rng.choice(len(sizes), 60, p=chance)
+    taken = np.minimum(sizes[chosen], 5)
+    rows = np.concatenate([rng.permutation(members[district])[:5] for district in chosen])
+    weight = sizes[chosen] / taken / chance[chosen]
+    return schools.iloc[rows].assign(dnum=np.arange(60).repeat(taken), w=weight.repeat(taken))
 
 
 STRATA = "binned(bin, weight=w, strata=stype)"
@@ -100,7 +100,7 @@ def one_sample(schools, study, latent, seed):
     rng = np.random.default_rng(seed)
     sample = draw(schools, rng).reset_index(drop=True)
     model = bmb.Model(formula, sample, family=bb.Binned(SCALE, latent))
-    idata = bb.fit(model, draws=500, chains=2, cores=1, random_seed=rng, progressbar=False)
+    idata = bb.fit(model, draws=300, chains=2, cores=1, random_seed=rng, progressbar=False)
     summarize = partial(bb.summarize, model, idata, stats=["median", "mean"], above=EDGE)
     tables = {"all": summarize()} | (dict(list(summarize(by=by).groupby(by))) if by else {})
     rejected = bb.ppc(model, idata, random_seed=rng).attrs["p_value"] < 0.05

@@ -33,6 +33,11 @@ def plain(truth, people, rng):
     return bmb.Model("bin ~ 1", data, family=bb.Binned(SCALE, "lognormal")), None
 
 
+def learned(truth, people, rng):
+    data = pd.DataFrame({"bin": answers(truth.rvs(people, random_state=rng))})
+    return bmb.Model("bin ~ 1", data, family=bb.Binned(SCALE)), None
+
+
 def weighted(rng):
     data = pd.DataFrame({"bin": answers(LOGNORMAL.rvs(2000, random_state=rng))})
     data["w"] = rng.lognormal(0, 0.8, 2000)
@@ -106,6 +111,11 @@ STUDIES = {
         clustered, 40, LOGNORMAL, "(1|psu)", "lognormal", "psu"
     ),
     ("right", "100 unpooled teams of 10"): partial(unpooled, "lognormal"),
+    ("right", "The same, learned shape"): partial(unpooled, "flexible"),
+    ("right", "Gamma, learned shape, 2,000 people"): partial(learned, GAMMA, 2000),
+    ("right", "40 clusters by region, learned shape"): partial(
+        clustered, 40, GAMMA, "1", "flexible", "region"
+    ),
     ("right", "40 teams of 125, by team"): partial(teams, 5000, "team"),
     ("right", "40 teams of 5, by team"): partial(teams, 200, "team"),
     ("right", "Two components"): mixture,

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from scipy import stats
 
 import bambi_binned as bb
 from bambi_binned.api import read_spec
@@ -163,3 +164,18 @@ def test_draws_that_never_vary_stay_put():
     adjusted = adjusted_posterior(read_spec(model), xr.DataTree.from_dict({"posterior": posterior}))
     np.testing.assert_allclose(adjusted["sigma"], 5.0)
     np.testing.assert_allclose(adjusted["1|stratum"], 0.0, atol=1e-9)
+
+
+@pytest.mark.parametrize("clusters", [2, 4, 12])
+def test_few_clusters_give_students_interval(clusters):
+    data = clustered(clusters, 400, seed=5)
+    draws = fit("interval(y, y, cluster=psu) ~ 1", data)[1]["posterior"]["Intercept"]
+    means = data.groupby("psu").y.mean()
+    lower, upper = stats.t.interval(0.9, clusters - 1, means.mean(), means.sem())
+    found = np.quantile(draws, [0.05, 0.5, 0.95])
+    np.testing.assert_allclose(found, [lower, means.mean(), upper], atol=0.06 * (upper - lower))
+
+
+def test_one_cluster_is_no_sample_of_clusters():
+    with pytest.raises(ValueError, match="'one' has a single cluster"):
+        fit("interval(y, y, cluster=one) ~ 1", clustered(5, 5))

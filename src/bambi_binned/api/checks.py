@@ -59,6 +59,7 @@ def ppc(
         One row for each group and bin, from low to high: the `by` columns, `bin`, the `observed`
         count, the `expected` one, the interval `lower` to `upper` of a new survey's count, and a
         two-sided `p_value`. With survey weights the counts are weighted, with mean weight one.
+        The overall test and the intervals allow for the sampling design.
 
         `attrs["p_value"]` is the overall test: below 0.05, the model misses something. It is the
         Bonferroni combination of `attrs["tests"]`: "pooled" (all groups as one), "groups" (with
@@ -101,7 +102,8 @@ def loo(
 
     One person is left out at a time, also from a table of counts, where `az.loo` would leave out a
     whole row. Non-answers do not count. For `Suppressed` the unit is a cell, or all the hidden
-    cells that one published total ties together. Survey weights scale each person's score.
+    cells that one published total ties together. Survey weights scale each person's score, and
+    `se` follows the sampling design.
 
     Args:
         model: A model with one of this package's families.

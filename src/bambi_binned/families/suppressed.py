@@ -114,8 +114,10 @@ class Suppressed(HiddenFamily):
                 "total= cannot be used with rounding=, since rounded cells need not add up to "
                 "their rounded total. Leave out total=."
             )
-        if options & {"count", "weight"}:
-            raise ValueError("total= needs one cell a row. Leave out count= and weight=.")
+        if options & {"count", "weight", "cluster", "strata"}:
+            raise ValueError(
+                "total= needs one cell a row. Leave out count= and weight=, cluster= and strata=."
+            )
         if options & {"seen_above", "seen_below"}:
             raise ValueError(
                 "total= needs every cell of its group. Put back the rows that are not listed, "

@@ -183,6 +183,11 @@ def read_response(family: Family, call: Call) -> Response:
             f"{response.name!r} holds no answer to fit: every row is a non-answer or has "
             "a count or weight of zero. Check the column and the scale."
         )
+    if response.answers.cluster.max() == 0:
+        raise ValueError(
+            f"Column {call.options['cluster'].name!r} has a single cluster, which cannot show how "
+            "clusters differ. Leave out cluster= to describe this one."
+        )
     return response
 
 

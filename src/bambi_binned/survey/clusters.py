@@ -80,7 +80,8 @@ class Clusters:
             units = np.flatnonzero(unit_size == size)
             concentration = self._concentration[first]
             own = _gamma_rows(rng, concentration, len(units), count).reshape(-1, size, count)
-            own /= own.mean(axis=1, keepdims=True) if size > 1 else concentration
+            if size > 1:
+                own /= own.mean(axis=1, keepdims=True)
             # A domain that lies in one cluster must keep some weight.
             own += 1e-12
             factors[units] = own.reshape(-1, count)
@@ -96,11 +97,20 @@ class Clusters:
         The variance of the result is `inflation` times `variance(totals)`.
         """
         sizes = self._units_in_stratum
+        by_unit = membership(self.unit) @ totals
+        errors = (by_unit.T @ self.replicates).T
         # Factors cannot be negative, so in a stratum of two or three they vary too little.
-        shortfall = self.inflation * (sizes * self._concentration + 1) / np.maximum(sizes - 1, 1)
-        shortfall[sizes == 1] = 1.0
-        scale = sparse.diags_array(np.repeat(np.sqrt(shortfall), sizes))
-        errors = ((scale @ membership(self.unit) @ totals).T @ self.replicates).T
+        wanted = self.inflation * sizes / np.maximum(sizes - 1, 1)
+        reached = np.where(sizes == 1, 1.0, sizes / (sizes * self._concentration + 1))
+        stratum = np.arange(len(sizes)).repeat(sizes)
+        short = np.flatnonzero((wanted - reached > 0.01)[stratum])
+        if len(short):
+            stratum = stratum[short]
+            noise = np.random.default_rng(SEED + 1).standard_normal((len(short), len(errors)))
+            means = (membership(stratum) @ noise)[stratum] / sizes[stratum, None]
+            noise -= means * (sizes[stratum, None] > 1)
+            noise *= np.sqrt((wanted - reached)[stratum, None])
+            errors += (by_unit[short].T @ noise).T
         return errors - errors.mean(axis=0)
 
     @cached_property
@@ -114,7 +124,7 @@ class Clusters:
         """For each stratum, that of the Dirichlet whose variance is the design's."""
         sizes = self._units_in_stratum
         matched = np.maximum(((sizes - 1) / self.inflation - 1) / sizes, _LEAST_CONCENTRATION)
-        return np.where(sizes == 1, 1 / self.inflation, matched)
+        return np.where(sizes == 1, 1.0, matched)
 
 
 def _gamma_rows(rng: np.random.Generator, shape: float, rows: int, columns: int) -> np.ndarray:

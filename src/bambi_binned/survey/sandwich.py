@@ -18,6 +18,12 @@ from bambi_binned.survey.design import Survey
 from bambi_binned.survey.leverage import absorbed_variance, mean_weights
 from bambi_binned.survey.precision import Precision, local_terms, outer_products, positive_part
 
+_LEAST_SIZE = 0.25
+"""Of a replicate, relative to the sample. One step is no guide to a fit of much less."""
+
+_LEAST_FREEDOM = 5
+"""Fewer clusters say nothing of skew, which would only move the estimates."""
+
 
 def adjust(spec: Spec, survey: Survey, draws: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     """Each term's draws as [draw, level, column], from the same of the weighted likelihood."""
@@ -35,10 +41,11 @@ def adjust(spec: Spec, survey: Survey, draws: Mapping[str, np.ndarray]) -> dict[
     absorbed = sandwich.absorbed()
     if survey.is_clustered:
         shared_errors, local_errors = sandwich.bootstrap_errors()
-        # The bootstrap allows for few clusters too, and the larger allowance is enough.
+        # The bootstrap is widened for few clusters already. Only an excess over twice that is
+        # a sign of a coefficient that rests on fewer still.
         clusters = survey.clusters
         allowance = 1 - (1 - 1 / len(clusters)) / clusters.inflation
-        allowed = allowance * shared_errors.T @ shared_errors / len(shared_errors)
+        allowed = 2 * allowance * shared_errors.T @ shared_errors / len(shared_errors)
         absorbed = positive_part(absorbed - allowed, precision.solve(np.eye(len(absorbed))))
         replicate = clusters.replicate(np.arange(len(vector)))
         shared = shared @ _rescaling(precision, precision.prior, absorbed)
@@ -109,7 +116,14 @@ class _Sandwich:
         scores = self._totals(self.survey.cluster) @ self.expansion.scores
         shared = precision.solve((scores @ precision.basis).T)
         local = precision.local_factor.solve(clusters.errors(scores[:, precision.local]).T)
-        return clusters.errors(shared.T), local.T
+        # A replicate's curvature goes with its total weight. With unequal clusters that matters.
+        answers = self.survey.answers
+        mass = np.bincount(clusters.unit[self.survey.cluster], answers.mass * answers.answered)
+        size = (mass @ clusters.replicates / mass.sum())[:, None].clip(_LEAST_SIZE)
+        errors = clusters.errors(shared.T)
+        if clusters.freedom >= _LEAST_FREEDOM:
+            errors = _skewed(errors, size, precision)
+        return errors, local.T
 
     def between_respondents(self) -> np.ndarray:
         """The covariance of the shared scores where each respondent is a cluster."""
@@ -137,6 +151,16 @@ class _Sandwich:
 def _by_cell(spec: Spec, values: np.ndarray) -> np.ndarray:
     cell = spec.merged.unit
     return np.bincount(cell[cell >= 0], values[cell >= 0], len(spec.merged.weight))
+
+
+def _skewed(errors: np.ndarray, size: np.ndarray, precision: Precision) -> np.ndarray:
+    """`errors / size`, brought back to the covariance of `errors`, whose mean is 0."""
+    root = linalg.cholesky(precision.total)
+    standard, spreads, axes = linalg.svd(errors @ root.T, full_matrices=False)
+    skewed = standard / size
+    variances, rotation = linalg.eigh(np.atleast_2d(np.cov(skewed.T, ddof=0)) * len(errors))
+    skewed = skewed @ (rotation / np.sqrt(variances.clip(1e-12))) @ rotation.T
+    return linalg.solve_triangular(root, ((skewed * spreads) @ axes).T).T
 
 
 def _rescaling(precision: Precision, meat: np.ndarray, absorbed: np.ndarray) -> np.ndarray:
