@@ -10,7 +10,7 @@ import pytest
 from scipy import stats
 
 import bambi_binned as bb
-from bambi_binned.checks import calibration
+from bambi_binned.checks import calibration, workers
 from bambi_binned.checks.workers import run_all
 from bambi_binned.families.bin_response import BinResponse
 from bambi_binned.host.reading import read_spec
@@ -73,7 +73,7 @@ def test_group_terms_mixtures_and_tables_are_ranked(survey, cells, eight):
 
 
 def test_failed_and_unconverged_fits_are_counted(small, monkeypatch):
-    calls, sample = [], calibration.sample
+    calls, sample = [], workers.sample
 
     def flaky(*arguments, **keywords):
         calls.append(None)
@@ -81,7 +81,7 @@ def test_failed_and_unconverged_fits_are_counted(small, monkeypatch):
             raise FloatingPointError("no start")
         return sample(*arguments, **keywords)
 
-    monkeypatch.setattr(calibration, "sample", flaky)
+    monkeypatch.setattr(workers, "sample", flaky)
     monkeypatch.setattr(calibration, "convergence_problems", lambda _: ["slow"] * (len(calls) > 3))
     with pytest.warns(UserWarning) as caught:
         result = bb.sbc(small, 5, draws=100, **QUIET)
@@ -91,7 +91,7 @@ def test_failed_and_unconverged_fits_are_counted(small, monkeypatch):
 
 
 def test_an_interrupt_keeps_the_finished_simulations(small, monkeypatch):
-    whole, calls, sample = bb.sbc(small, 5, draws=100, **QUIET), [], calibration.sample
+    whole, calls, sample = bb.sbc(small, 5, draws=100, **QUIET), [], workers.sample
 
     def interrupted(*arguments, **keywords):
         calls.append(None)
@@ -99,15 +99,16 @@ def test_an_interrupt_keeps_the_finished_simulations(small, monkeypatch):
             raise KeyboardInterrupt
         return sample(*arguments, **keywords)
 
-    monkeypatch.setattr(calibration, "sample", interrupted)
+    monkeypatch.setattr(workers, "sample", interrupted)
     with pytest.warns(UserWarning, match="keeping 3 of 5"):
         part = bb.sbc(small, 5, draws=100, **QUIET)
     assert part.ranks.tolist() == [ranks[:3] for ranks in whole.ranks]
 
 
-def test_nothing_but_failures_is_an_error(small):
+def test_nothing_but_failures_is_an_error():
+    settings = workers.Refits(draws=1, tune=None, chains=1, n_jobs=1, progressbar=False)
     with pytest.raises(RuntimeError, match="2 of 2 fits failed, the first with ZeroDivisionError"):
-        run_all(lambda x: 1 / x, [0, 0], "", 1, False)
+        run_all(lambda x: 1 / x, [0, 0], "", settings)
 
 
 def test_processes_and_dask_give_the_same_ranks_as_the_default(small):

@@ -7,6 +7,7 @@ import bambi as bmb
 import pandas as pd
 
 from bambi_binned.checks import calibration, latent_choice, wrong_family
+from bambi_binned.checks.workers import Refits
 from bambi_binned.estimates.arguments import CI_PROB
 from bambi_binned.estimates.groups import By
 from bambi_binned.estimates.respondents import RowValues
@@ -64,18 +65,15 @@ def sensitivity(
         >>> medians = bb.sensitivity(model, ["gamma"], progressbar=False, random_seed=1)
     """
     spec = read_spec_to_fit(model)
+    settings = Refits(draws=draws, tune=tune, chains=chains, n_jobs=n_jobs, progressbar=progressbar)
     return latent_choice.sensitivity(
         spec,
         latents,
         Target(by, of, known_mean, bin_means, data, weights),
         choose_statistics(spec, stats, quantiles, above, below, by),
-        ci_prob=ci_prob,
-        draws=draws,
-        tune=tune,
-        chains=chains,
-        n_jobs=n_jobs,
-        progressbar=progressbar,
-        random_seed=random_seed,
+        ci_prob,
+        settings,
+        random_seed,
     )
 
 
@@ -124,16 +122,8 @@ def sbc(
         >>> model = bmb.Model("binned(bin, count=n) ~ 1", table, family=family)
         >>> ranks = bb.sbc(model, simulations=5, progressbar=False, random_seed=1)
     """
-    return calibration.sbc(
-        read_spec_to_fit(model),
-        simulations,
-        draws=draws,
-        tune=tune,
-        chains=chains,
-        n_jobs=n_jobs,
-        progressbar=progressbar,
-        random_seed=random_seed,
-    )
+    settings = Refits(draws=draws, tune=tune, chains=chains, n_jobs=n_jobs, progressbar=progressbar)
+    return calibration.sbc(read_spec_to_fit(model), simulations, settings, random_seed)
 
 
 def misspecification(
@@ -178,16 +168,7 @@ def misspecification(
         >>> truth = stats.gamma(2, scale=6)
         >>> bias = bb.misspecification(model, truth, 5, progressbar=False, random_seed=1)
     """
+    settings = Refits(draws=draws, tune=tune, chains=chains, n_jobs=n_jobs, progressbar=progressbar)
     return wrong_family.misspecification(
-        read_spec_to_fit(model),
-        truth,
-        simulations,
-        quantiles=quantiles,
-        ci_prob=ci_prob,
-        draws=draws,
-        tune=tune,
-        chains=chains,
-        n_jobs=n_jobs,
-        progressbar=progressbar,
-        random_seed=random_seed,
+        read_spec_to_fit(model), truth, simulations, quantiles, ci_prob, settings, random_seed
     )

@@ -1,7 +1,6 @@
 """Simulation-based calibration: whether the sampler and the likelihood give the right posterior."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,13 +8,13 @@ import xarray as xr
 from arviz_stats.base import array_stats
 
 from bambi_binned.checks.quantities import log_likelihood, parameters
-from bambi_binned.checks.workers import run_all, seeds
+from bambi_binned.checks.workers import Refits, run_all, seeds
 from bambi_binned.estimates.arguments import whole_number
 from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.estimates.statistics import MEDIAN
 from bambi_binned.estimates.summary import statistic_draws
-from bambi_binned.estimates.target import Target
-from bambi_binned.sampling import convergence_problems, sample
+from bambi_binned.estimates.target import Seed, Target
+from bambi_binned.sampling import convergence_problems
 from bambi_binned.sampling.graph import draw_prior
 from bambi_binned.spec import Spec
 from bambi_binned.spec.messages import warn
@@ -27,30 +26,16 @@ RANKED_DRAWS = 99
 _LEVEL = 0.05
 
 
-def sbc(
-    spec: Spec,
-    simulations: int = 200,
-    *,
-    draws: int = 1000,
-    tune: int | None = None,
-    chains: int = 1,
-    n_jobs: int | None = None,
-    progressbar: bool = True,
-    random_seed: Any = None,
-) -> pd.DataFrame:
+def sbc(spec: Spec, simulations: int, settings: Refits, random_seed: Seed) -> pd.DataFrame:
     """The table of `bb.sbc`, which describes the arguments."""
     whole_number(simulations, "simulations", least=2)
-    whole_number(chains, "chains", least=1)
-    whole_number(draws, "draws", least=-(-RANKED_DRAWS // chains))
-    if tune is not None:
-        whole_number(tune, "tune", least=1)
+    whole_number(settings.draws, "draws", least=-(-RANKED_DRAWS // settings.chains))
     rng = np.random.default_rng(random_seed)
     spec.require_no_edits("sbc")
     prior = draw_prior(spec, simulations, rng)["posterior"].to_dataset()
     tasks = [(prior.isel(draw=[i]), seed) for i, seed in enumerate(seeds(rng, simulations))]
-    settings = {"draws": draws, "tune": tune, "chains": chains}
     simulate = partial(_simulate, spec, settings)
-    results, errors = run_all(simulate, tasks, "Calibrating", n_jobs, progressbar)
+    results, errors = run_all(simulate, tasks, "Calibrating", settings)
 
     ranks = pd.DataFrame([own for own, _ in results.values()])
     unconverged = sum(not converged for _, converged in results.values())
@@ -81,7 +66,7 @@ def sbc(
 
 
 def _simulate(
-    spec: Spec, settings: dict[str, Any], task: tuple[xr.Dataset, int]
+    spec: Spec, settings: Refits, task: tuple[xr.Dataset, int]
 ) -> tuple[dict[str, int], bool]:
     """The rank of each true value in one simulated survey, and whether its fit converged."""
     truth = task[0]
@@ -91,7 +76,7 @@ def _simulate(
     log_slopes = None if log_slopes is None else log_slopes[0]
     answers = spec.response.simulate(rng, world.eta()[0], world.design.pattern, log_slopes)
     spec = spec.with_answers(answers)
-    idata = sample(spec, **settings, cores=1, random_seed=rng)
+    idata = settings.sample(spec, rng)
 
     both = _truth_then_draws(truth, adjusted_posterior(spec, idata))
     tree = as_sampled(xr.DataTree.from_dict({"posterior": both}))

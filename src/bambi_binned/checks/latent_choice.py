@@ -11,15 +11,15 @@ import pandas as pd
 from bambi_binned.checks.comparison import ranking, require_same_answers
 from bambi_binned.checks.cross_validation import Scores, score
 from bambi_binned.checks.predictive import ppc
-from bambi_binned.checks.workers import run_all, seeds
-from bambi_binned.estimates.arguments import CI_PROB, interval_ends, whole_number
+from bambi_binned.checks.workers import Refits, run_all, seeds
+from bambi_binned.estimates.arguments import interval_ends, whole_number
 from bambi_binned.estimates.groups import group_rows
 from bambi_binned.estimates.intervals import COLUMNS, median_and_interval
 from bambi_binned.estimates.statistics import Statistic
 from bambi_binned.estimates.summary import statistic_draws, summarize
-from bambi_binned.estimates.target import Target, data_columns
+from bambi_binned.estimates.target import Seed, Target, data_columns
 from bambi_binned.likelihood.law import Law
-from bambi_binned.sampling import ConvergenceWarning, convergence_problems, sample
+from bambi_binned.sampling import ConvergenceWarning, convergence_problems
 from bambi_binned.spec import Spec
 from bambi_binned.spec.messages import warn
 from bambi_binned.spec.model import Family
@@ -52,30 +52,23 @@ def sensitivity(
     latents: Sequence[Any] | dict[str, Any] | str | None,
     target: Target,
     statistics: list[Statistic],
-    *,
-    ci_prob: float = CI_PROB,
-    draws: int = 1000,
-    tune: int | None = None,
-    chains: int = 4,
-    n_jobs: int | None = None,
-    progressbar: bool = True,
-    random_seed: Any = None,
+    ci_prob: float,
+    settings: Refits,
+    random_seed: Seed,
 ) -> pd.DataFrame:
     """The table of `bb.sensitivity`, which describes the arguments."""
     spec.require_no_edits("sensitivity")
     interval_ends(ci_prob)
-    whole_number(chains, "chains", least=1)
-    whole_number(draws, "draws", least=25)
+    whole_number(settings.draws, "draws", least=25)
     reserved = "latent", "statistic", *COLUMNS, "extrapolated", *_FIT
     frame = spec.frame if target.data is None else target.data
     group_rows(frame, data_columns(spec.law, target.by), reserved)
     specs = _rivals(spec, latents)
     require_same_answers(specs)
 
-    settings = {"draws": draws, "tune": tune, "chains": chains}
     refit = partial(_refit, specs, settings, target, statistics, ci_prob)
     tasks = list(zip(specs, seeds(random_seed, len(specs)), strict=True))
-    results, errors = run_all(refit, tasks, "Refitting", n_jobs, progressbar)
+    results, errors = run_all(refit, tasks, "Refitting", settings)
     names = list(specs)
     refits = {names[number]: result for number, result in results.items()}
     for name, result in refits.items():
@@ -153,7 +146,7 @@ def _name(law: Law) -> str:
 
 def _refit(
     specs: dict[str, Spec],
-    settings: dict[str, Any],
+    settings: Refits,
     target: Target,
     statistics: list[Statistic],
     ci_prob: float,
@@ -161,7 +154,7 @@ def _refit(
 ) -> _Refit:
     spec = specs[task[0]]
     seed = task[1]
-    idata = sample(spec, **settings, random_seed=seed)
+    idata = settings.sample(spec, seed, cores=None)
     target = replace(target, random_seed=seed)
     summary = summarize(spec, idata, target, statistics, ci_prob)
     draws = statistic_draws(spec, idata, target, statistics).to_numpy()

@@ -5,14 +5,20 @@ import time
 import uuid
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from functools import cache
 from numbers import Integral
 from typing import Any
 
 import cloudpickle
 import numpy as np
+import xarray as xr
 from threadpoolctl import ThreadpoolController
 
+from bambi_binned.estimates.arguments import whole_number
+from bambi_binned.estimates.target import Seed
+from bambi_binned.sampling import sample
+from bambi_binned.spec import Spec
 from bambi_binned.spec.messages import warn
 from bambi_binned.spec.progress import Progress
 
@@ -28,7 +34,38 @@ _unpacked: dict[str, Callable[[Any], Any]] = {}
 """In a worker, the function of the latest job."""
 
 
-def seeds(random_seed: Any, count: int) -> list[int]:
+@dataclass(frozen=True, kw_only=True)
+class Refits:
+    """How long each of many fits is, and where they run. `bb.sbc` describes the fields."""
+
+    draws: int
+    tune: int | None
+    chains: int
+    n_jobs: int | None
+    progressbar: bool
+
+    def __post_init__(self) -> None:
+        whole_number(self.draws, "draws", least=1)
+        whole_number(self.chains, "chains", least=1)
+        if self.tune is not None:
+            whole_number(self.tune, "tune", least=1)
+        if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs == 0):
+            raise ValueError(
+                f"n_jobs must be a number of workers, or -1 for all, not {self.n_jobs!r}."
+            )
+
+    def sample(self, spec: Spec, random_seed: Seed, cores: int | None = 1) -> xr.DataTree:
+        return sample(
+            spec,
+            draws=self.draws,
+            tune=self.tune,
+            chains=self.chains,
+            cores=cores,
+            random_seed=random_seed,
+        )
+
+
+def seeds(random_seed: Seed, count: int) -> list[int]:
     return np.random.default_rng(random_seed).integers(2**63, size=count).tolist()
 
 
@@ -36,20 +73,17 @@ def run_all[Result](
     function: Callable[[Any], Result],
     tasks: Sequence[Any],
     description: str,
-    n_jobs: int | None,
-    progressbar: bool,
+    refits: Refits,
 ) -> tuple[dict[int, Result], dict[int, str]]:
     """The results, and the errors of the tasks that failed, by task number and in that order.
 
     An interrupt keeps what has finished. Failures warn, and raise if nothing succeeded.
     """
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise ValueError(f"n_jobs must be a number of workers, or -1 for all, not {n_jobs!r}.")
     results = {}
     errors = {}
-    bar = Progress(description, len(tasks), shown=progressbar)
+    bar = Progress(description, len(tasks), shown=refits.progressbar)
     try:
-        with bar, closing(_outcomes(function, list(enumerate(tasks)), n_jobs)) as outcomes:
+        with bar, closing(_outcomes(function, list(enumerate(tasks)), refits.n_jobs)) as outcomes:
             for number, result, error in outcomes:
                 bar.advance()
                 if error:

@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 
 from bambi_binned.checks.predictive import ppc
-from bambi_binned.checks.workers import run_all, seeds
-from bambi_binned.estimates.arguments import CI_PROB, interval_ends, whole_number
+from bambi_binned.checks.workers import Refits, run_all, seeds
+from bambi_binned.estimates.arguments import interval_ends, whole_number
 from bambi_binned.estimates.intervals import COLUMNS
 from bambi_binned.estimates.statistic_names import Numbers, choose_statistics
 from bambi_binned.estimates.statistics import Statistic
 from bambi_binned.estimates.summary import summarize
-from bambi_binned.estimates.target import Target
+from bambi_binned.estimates.target import Seed, Target
 from bambi_binned.likelihood.answers import Answers
-from bambi_binned.sampling import convergence_problems, sample
+from bambi_binned.sampling import convergence_problems
 from bambi_binned.spec import Spec
 from bambi_binned.spec.budgets import require_room
 from bambi_binned.spec.messages import warn
@@ -27,16 +27,11 @@ _VALUES_A_RESPONDENT = 25
 def misspecification(
     spec: Spec,
     truth: Any,
-    simulations: int = 100,
-    *,
-    quantiles: Numbers = None,
-    ci_prob: float = CI_PROB,
-    draws: int = 1000,
-    tune: int | None = None,
-    chains: int = 2,
-    n_jobs: int | None = None,
-    progressbar: bool = True,
-    random_seed: Any = None,
+    simulations: int,
+    quantiles: Numbers,
+    ci_prob: float,
+    settings: Refits,
+    random_seed: Seed,
 ) -> pd.DataFrame:
     """The table of `bb.misspecification`, which describes the arguments."""
     spec.require_no_edits("misspecification")
@@ -49,11 +44,8 @@ def misspecification(
     what = f"Simulating {respondents:,} respondents"
     require_room(_VALUES_A_RESPONDENT * respondents, what, "Scale the counts down.")
 
-    settings = {"draws": draws, "tune": tune, "chains": chains}
     simulate = partial(_simulate, spec, truth, statistics, ci_prob, settings)
-    results, errors = run_all(
-        simulate, seeds(random_seed, simulations), "Simulating", n_jobs, progressbar
-    )
+    results, errors = run_all(simulate, seeds(random_seed, simulations), "Simulating", settings)
     intervals, p_values, converged = map(np.array, zip(*results.values(), strict=True))
     estimate, lower, upper = intervals.transpose(2, 0, 1)
     if (unconverged := int((~converged).sum())) > _LEVEL * len(results):
@@ -124,14 +116,14 @@ def _simulate(
     truth: Any,
     statistics: list[Statistic],
     ci_prob: float,
-    settings: dict[str, Any],
+    settings: Refits,
     seed: int,
 ) -> tuple[np.ndarray, float, bool]:
     rng = np.random.default_rng(seed)
     response = spec.response
     respondents = response.answers.one_each()
     spec = spec.with_answers(response.record(rng, _draw_seen(truth, respondents, rng), respondents))
-    idata = sample(spec, **settings, cores=1, random_seed=rng)
+    idata = settings.sample(spec, rng)
     summary = summarize(spec, idata, Target(random_seed=rng), statistics, ci_prob)
     p_value = ppc(spec, idata, random_seed=rng).attrs["p_value"]
     return summary[list(COLUMNS)].to_numpy(), p_value, not convergence_problems(idata)
