@@ -147,6 +147,6 @@ def test_a_prior_in_conflict_is_flagged_and_moves_the_median(survey, eight):
 def test_prior_sensitivity_of_a_table_and_a_mixture(cells, two_groups, eight):
     fit = eight.fit("suppressed(n) ~ x + (1|row)", cells, bb.Suppressed())
     table = bb.prior_sensitivity(*fit).set_index("quantity")
-    assert table.prior[["rate", "x"]].max() < 0.05 < table.likelihood["x"]
+    assert table.prior[["mean", "x"]].max() < 0.05 < table.likelihood["x"]
     table = bb.prior_sensitivity(*two_groups["two"], by="component").set_index("quantity")
     assert table.prior[["median[1]", "share[2]", "gap2"]].max() < 0.05

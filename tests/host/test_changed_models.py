@@ -258,3 +258,14 @@ def test_another_packages_wrapper_stays_in_place(monkeypatch):
 def test_arviz_finds_the_tree_depth(fitted, capsys):
     az.diagnose(fitted[1])
     assert "Treedepth satisfactory" in capsys.readouterr().out.replace("Tree depth", "Treedepth")
+
+
+@pytest.mark.parametrize(("response", "family"), [("bin", LOGNORMAL), ("code", bb.Suppressed())])
+def test_a_division_can_be_in_a_term(response, family):
+    formula = response + " ~ {0} * task + (0 + {0}|team)"
+    divided = model_of(formula.format("I(x / 10)"), DATA, family)
+    plain = model_of(formula.format("tenth"), DATA.assign(tenth=DATA["x"] / 10), family)
+    fits = [bb.fit(model, **QUICK) for model in (divided, plain)]
+    np.testing.assert_allclose(fits[0].posterior["I(x over 10)"], fits[1].posterior["tenth"])
+    divided.predict(fits[0], data=DATA[:5])
+    assert "I(x over 10)|team" in divided.backend.model.named_vars

@@ -21,7 +21,7 @@ class _DeferredBackend(PyMCModel):
             raise AttributeError(name)
         twin = copy.copy(self.spec)
         twin.build()
-        vars(self).update(vars(twin.backend) | vars(self))
+        self.__dict__ = vars(twin.backend) | vars(self)
         return getattr(self, name)
 
 

@@ -24,7 +24,7 @@ from bambi_binned.host.reading import (
     read_spec,
     read_spec_to_fit,
 )
-from bambi_binned.host.terms import check_fixed_values, check_names, check_terms
+from bambi_binned.host.terms import alias_slashes, check_fixed_values, check_names, check_terms
 from bambi_binned.spec.design import ROWS
 from bambi_binned.spec.fingerprint import check_fingerprint, fingerprint
 from bambi_binned.spec.posterior import term_draws
@@ -101,8 +101,7 @@ def _read_new_model(model: bmb.Model, family: HiddenFamily) -> None:
     check_names(model)
     index_groups(model, family.frame)
     bind(model)
-    if "/" in (name := model.response_term.name):
-        model.response_term.alias = name.replace(" / ", " over ").replace("/", " or ")
+    alias_slashes(model)
 
 
 def _settle_priors(model: bmb.Model) -> None:

@@ -48,6 +48,15 @@ def check_names(model: bmb.Model) -> None:
         )
 
 
+def alias_slashes(model: bmb.Model) -> None:
+    """A fit cannot hold a name with a slash, so `I(age / 10)` is called `I(age over 10)`."""
+    components = model.conditional_parameters.values()
+    terms = [term for component in components for term in component.terms.values()]
+    for term in (model.response_term, *terms):
+        if "/" in term.name:
+            term.alias = term.name.replace(" / ", " over ").replace("/", " or ")
+
+
 def check_fixed_values(model: bmb.Model) -> None:
     for name, component in model.marginal_parameters.items():
         if isinstance(value := component.prior, int | float):

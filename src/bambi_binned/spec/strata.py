@@ -17,7 +17,7 @@ def sampling_units(call: Call, frequency: np.ndarray) -> dict[str, np.ndarray]:
     if (strata := call.options.get("strata")) is not None:
         stratum, names = _codes(strata)
         units["stratum"] = stratum
-    sizes = np.bincount(stratum, frequency)
+    sizes: np.ndarray = np.bincount(stratum, frequency)
     if (clusters := call.options.get("cluster")) is not None:
         code, labels = _codes(clusters)
         pairs, units["cluster"] = np.unique(stratum * len(labels) + code, return_inverse=True)
