@@ -1,16 +1,19 @@
 """Running chains side by side, whichever sampler makes their draws."""
 
+import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from threading import Event
+from typing import Literal
 
 import numpy as np
 
 from bambi_binned.spec.progress import Progress, is_watched
 
+type Sampler = Literal["hmc", "resampling", "nuts"]
 type Statistics = dict[str, np.ndarray]
 
 
@@ -36,14 +39,13 @@ class Chains:
     """A run's result.
 
     Attributes:
-        sampler: "hmc" for the shortcut, or "nuts".
         values: What `Problem.reported` gives, as [chain, draw, value].
         mean: The mean of theta and tau.
         statistics: The sampler's, as [chain, draw].
         gradients: How many were evaluated, with warm-up.
     """
 
-    sampler: str
+    sampler: Sampler
     values: np.ndarray
     mean: np.ndarray
     statistics: Statistics
@@ -86,6 +88,11 @@ def workers_for(settings: Settings) -> Iterator[Workers]:
             yield workers
         finally:
             workers.stop.set()
+
+
+def odd(thin: float) -> int:
+    """Rounded up. Successive draws lie on opposite sides, so every second is worth less than each."""
+    return math.ceil(thin) | 1
 
 
 def stacked(statistics: Sequence[Statistics]) -> Statistics:

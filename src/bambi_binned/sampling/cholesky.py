@@ -94,6 +94,11 @@ class Factor:
             )
         return sparse.vstack(padded, format="csr").sorted_indices()
 
+    def root_of_inverse(self) -> np.ndarray:
+        """A dense square root of the covariance."""
+        upper = (self.cross_terms.toarray() + np.diag(self.pivots)) / np.sqrt(self.pivots[:, None])
+        return linalg.lapack.dtrtri(upper)[0]
+
     def solve(self, right: np.ndarray) -> np.ndarray:
         """The inverse of the matrix times a vector."""
         heads = []

@@ -5,7 +5,7 @@ in which they are eliminated. `tau` holds the learned scales. An unknown is eith
 prior whose scale is learned, or has a fixed prior.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -111,6 +111,23 @@ class Problem:
     def scale_prior_table(self) -> PriorTable:
         """For the search. Each chain has a table of its own."""
         return PriorTable.of(self.scale_priors)
+
+    def reordered(self, order: np.ndarray) -> "Problem":
+        """With the unknowns `theta[order]`, which are eliminated as one dense matrix."""
+        return replace(
+            self,
+            order=self.order[order],
+            x=[x[:, order] for x in self.x],
+            to_log_slopes=self.to_log_slopes[:, order],
+            to_priors=self.to_priors[:, order],
+            to_near_priors=self.to_near_priors[:, order],
+            to_reported=self.to_reported[:, order],
+            pooled=replace(self.pooled, index=np.argsort(order)[self.pooled.index]),
+            stages=[],
+            start=self.start[order],
+            spread=self.spread[order],
+            levels=self.levels[:, order],
+        )
 
     def eta(self, theta: np.ndarray) -> np.ndarray:
         """As [pattern, parameter]."""

@@ -5,25 +5,29 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bambi_binned.sampling.approximation import Approximation
-from bambi_binned.sampling.chains import Chains, Settings, workers_for
+from bambi_binned.sampling.chains import Chains, Sampler, Settings, odd, workers_for
 from bambi_binned.sampling.convergence import Diagnosis, diagnose
 from bambi_binned.sampling.engine import Engine
 from bambi_binned.sampling.nuts import run_nuts
 from bambi_binned.sampling.problem import Problem
+from bambi_binned.sampling.resampling import Resampler, can_resample
 from bambi_binned.sampling.search import Search
 from bambi_binned.sampling.shortcut import Shortcut
 from bambi_binned.spec.budgets import MOST_VALUES
 from bambi_binned.spec.messages import log
 from bambi_binned.spec.posterior import Variables
 
+_RIVAL_ODDS, _RESAMPLED_ODDS = 0.1, 0.02
+"""Chains of NUTS start at each mode with this much of the main one's mass. Resampling, which gives
+each mode its due, is used for less."""
 _RERUNS = 2
 _CAREFUL_ACCEPT, _MOST_CAREFUL_ACCEPT = 0.95, 0.99
 _CAREFUL_TUNE = 500
 _LONGEST_TRIAL = 200
 """With no more draws a chain than this, the user wants a quick look."""
 _WANTED_EFFECTIVE_SHARE = 0.3
-_LEAST_EFFECTIVE_SHARE = {"hmc": 0.25, "nuts": 0.1}
-"""The shortcut is cheap to repeat."""
+_LEAST_EFFECTIVE_SHARE = {"hmc": 0.25, "resampling": 0.25, "nuts": 0.1}
+_APART_R_HAT = 1.2
 _MOST_THIN = 5
 _MOST_RERUN = 10**10
 """In evaluations of a cell: some minutes. Whether more is worth it is for the user to say."""
@@ -41,63 +45,82 @@ def sample_problem(problem: Problem, settings: Settings, rng: np.random.Generato
     """The last run. Its count of gradients includes those of earlier runs."""
     search = Search(problem)
     modes = search.modes(rng)
-    run = _run(modes, settings, rng, spent=0, try_shortcut=True)
+    run = _run(modes, _samplers_for(modes), settings, rng)
     for rerun in range(_RERUNS):
-        if not _falls_short(run):
-            break
+        samplers = _samplers_after(run, modes, rerun)
         again = _more_careful(run)
         gradients = run.chains.gradients * again.iterations / run.settings.iterations
         is_too_long = gradients * len(problem.merged.weight) > _MOST_RERUN
-        if is_too_long or again.iterations * problem.reported_size > MOST_VALUES:
+        if not samplers or is_too_long or again.iterations * problem.reported_size > MOST_VALUES:
             break
         log.info("The chains fell short, so they are run again with more care.")
-        if len(modes) == 1 and run.diagnosis.r_hat < 1.2:
+        if run.chains.sampler == "nuts" and len(modes) == 1 and run.diagnosis.r_hat < _APART_R_HAT:
             modes = [search.centred_on(modes[0], *np.split(run.chains.mean, [problem.size]))]
         spent = run.chains.gradients
-        try_shortcut = rerun == 0 and run.chains.sampler == "hmc"
         del run  # The next draws need its room.
-        run = _run(modes, again, rng, spent, try_shortcut)
+        run = _run(modes, samplers, again, rng, spent)
     return run
+
+
+def _samplers_for(modes: list[Approximation]) -> list[Sampler]:
+    """Those to try in turn."""
+    if can_resample(modes[0].problem):
+        has_rivals = len(_rivals(modes, _RESAMPLED_ODDS)) > 1
+        return ["resampling", "nuts"] if has_rivals else ["hmc", "resampling", "nuts"]
+    return ["nuts"] if len(_rivals(modes, _RIVAL_ODDS)) > 1 else ["hmc", "nuts"]
+
+
+def _samplers_after(run: Run, modes: list[Approximation], reruns: int) -> list[Sampler]:
+    """None, unless the run fell short for a reason other than its length and more care can help."""
+    diagnosis = run.diagnosis
+    sampler = run.chains.sampler
+    is_slow = diagnosis.effective_share < _LEAST_EFFECTIVE_SHARE[sampler]
+    is_poor = diagnosis.diverges or diagnosis.disagrees or is_slow
+    if not is_poor or diagnosis.draws <= _LONGEST_TRIAL:
+        return []
+    if sampler == "nuts":
+        are_apart = len(_rivals(modes, _RIVAL_ODDS)) > 1 and diagnosis.r_hat > _APART_R_HAT
+        return [] if are_apart else ["nuts"]
+    if sampler == "resampling":
+        return ["resampling", "nuts"] if reruns == 0 else []
+    if can_resample(modes[0].problem):
+        return ["resampling", "nuts"]
+    return ["hmc", "nuts"] if reruns == 0 else ["nuts"]
+
+
+def _rivals(modes: list[Approximation], odds: float) -> list[Approximation]:
+    return [mode for mode in modes if mode.log_mass >= modes[0].log_mass + np.log(odds)]
 
 
 def _run(
     modes: list[Approximation],
+    samplers: list[Sampler],
     settings: Settings,
     rng: np.random.Generator,
-    spent: int,
-    try_shortcut: bool,
+    spent: int = 0,
 ) -> Run:
-    chains = _run_chains(modes, settings, rng, try_shortcut)
-    variables = modes[0].problem.variables(chains.values, rng)
+    """Run the first of the samplers whose warm-up succeeds. That of NUTS always does."""
+    rivals = _rivals(modes, _RIVAL_ODDS)
+    engine = Engine(modes[0])
+    if len(rivals) == 1:
+        engine.straighten(rng)
+    with workers_for(settings) as workers:
+        for name in samplers[:-1]:
+            sampler = (
+                Shortcut(engine, settings, workers, rng)
+                if name == "hmc"
+                else Resampler(modes, settings, workers, rng)
+            )
+            if sampler.warm_up():
+                chains = sampler.sample()
+                break
+            spent += sampler.gradients
+        else:
+            starts = [engine.position_of(mode.theta) for mode in rivals]
+            chains = run_nuts(engine, starts, settings, workers, rng)
+    variables = engine.problem.variables(chains.values, rng)
     diagnosis = diagnose({name: x for name, (_, x) in variables.items()}, chains.statistics)
     return Run(settings, replace(chains, gradients=chains.gradients + spent), variables, diagnosis)
-
-
-def _run_chains(
-    modes: list[Approximation], settings: Settings, rng: np.random.Generator, try_shortcut: bool
-) -> Chains:
-    """On the first mode's coordinates. Chains start at all modes, so rivals will disagree."""
-    engine = Engine(modes[0])
-    if len(modes) == 1:
-        engine.straighten(rng)
-    spent = 0
-    with workers_for(settings) as workers:
-        if try_shortcut and len(modes) == 1:
-            shortcut = Shortcut(engine, settings, workers, rng)
-            if shortcut.warm_up():
-                return shortcut.sample()
-            spent = shortcut.gradients
-        starts = [engine.position_of(mode.theta) for mode in modes]
-        chains = run_nuts(engine, starts, settings, workers, rng)
-    return replace(chains, gradients=chains.gradients + spent)
-
-
-def _falls_short(run: Run) -> bool:
-    """For a reason other than the run's length."""
-    diagnosis = run.diagnosis
-    is_slow = diagnosis.effective_share < _LEAST_EFFECTIVE_SHARE[run.chains.sampler]
-    is_poor = diagnosis.diverges or diagnosis.disagrees or is_slow
-    return is_poor and diagnosis.draws > _LONGEST_TRIAL
 
 
 def _more_careful(run: Run) -> Settings:
@@ -112,6 +135,5 @@ def _more_careful(run: Run) -> Settings:
         settings,
         tune=max(settings.tune, _CAREFUL_TUNE),
         target_accept=accept,
-        # Successive draws lie on opposite sides, so every second one is worth less than each.
-        thin=min(int(np.ceil(thin)) | 1, _MOST_THIN),
+        thin=min(odd(thin), _MOST_THIN),
     )

@@ -16,7 +16,7 @@ _MOST_STEPS = 60
 _MOST_HALVINGS = 30
 _LONGEST_STEP = 2.0
 """In a log slope, or a parameter with a log or logit link."""
-_RIVAL_ODDS = 0.1
+_LEAST_ODDS = 1e-4
 _DIFFERENCE = 1e-5
 
 
@@ -29,7 +29,7 @@ class Search:
         self.pooled_squares = problem.x[0][:, problem.pooled.index].power(2)
 
     def modes(self, rng: np.random.Generator) -> list[Approximation]:
-        """The main mode, then any others with a mass that comes near it."""
+        """The main mode, then any others that may have some mass."""
         problem = self.problem
         components = problem.merged.law.components
         found: list[Approximation] = []
@@ -51,7 +51,7 @@ class Search:
                 "Check the bounds, any offset, and that the predictors are of a sane size."
             )
         found.sort(key=lambda mode: -mode.log_mass)
-        return [mode for mode in found if mode.log_mass >= found[0].log_mass + np.log(_RIVAL_ODDS)]
+        return [mode for mode in found if mode.log_mass >= found[0].log_mass + np.log(_LEAST_ODDS)]
 
     def centred_on(self, old: Approximation, theta: np.ndarray, tau: np.ndarray) -> Approximation:
         """The approximation with this mean, for a skewed posterior."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from bambi_binned.sampling.chains import Chains, Settings, Statistics, Workers, stacked
+from bambi_binned.sampling.chains import Chains, Settings, Statistics, Workers, odd, stacked
 from bambi_binned.sampling.engine import Engine
 from bambi_binned.sampling.hamiltonian import Chain
 
@@ -17,7 +17,10 @@ _COSTLY_CELLS = 10_000
 """With fewer, a second step costs little and gives much better draws."""
 _REJECTIONS = 0.6
 """NUTS can pick among its steps and this sampler cannot, so it aims at fewer rejections."""
-_MOST_AUTOCORRELATION = 0.6
+_CHEAP_CELLS = 100
+_MOST_AUTOCORRELATION = 0.8
+_THINNED_AUTOCORRELATION = 0.35
+"""Above this the draws are thinned, and for a cheap model above zero."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ class Shortcut:
         self.workers = workers
         self.chains = [Chain(engine, own) for own in rng.spawn(settings.chains)]
         self.mean_steps = _FIRST_STEPS
+        self.thin = settings.thin
 
     @property
     def gradients(self) -> int:
@@ -66,12 +70,17 @@ class Shortcut:
                 self.engine.metric.adapt(
                     np.vstack(window.position), np.vstack(window.gradient), current
                 )
-        is_quick = length > 1 and window.autocorrelation() < _MOST_AUTOCORRELATION
-        return is_quick and self.mean_steps < _MOST_STEPS
+        autocorrelation = window.autocorrelation() if length > 1 else 1.0
+        if autocorrelation > _MOST_AUTOCORRELATION or self.mean_steps >= _MOST_STEPS:
+            return False
+        is_cheap = self.chains[0].cells + self.engine.dimension < _CHEAP_CELLS
+        if autocorrelation > (0 if is_cheap else _THINNED_AUTOCORRELATION):
+            self.thin = max(self.thin, odd((1 + autocorrelation) / (1 - autocorrelation)))
+        return True
 
     def sample(self) -> Chains:
         settings = self.settings
-        thin = settings.thin
+        thin = self.thin
         problem = self.engine.problem
         values = np.empty((settings.chains, settings.draws, problem.reported_size))
         sums = np.zeros((settings.chains, self.engine.dimension))

@@ -1,0 +1,155 @@
+"""Sampling a mixture whose components can be arranged in several ways.
+
+No trajectory crosses between such modes. Instead, adaptive importance sampling learns a proposal
+that covers them all. Each iteration then picks one of many independent proposals by weight, and the
+multiple-try Metropolis rule accepts it or not, so the chains have the exact posterior.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import logsumexp
+
+from bambi_binned.sampling.approximation import Approximation
+from bambi_binned.sampling.chains import Chains, Settings, Statistics, Workers, stacked
+from bambi_binned.sampling.engine import Density
+from bambi_binned.sampling.natural import Natural
+from bambi_binned.sampling.problem import Problem
+from bambi_binned.spec.budgets import blocks
+
+_MOST_UNKNOWNS, _MOST_LEARNED, _MOST_CELLS = 300, 30, 5_000
+_STREAMS, _STREAM_DRAWS = 4, 4_000
+"""A round of warm-up draws this many proposals from each of some streams of random numbers."""
+_FEWEST_ROUNDS, _MOST_ROUNDS, _REMEMBERED_ROUNDS = 10, 30, 4
+_MOST_PARTS = 80
+_FITTED_POINTS = 15_000
+_GOOD_EFFICIENCY, _LEAST_EFFICIENCY = 0.2, 0.001
+_EFFECTIVE_TRIES, _MOST_TRIES = 20, 400
+
+
+def can_resample(problem: Problem) -> bool:
+    """Whether this is a mixture small enough for the million evaluations that it may take."""
+    learned = problem.size - problem.group_effects + len(problem.scale_priors)
+    is_small = problem.size <= _MOST_UNKNOWNS and learned <= _MOST_LEARNED
+    return problem.merged.law.components > 1 and is_small and len(problem.merged.weight) <= _MOST_CELLS
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Proposals, with their log posterior and log importance weight."""
+
+    points: np.ndarray
+    effects: np.ndarray
+    draws: np.ndarray
+    logp: np.ndarray
+    log_weight: np.ndarray
+
+
+class Resampler:
+    def __init__(
+        self,
+        modes: list[Approximation],
+        settings: Settings,
+        workers: Workers,
+        rng: np.random.Generator,
+    ) -> None:
+        self.natural = Natural(modes[0])
+        self.proposal = self.natural.proposal_around(modes)
+        self.mean_effects = np.zeros(self.natural.is_effect.sum())
+        self.settings = settings
+        self.workers = workers
+        self.rng = rng
+        self.efficiency = 0.0
+        self.gradients = 0
+
+    def warm_up(self) -> bool:
+        """Whether the proposal has come to resemble the posterior."""
+        streams = [(self.natural.engine.density(), rng) for rng in self.rng.spawn(_STREAMS)]
+        recent: list[Sample] = []
+        for number in range(1, _MOST_ROUNDS + 1):
+            recent += self.workers.map(lambda x: self._propose(_STREAM_DRAWS, *x), streams)
+            recent = recent[-_STREAMS * _REMEMBERED_ROUNDS :]
+            self.gradients += _STREAMS * _STREAM_DRAWS
+            log_weight = np.concatenate([sample.log_weight for sample in recent])
+            weight = np.exp(log_weight - log_weight.max())
+            self.efficiency = weight.mean() ** 2 / (weight**2).mean()
+            self._learn(recent, weight)
+            if number >= _FEWEST_ROUNDS and self.efficiency > _GOOD_EFFICIENCY:
+                break
+        self.workers.report(self.settings.chains * self.settings.tune)
+        return self.efficiency > _LEAST_EFFICIENCY
+
+    def sample(self) -> Chains:
+        settings = self.settings
+        problem = self.natural.engine.problem
+        tries = min(math.ceil(_EFFECTIVE_TRIES * settings.thin / self.efficiency), _MOST_TRIES)
+        chains = self.workers.map(lambda rng: self._chain(tries, rng), self.rng.spawn(settings.chains))
+        draws = np.array([own for own, _ in chains])
+        mean = draws.mean(axis=(0, 1))
+        mean[self.natural.order] = mean[: problem.size].copy()
+        return Chains(
+            sampler="resampling",
+            values=np.array([problem.reported(own) for own in draws]),
+            mean=mean,
+            statistics=stacked([statistics for _, statistics in chains]),
+            gradients=self.gradients + tries * settings.chains * (settings.draws + 1),
+        )
+
+    def _propose(self, count: int, density: Density, rng: np.random.Generator) -> Sample:
+        self.workers.report(0)
+        points = self.proposal.draw(count, rng)
+        noise = rng.standard_normal((count, len(self.mean_effects)))
+        effects = self.mean_effects + noise
+        logp, draws = self.natural.evaluate(density, points, effects)
+        log_proposal = self.proposal.log_density(points) - (noise**2).sum(axis=1) / 2
+        return Sample(points, effects, draws, logp, logp - log_proposal)
+
+    def _learn(self, samples: list[Sample], weight: np.ndarray) -> None:
+        # A few huge weights must not pull the whole proposal to themselves.
+        weight = np.minimum(weight, np.sort(weight)[-math.isqrt(len(weight)) // 2])
+        weight /= weight.sum()
+        self.mean_effects = weight @ np.concatenate([sample.effects for sample in samples])
+        chance = np.minimum(_FITTED_POINTS * weight, 1)
+        is_kept = self.rng.random(len(weight)) < chance
+        mass = weight[is_kept] / chance[is_kept]
+        points = np.concatenate([sample.points for sample in samples])[is_kept]
+        parts = len(self.proposal.weights)
+        grown = self.proposal.split(min(parts // 2 + 1, max(_MOST_PARTS - parts, 0)))
+        self.proposal = grown.refitted(points, mass * mass.sum() / (mass @ mass))
+
+    def _chain(self, tries: int, rng: np.random.Generator) -> tuple[np.ndarray, Statistics]:
+        """The first pick is the starting point."""
+        density = self.natural.engine.density()
+        count = self.settings.draws + 1
+        draws = np.empty((count, len(density.draw)))
+        logp, log_weight, log_total, log_others = np.empty((4, count))
+        for block in blocks(count, tries * len(density.draw)):
+            rows = np.arange(len(logp[block]))
+            sample = self._propose(len(rows) * tries, density, rng)
+            weights = sample.log_weight.reshape(len(rows), tries)
+            pick = (weights + rng.gumbel(size=weights.shape)).argmax(axis=1)
+            draws[block] = sample.draws[rows * tries + pick]
+            logp[block] = sample.logp[rows * tries + pick]
+            log_weight[block] = weights[rows, pick]
+            log_total[block] = logsumexp(weights, axis=1)
+            weights[rows, pick] = -np.inf
+            log_others[block] = logsumexp(weights, axis=1)
+            self.workers.report(len(rows) * self.settings.thin)
+
+        state = np.zeros(count, dtype=int)
+        chance = np.ones(count)
+        for i in range(1, count):
+            log_reverse = np.logaddexp(log_others[i], log_weight[state[i - 1]])
+            chance[i] = math.exp(min(log_total[i] - log_reverse, 0))
+            state[i] = i if rng.random() < chance[i] else state[i - 1]
+        state = state[1:]
+        return draws[state], {
+            "depth": np.zeros(len(state), dtype=np.int64),
+            "diverging": np.zeros(len(state), dtype=bool),
+            "energy": -logp[state],
+            "logp": logp[state],
+            "maxdepth_reached": np.zeros(len(state), dtype=bool),
+            "mean_tree_accept": chance[1:],
+            "n_steps": np.full(len(state), tries),
+        }
