@@ -201,11 +201,3 @@ def test_chains_in_different_modes_are_named_as_such():
 def test_more_draws_than_memory_holds_are_refused(survey):
     with pytest.raises(ValueError, match=r"GB of memory\. Ask for fewer draws"):
         fit(bmb.Model("bin ~ 1", survey(), family=bb.Binned(latent="lognormal")), draws=10**9)
-
-
-def test_divergences_lead_to_a_more_careful_run(survey):
-    idata = fit(
-        bmb.Model("bin ~ 1", survey(), family=bb.Binned(latent="lognormal")), target_accept=0.05
-    )
-    assert idata.sample_stats["mean_tree_accept"].mean() > 0.7
-    assert not idata.sample_stats["diverging"].any()

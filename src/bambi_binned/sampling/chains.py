@@ -59,9 +59,9 @@ class Stopped(Exception):
 class Workers:
     """One thread for each core. Chains share no random numbers, so the cores never matter."""
 
-    def __init__(self, pool: ThreadPoolExecutor, advance: Callable[[int], None]) -> None:
+    def __init__(self, pool: ThreadPoolExecutor, bar: Progress) -> None:
         self._pool = pool
-        self._advance = advance
+        self._bar = bar
         self.stop = Event()
 
     def map[Chain, Result](
@@ -73,7 +73,11 @@ class Workers:
         """A chain calls this often, with the iterations that it has made since."""
         if self.stop.is_set():
             raise Stopped
-        self._advance(iterations)
+        self._bar.advance(iterations)
+
+    def expect(self, iterations: int) -> None:
+        """Tell the progress bar that this many are still to come."""
+        self._bar.total = self._bar.done + iterations
 
 
 @contextmanager
@@ -83,7 +87,7 @@ def workers_for(settings: Settings) -> Iterator[Workers]:
     shown = settings.progressbar and is_watched()
     bar = Progress(description, settings.iterations, shown, delay=1.0)
     with bar, ThreadPoolExecutor(threads) as pool:
-        workers = Workers(pool, bar.advance)
+        workers = Workers(pool, bar)
         try:
             yield workers
         finally:
@@ -91,7 +95,7 @@ def workers_for(settings: Settings) -> Iterator[Workers]:
 
 
 def odd(thin: float) -> int:
-    """Rounded up. Successive draws lie on opposite sides, so every second is worth less than each."""
+    """Rounded up. Successive draws lie on opposite sides, so every second is worth less."""
     return math.ceil(thin) | 1
 
 

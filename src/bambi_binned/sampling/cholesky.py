@@ -10,12 +10,15 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, sparse
 
+from bambi_binned.spec.budgets import require_room
+
 type Matrix = np.ndarray | sparse.csr_array
 
 SMALL = 100
 """Up to this many unknowns, dense algebra is quicker than sparse."""
 _DENSE_SHARE = 0.25
-_LEAST_STAGE = 10
+_LEAST_STAGE, _LEAST_STAGE_SHARE = 10, 0.02
+_DENSE_COPIES = 10
 _SIMULATIONS = 32
 
 
@@ -31,12 +34,17 @@ def elimination_order(links: sparse.csr_array) -> tuple[np.ndarray, list[int]]:
         first_neighbour = np.minimum.reduceat(links.indices, links.indptr[:-1])
         is_free = first_neighbour == np.arange(len(rest))
         is_free[-1] = False
-        if is_free.sum() < _LEAST_STAGE:
+        if is_free.sum() < max(_LEAST_STAGE, _LEAST_STAGE_SHARE * len(rest)):
             break
         stages.append(rest[is_free])
         rest = rest[~is_free]
         cross = links[is_free][:, ~is_free]
         links = (links[~is_free][:, ~is_free] + cross.T @ cross).sign().tocsr()
+    require_room(
+        _DENSE_COPIES * len(rest) ** 2,
+        f"Relating {len(rest):,} crossed effects to each other",
+        "Drop one of the largest crossed terms, or merge its levels.",
+    )
     return np.concatenate([*stages, rest]), [len(stage) for stage in stages]
 
 

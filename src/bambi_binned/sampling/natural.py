@@ -52,7 +52,9 @@ class Natural:
         for mode in modes:
             root = mode.factor.root_of_inverse()
             thetas = mode.mean + _DIFFERENCE * np.vstack([np.zeros(len(root)), root.T])
-            points = self._points(np.array([self.engine.position_of(x[self.order]) for x in thetas]))
+            points = self._points(
+                np.array([self.engine.position_of(x[self.order]) for x in thetas])
+            )
             slopes = (points[1:] - points[0]) / _DIFFERENCE
             is_tau = np.arange(points.shape[1]) >= points.shape[1] - len(mode.log_tau)
             centres.append(points[0])

@@ -39,6 +39,7 @@ def run_nuts(
     """Each chain starts near one of the positions in `starts`."""
     import pyarrow
 
+    workers.expect(settings.iterations)
     problem = engine.problem
     values = np.empty((settings.chains, settings.draws, problem.reported_size))
     means = np.empty((settings.chains, engine.dimension))

@@ -80,7 +80,9 @@ class Proposal:
 
     def _moments(self) -> np.ndarray:
         extended = np.pad(self.centres, [(0, 0), (0, 1)], constant_values=1.0)
-        return np.pad(self.scales, [(0, 0), (0, 1), (0, 1)]) + extended[..., None] * extended[:, None]
+        return (
+            np.pad(self.scales, [(0, 0), (0, 1), (0, 1)]) + extended[..., None] * extended[:, None]
+        )
 
     @cached_property
     def _quadratics(self) -> np.ndarray:

@@ -32,7 +32,9 @@ def can_resample(problem: Problem) -> bool:
     """Whether this is a mixture small enough for the million evaluations that it may take."""
     learned = problem.size - problem.group_effects + len(problem.scale_priors)
     is_small = problem.size <= _MOST_UNKNOWNS and learned <= _MOST_LEARNED
-    return problem.merged.law.components > 1 and is_small and len(problem.merged.weight) <= _MOST_CELLS
+    return (
+        problem.merged.law.components > 1 and is_small and len(problem.merged.weight) <= _MOST_CELLS
+    )
 
 
 @dataclass(frozen=True)
@@ -77,14 +79,16 @@ class Resampler:
             self._learn(recent, weight)
             if number >= _FEWEST_ROUNDS and self.efficiency > _GOOD_EFFICIENCY:
                 break
-        self.workers.report(self.settings.chains * self.settings.tune)
         return self.efficiency > _LEAST_EFFICIENCY
 
     def sample(self) -> Chains:
         settings = self.settings
+        self.workers.expect(settings.chains * (settings.draws + 1))
         problem = self.natural.engine.problem
         tries = min(math.ceil(_EFFECTIVE_TRIES * settings.thin / self.efficiency), _MOST_TRIES)
-        chains = self.workers.map(lambda rng: self._chain(tries, rng), self.rng.spawn(settings.chains))
+        chains = self.workers.map(
+            lambda rng: self._chain(tries, rng), self.rng.spawn(settings.chains)
+        )
         draws = np.array([own for own, _ in chains])
         mean = draws.mean(axis=(0, 1))
         mean[self.natural.order] = mean[: problem.size].copy()
@@ -135,7 +139,7 @@ class Resampler:
             log_total[block] = logsumexp(weights, axis=1)
             weights[rows, pick] = -np.inf
             log_others[block] = logsumexp(weights, axis=1)
-            self.workers.report(len(rows) * self.settings.thin)
+            self.workers.report(len(rows))
 
         state = np.zeros(count, dtype=int)
         chance = np.ones(count)

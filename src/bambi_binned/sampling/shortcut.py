@@ -81,6 +81,7 @@ class Shortcut:
     def sample(self) -> Chains:
         settings = self.settings
         thin = self.thin
+        self.workers.expect(settings.chains * settings.draws * thin)
         problem = self.engine.problem
         values = np.empty((settings.chains, settings.draws, problem.reported_size))
         sums = np.zeros((settings.chains, self.engine.dimension))
