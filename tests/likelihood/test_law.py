@@ -7,6 +7,7 @@ from scipy.special import expit
 
 from bambi_binned.latent import LATENTS
 from bambi_binned.likelihood.answers import Answers
+from bambi_binned.likelihood.compiled import compile_likelihood
 from bambi_binned.likelihood.distinct import distinct_rows, ragged_range
 from bambi_binned.likelihood.law import FROM_LINK, Law
 from bambi_binned.likelihood.merging import merge
@@ -143,3 +144,37 @@ def test_choose_follows_the_proportions_and_never_takes_an_impossible_option():
     chosen = choose(np.tile([0, 3.0, 0, 1, 0], (20_000, 1)), np.random.default_rng(4))
     assert set(chosen) == {1, 3}
     assert np.mean(chosen == 1) == pytest.approx(0.75, abs=0.01)
+
+
+@every_law
+@pytest.mark.parametrize("varying", [slice(1), slice(1, None)], ids=["mu", "the others"])
+def test_a_parameter_that_does_not_vary_is_read_once_and_its_gradient_summed(law, varying):
+    rng = np.random.default_rng(5)
+    options = np.concatenate([scale(law), [(0.4, 0.4)]])
+    answers = Answers.of(*options[rng.integers(len(options), size=1500)].T)
+    merged = merge(law, answers, rng.integers(400, size=1500), 400)
+    varies = np.zeros(len(law.links), dtype=bool)
+    varies[varying] = True
+    eta = np.where(varies, some_eta(law, rng, 400), some_eta(law, rng))
+    logp, gradient = merged.evaluate(eta)
+
+    data = compile_likelihood(merged, varies)
+    work = data.workspace()
+    work.eta[:] = eta.T
+    work.eta[~varies, 1:] = np.nan
+    assert data.evaluate(data, work) == pytest.approx(merged.weight @ logp, rel=1e-12)
+    np.testing.assert_allclose(work.by_eta[varies], gradient.T[varies], atol=1e-10)
+    np.testing.assert_allclose(work.by_eta[~varies, 0], gradient.sum(axis=0)[~varies])
+
+
+def test_each_count_has_its_own_truncation():
+    lower, upper = np.array([1, 0, 3, 60, 2.0]), np.array([1, 4, inf, 200, 2.0])
+    least, most = np.array([1, 1, 2, 1, -inf]), np.array([inf, inf, 9, 70, inf])
+    answers = Answers.of(lower, upper, seen_above=least, seen_below=most)
+    merged = merge(Law(LATENTS["poisson"]), answers, np.zeros(5, int), 1)
+    above = stats.poisson(40).sf
+    below = stats.poisson(40).cdf
+    seen = below(np.minimum(upper, most)) - below(np.maximum(lower, least) - 1)
+    seen[3] = above(59) - above(70)
+    expected = np.log(seen / (below(most) - below(least - 1)))
+    np.testing.assert_allclose(merged.pointwise(np.log([[40.0]]))[merged.unit], expected)

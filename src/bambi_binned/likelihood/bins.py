@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.layout import BLOCK_CELLS
-from bambi_binned.likelihood.merging import merge
+from bambi_binned.likelihood.merging import Merged, merge
 
 if TYPE_CHECKING:
     from bambi_binned.likelihood.law import Law
@@ -45,10 +46,12 @@ def bin_probabilities(
     patterns = math.ceil(rows / batches)
     if padding := batches * patterns - rows:
         eta = np.pad(eta, [(0, 0), (0, padding), (0, 0)])
-    shape = leading[split:] if data_axes else patterns
-    data = {name: np.broadcast_to(x, shape).repeat(len(lower)) for name, x in per_row.items()}
-    answers = Answers.of(np.tile(lower, patterns), np.tile(upper, patterns), **data)
-    merged = merge(law, answers, np.arange(patterns).repeat(len(lower)), patterns)
+    if data_axes:
+        data = {name: np.broadcast_to(x, leading[split:]).ravel() for name, x in per_row.items()}
+        merged = _merge_bins(law, lower, upper, patterns, **data)
+    else:
+        scalars = {name: float(np.asarray(x)) for name, x in per_row.items() if not np.isnan(x)}
+        merged = _remembered_bins(law, tuple(lower), tuple(upper), patterns, **scalars)
     logp = merged.pointwise(eta.reshape(draws, batches, patterns, -1), slopes)
 
     if not np.array_equal(merged.unit, np.arange(logp.shape[-1])):
@@ -56,3 +59,16 @@ def bin_probabilities(
         logp = np.pad(logp, [(0, 0), (0, 0), (0, 1)]).take(merged.unit, axis=-1)
     probability = np.exp(logp, out=logp).reshape(draws, -1, len(lower))
     return probability[:, :rows].reshape(*leading, len(lower))
+
+
+def _merge_bins(
+    law: Law, lower: ArrayLike, upper: ArrayLike, patterns: int, **per_pattern: ArrayLike
+) -> Merged:
+    bins = np.size(lower)
+    data = {name: np.broadcast_to(x, patterns).repeat(bins) for name, x in per_pattern.items()}
+    answers = Answers.of(np.tile(lower, patterns), np.tile(upper, patterns), **data)
+    return merge(law, answers, np.arange(patterns).repeat(bins), patterns)
+
+
+# Callers ask about the same bins for one run of draws after another.
+_remembered_bins = lru_cache(maxsize=8)(_merge_bins)
