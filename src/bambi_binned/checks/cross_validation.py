@@ -1,16 +1,15 @@
 """Leave-one-respondent-out cross-validation, at the cost of the distinct answers."""
 
 from dataclasses import dataclass, replace
-from threading import Lock
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from arviz_stats import ess
-from arviz_stats.base import array_stats
 from arviz_stats.utils import ELPDDataLOO
 
+from bambi_binned.checks.pareto import leave_out
 from bambi_binned.checks.respondents import response_in
 from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.estimates.threads import in_threads
@@ -18,12 +17,15 @@ from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.likelihood.merging import linked_entries, merge
 from bambi_binned.spec import Spec
-from bambi_binned.spec.budgets import MOST_POINTWISE, block_length
+from bambi_binned.spec.budgets import MOST_POINTWISE, block_length, blocks
 from bambi_binned.spec.messages import warn
 from bambi_binned.spec.posterior import draws_in
 from bambi_binned.spec.response import Response
 from bambi_binned.survey.design import Survey
 from bambi_binned.survey.fits import as_sampled
+
+_EVEN_WEIGHTS = 2.0
+"""An answer sways nothing if leaving it out gives no draw this many times the average weight."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class Scores:
 
     @property
     def good_k(self) -> float:
-        return float(min(1 - 1 / np.log10(self.samples), 0.7))
+        return _good_k(self.samples)
 
     @property
     def unreliable(self) -> int:
@@ -130,24 +132,21 @@ def score(
     fit, penalty, pareto_k = np.zeros((3, len(heaviest)))
     counts = np.zeros(len(heaviest), dtype=bool)
     distinct = answers.take(heaviest)
-    # ArviZ loops in Python, so two threads in it at once only slow each other down.
-    smoothing = Lock()
 
     def score_block(block: np.ndarray) -> None:
         kinds, logp = _log_probabilities(fitted, distinct, block)
         counts[kinds] = True
-        fit[kinds] = _log_sum(logp) - np.log(fitted.size)
-        if data is None:
-            # A probability that no draw changes has no tail to smooth, and nothing to lose.
-            varies = np.ptp(logp, axis=1) > 1e-12
-            kinds = kinds[varies]
-            logp = logp[varies]
-            if len(kinds):
-                weight = answers.weight[heaviest[kinds]]
-                ratios = weight[:, None] * logp
-                with smoothing:
-                    smooth, pareto_k[kinds] = array_stats.psislw(ratios, efficiency)
-                penalty[kinds] = (fit[kinds] - _log_sum(smooth + logp)) / weight
+        if data is not None:
+            fit[kinds] = _log_sum(logp) - np.log(fitted.size)
+            return
+        weight = answers.weight[heaviest[kinds]]
+        found = leave_out(logp, weight, efficiency)
+        fit[kinds] = found.log_mean
+        penalty[kinds] = (found.log_mean - found.elpd) / weight
+        # k describes the shape of a tail however slight it is. A hidden cell that is all but
+        # certain has a long tail of ratios, which are all but equal.
+        is_harmless = (found.heaviest < _EVEN_WEIGHTS) & ~(found.pareto_k <= _good_k(fitted.size))
+        pareto_k[kinds] = np.where(is_harmless, 0.0, found.pareto_k)
 
     in_threads(score_block, _blocks(fitted, distinct))
     answer = np.flatnonzero(answers.answered & counts[kind])
@@ -155,6 +154,10 @@ def score(
     weight = answers.weight[answer]
     lost = weight**2 * penalty[kind]
     return Scores(response, answer, weight * fit[kind] - lost, lost, pareto_k[kind], fitted.size)
+
+
+def _good_k(samples: int) -> float:
+    return float(min(1 - 1 / np.log10(samples), 0.7))
 
 
 def _log_sum(logs: np.ndarray) -> np.ndarray:
@@ -181,15 +184,16 @@ def _kinds(answers: Answers, pattern: np.ndarray) -> tuple[np.ndarray, np.ndarra
 def _blocks(fitted: Fitted, answers: Answers) -> list[np.ndarray]:
     """The answers that count, some at a time."""
     pattern = fitted.design.pattern[answers.row]
-    step = block_length(fitted.size)
+    # A few working arrays at once, to repay the cost of merging.
+    step = 4 * block_length(fitted.size)
     plain = np.flatnonzero(answers.answered & (answers.group < 0))
     linked = linked_entries(answers)
     plain = plain[np.argsort(pattern[plain], kind="stable")]
     # The cells of one total stay together.
     leaders = np.flatnonzero(np.diff(answers.group[linked], prepend=-1))
     cuts = leaders[np.flatnonzero(np.diff(leaders // step)) + 1]
-    blocks = [*np.split(plain, range(step, len(plain), step)), *np.split(linked, cuts)]
-    return [block for block in blocks if len(block)]
+    parts = [*np.split(plain, range(step, len(plain), step)), *np.split(linked, cuts)]
+    return [part for part in parts if len(part)]
 
 
 def _log_probabilities(
@@ -200,8 +204,12 @@ def _log_probabilities(
     part = replace(answers.take(block), row=np.arange(len(block)))
     merged = merge(fitted.spec.law, part, own, len(patterns))
     counted = merged.unit >= 0
-    logp = merged.pointwise(fitted.eta(patterns), fitted.log_slopes())
-    return block[counted], np.ascontiguousarray(logp.T[merged.unit[counted]])
+    units = merged.unit[counted]
+    logp = np.empty((len(units), fitted.size))
+    for draws in blocks(fitted.size, len(merged.weight) + len(patterns) * len(merged.law.links)):
+        found = merged.pointwise(fitted.eta(patterns, draws), fitted.log_slopes(draws))
+        logp[:, draws] = found.take(units, axis=1).T
+    return block[counted], logp
 
 
 def _relative_efficiency(idata: xr.DataTree) -> float:

@@ -9,6 +9,7 @@ import numpy as np
 
 from bambi_binned.checks.allocation import DECILES, class_shares, decile_shares
 from bambi_binned.checks.categories import Categories
+from bambi_binned.checks.replication import replicate
 from bambi_binned.checks.respondents import Respondents
 from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.likelihood.distinct import distinct_rows
@@ -87,18 +88,7 @@ def _tally_categories(
     alike = respondents.by_pattern()
     lower = np.array(categories.lower)
     upper = np.array(categories.upper)
-    mean, replicated = np.empty((2, fitted.size, len(alike.starts()), len(lower)))
-    average, square = np.zeros((2, len(alike), len(lower)))
-    own, first = distinct_rows([alike.pattern, *alike.limits.values()], len(alike))
-    distinct = alike.take(first)
-    for chunk in fitted.chunks(len(alike) * len(lower)):
-        eta = fitted.eta(distinct.pattern, chunk)
-        shares = law.probabilities(lower, upper, eta, fitted.log_slopes(chunk), **distinct.limits)
-        shares = (shares / shares.sum(axis=-1, keepdims=True))[:, own]
-        mean[chunk] = alike.sum(shares * alike.total[:, None], axis=1)
-        replicated[chunk] = alike.sum(alike.draw(shares, rng), axis=1)
-        average += shares.sum(axis=0) / fitted.size
-        square += np.einsum("dsc,dsc->sc", shares, shares) / fitted.size
+    mean, replicated, average, square = replicate(fitted, alike, lower, upper, rng)
 
     place = categories.place(respondents)
     straddles = (respondents.upper > upper[place]) & law.latent.is_count
