@@ -11,7 +11,7 @@ import bambi_binned as bb
 from bambi_binned.checks.pareto import leave_out
 
 
-@pytest.mark.parametrize(("draws", "efficiency"), [(25, 1.0), (400, 0.3), (4000, 0.9)])
+@pytest.mark.parametrize(("draws", "efficiency"), [(50, 1.0), (400, 0.3), (4000, 0.9)])
 def test_smoothing_equals_that_of_arviz(draws, efficiency):
     rng = np.random.default_rng(0)
     spread = np.geomspace(0.001, 30, 40)[:, None]
@@ -21,8 +21,13 @@ def test_smoothing_equals_that_of_arviz(draws, efficiency):
     weight = rng.choice([0.2, 1.0, 3.0], len(logp))
     log_weights, k = array_stats.psislw(weight[:, None] * logp, efficiency)
     got = leave_out(logp.copy(), weight, efficiency)
-    np.testing.assert_allclose(got.pareto_k, k, rtol=1e-6, atol=1e-6)
-    np.testing.assert_allclose(got.elpd, logsumexp(log_weights + logp, axis=1), atol=1e-7)
+    elpd = logsumexp(log_weights + logp, axis=1)
+    # Beyond this the ratios underflow, and ArviZ may give any k.
+    is_fitted = weight * np.ptp(logp, axis=1) < 700
+    assert is_fitted.mean() > 0.7
+    assert (got.pareto_k[~is_fitted] > 1).all()
+    np.testing.assert_allclose(got.pareto_k[is_fitted], k[is_fitted], rtol=1e-6, atol=1e-6)
+    np.testing.assert_allclose(got.elpd[is_fitted], elpd[is_fitted], atol=1e-7)
     np.testing.assert_allclose(got.log_mean, logsumexp(logp, axis=1, b=1 / draws), atol=1e-12)
 
 

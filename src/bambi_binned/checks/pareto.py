@@ -132,11 +132,14 @@ def _smoothed_sums(
 
 @helper
 def _fit_pareto(work: _Smoothing) -> tuple[float, float]:
-    """The shape k and the scale, from the posterior mean of theta = -k / scale over a grid."""
+    """The shape k and the scale, from the posterior mean of theta = -k / scale over a grid.
+
+    k is infinite if there is no fit, as when a few draws have all the weight.
+    """
     size = len(work.excess)
     quartile = work.excess[size - int(size / 4 + 0.5)]
     if not quartile > work.excess[size - 1]:
-        return math.nan, math.nan
+        return math.inf, math.nan
     best = -math.inf
     for point in range(len(work.grid)):
         theta = 1 / work.excess[0] + work.grid[point] / (3 * quartile)

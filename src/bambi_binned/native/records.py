@@ -65,7 +65,7 @@ class Record:
         lists = []
         for name, (_, kind) in _layout(type(self)).items():
             value = getattr(self, name)
-            if isinstance(kind, _RecordsType):
+            if type(kind) is _RecordsType:
                 lists.append(np.array([each.address for each in value], dtype=np.int64))
                 words += [lists[-1].ctypes.data, len(value)]
             else:
@@ -93,8 +93,8 @@ def python_only() -> Any:
 
 
 def _words_of(value: Any, kind: Any, name: str) -> list[int]:
-    if isinstance(kind, types.Array):
-        is_right = value.dtype == _dtype(kind) and value.ndim == kind.ndim
+    if type(kind) is types.Array:
+        is_right = value.dtype == kind.dtype.name and value.ndim == kind.ndim
         if not (is_right and value.flags.c_contiguous):
             raise TypeError(
                 f"`{name}` must be a contiguous {kind}, not {value.dtype}{value.shape}."
@@ -107,11 +107,6 @@ def _words_of(value: Any, kind: Any, name: str) -> list[int]:
     if isinstance(kind, _RecordType) and not isinstance(value, kind.record | None):
         raise TypeError(f"`{name}` must be a {kind.record.__name__}.")
     return [0 if value is None else value.address]
-
-
-@cache
-def _dtype(kind: Any) -> np.dtype:
-    return np.dtype(str(kind.dtype))
 
 
 class _RecordType(types.Opaque):

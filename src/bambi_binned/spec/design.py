@@ -157,20 +157,22 @@ class Design:
         offset = self.offset[patterns]
         eta = np.empty((len(next(iter(draws.values()))), *offset.shape))
         for column, (parameter, link) in enumerate(self.links.items()):
+            terms = [term for term in self.terms if term.parameter == parameter]
             total = offset[None, :, column]
-            for term in self.terms:
-                if term.parameter != parameter:
-                    continue
+            # One product for all the common terms takes no longer than one for each.
+            if common := [term for term in terms if term.kind == "common" and term.level is None]:
+                values = np.hstack([draws[term.name][:, 0] for term in common])
+                total = total + values @ np.hstack([term.x[patterns] for term in common]).T
+            for term in terms:
                 values = draws[term.name]
-                x = term.x[patterns]
                 if term.level is not None:
-                    total = total + np.einsum("dpm,pm->dp", values[:, term.level[patterns]], x)
-                elif term.kind == "common":
-                    total = total + values[:, 0] @ x.T
-                else:
-                    total = (
-                        total + (TO_LINK[link](values) if term.kind == "scalar" else values)[:, 0]
-                    )
+                    # Unlike an index, `take` leaves the draws as the slowest axis.
+                    own = values.take(term.level[patterns], axis=1)
+                    total = total + np.einsum("dpm,pm->dp", own, term.x[patterns])
+                elif term.kind == "scalar":
+                    total = total + TO_LINK[link](values[:, 0])
+                elif term.kind != "common":
+                    total = total + values[:, 0]
             eta[..., column] = total
         return eta
 
