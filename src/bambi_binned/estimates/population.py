@@ -131,7 +131,7 @@ class TabulatedPopulation(Population, Tabulated):
     def work(self, statistics: list[Statistic]) -> float:
         sizes = np.bincount(self.cells.group)
         cells = np.minimum(sizes, _EVENLY_SPACED_MEANS) if self.law.knots else sizes
-        return 2 * sizes.sum() + self.grid_work(cells.sum() * self.law.components, statistics)
+        return 2 * sizes.sum() + self.grid_work(int(cells.sum()) * self.law.components, statistics)
 
     def values_held(self, batch: Batch, statistics: list[Statistic]) -> int:
         return max(batch.cells.size, len(batch.groups) * self.grid.segments * self.law.components)

@@ -177,7 +177,12 @@ class BinMeans(PublishedMeans):
 
     def met_by(self, histogram: Histogram, job: Job) -> Histogram:
         is_log = not job.fitted.spec.law.latent.axis.is_linear
-        moved = {name: getattr(histogram, name) + 0 * histogram.mass for name in _VALUES}
+        values = np.stack(
+            [
+                np.broadcast_to(x, histogram.mass.shape)
+                for x in (histogram.lower, histogram.centre, histogram.upper)
+            ]
+        )
         for lower, upper, means in zip(self.lower, self.upper, self.means.T, strict=True):
             means = means[job.batch.groups]
             is_inside = (lower <= histogram.bin_lower) & (histogram.bin_upper <= upper)
@@ -187,16 +192,13 @@ class BinMeans(PublishedMeans):
                 continue
             is_inside = is_inside[..., segments]
             mass = histogram.mass[..., segments] * is_inside
-            values = {name: own[..., segments] for name, own in moved.items()}
-            bounds = {"bin_lower": np.array(lower), "bin_upper": np.array(upper)}
-            part = replace(histogram, mass=mass, **values, **bounds)
+            starts, centres, ends = before = values[..., segments]
+            part = Histogram(job.facts, mass, starts, centres, ends, lower, upper)
             part = moved_to_mean(part, np.ones(1), np.nan_to_num(means) * mass.sum(-1), is_log)
-            for name, own in moved.items():
-                own[..., segments] = np.where(is_inside, getattr(part, name), values[name])
-        return replace(histogram, **moved)
-
-
-_VALUES = "lower", "centre", "upper"
+            after = part.lower, part.centre, part.upper
+            values[..., segments] = np.where(is_inside, after, before)
+        starts, centres, ends = values
+        return replace(histogram, lower=starts, centre=centres, upper=ends)
 
 
 def _require_movable(fitted: Fitted, argument: str) -> None:

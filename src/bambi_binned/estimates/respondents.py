@@ -133,12 +133,13 @@ def row_values(frame: pd.DataFrame, values: RowValues, argument: str) -> pd.Seri
                 )
             values = values.reindex(frame.index)
         return values.rename(values.name or argument)
-    if np.shape(values) != (len(frame),):
+    array = np.asarray(values)
+    if array.shape != (len(frame),):
         raise ValueError(
             f"`{argument}` must name a column, or hold one value for each of the {len(frame):,} "
-            f"rows, but it has the shape {np.shape(values)}."
+            f"rows, but it has the shape {array.shape}."
         )
-    return pd.Series(np.asarray(values), frame.index, name=argument)
+    return pd.Series(array, frame.index, name=argument)
 
 
 def _weights(frame: pd.DataFrame, weights: RowValues) -> np.ndarray:

@@ -110,8 +110,8 @@ def _read(stat: Stat) -> Statistic:
     if found := re.fullmatch(f"(above|below) {_NUMBER} ?% of (?:the )?(median|mean)", text):
         return statistics.share_relative(found[1], _number(found[2]) / 100, _NAMED[found[3]])
     if found := re.fullmatch(f"(top|bottom) {_NUMBER} ?%", text):
-        share = statistics.top_share if found[1] == "top" else statistics.bottom_share
-        return share(_percent(found[2]))
+        held = statistics.top_share if found[1] == "top" else statistics.bottom_share
+        return held(_percent(found[2]))
     if found := re.fullmatch(f"mean up to {_NUMBER}", text):
         return statistics.capped_mean(_threshold(_number(found[1]), "mean up to"))
     near = get_close_matches(text.replace("std", "sd").replace("average", "mean"), _NAMED, n=1)
