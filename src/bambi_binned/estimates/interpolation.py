@@ -25,6 +25,8 @@ _TOP_SD = 0.35
 """Of the log slope beyond the last knot, around that of the last bin."""
 _TOP_SKEW = 0.6
 """A tail is more often cut short, by a ceiling or a top code, than it is drawn out."""
+_LONGEST_TOP = 2.3
+"""In those sds. The mean grows so fast with a tail's length that a rare longer one would rule it."""
 _BOTTOM_SD = 0.58
 _BOTTOM_MEAN = -0.35
 """On a log axis, since positive quantities come nearer to zero than a lognormal does."""
@@ -91,7 +93,8 @@ class InterpolatedAxis:
 
         bottom = _BOTTOM_SD * noise() + _BOTTOM_MEAN * is_log
         top = noise()
-        top = _TOP_SD * (top + _TOP_SKEW * np.maximum(top, 0) ** 2)
+        drawn_out = _LONGEST_TOP * np.tanh(1.2 * top / _LONGEST_TOP)
+        top = _TOP_SD * np.where(top > 0, top + _TOP_SKEW * top**2, drawn_out)
         curvature = np.minimum(log_slopes.std(axis=1) / _CLEAR_CURVATURE, 1.0)
         shrinkage = _SHRINKAGE * (0.3 + 1.4 * ndtr(noise())) * curvature * is_log
         return cls(

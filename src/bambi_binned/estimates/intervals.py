@@ -1,7 +1,5 @@
 """From draws to an estimate and its interval."""
 
-from typing import Any
-
 import numpy as np
 
 from bambi_binned.estimates.arguments import interval_ends
@@ -9,16 +7,19 @@ from bambi_binned.estimates.arguments import interval_ends
 COLUMNS = ("estimate", "lower", "upper")
 
 
-def median_and_interval(draws: np.ndarray, ci_prob: float, ranks_high: Any = False) -> np.ndarray:
+def median_and_interval(
+    draws: np.ndarray, ci_prob: float, undefined_is_high: np.ndarray | bool = False
+) -> np.ndarray:
     """The median and an equal-tailed interval along the last axis, on a new first axis.
 
-    Infinite draws count as such. Undefined ones rank above all others where `ranks_high`, and
-    otherwise half above and half below. The median is undefined if half of the draws are.
+    Infinite draws count as such. Undefined ones rank above all others where `undefined_is_high`,
+    and otherwise half above and half below. The median is undefined if half of the draws are.
     """
-    ordered, size = np.sort(draws, axis=-1), draws.shape[-1]
+    ordered = np.sort(draws, axis=-1)
+    size = draws.shape[-1]
     undefined = np.isnan(ordered).sum(axis=-1, keepdims=True)
     place = np.array([0.5, *interval_ends(ci_prob)]) * (size - 1)
-    place = place - np.where(ranks_high, 0, undefined / 2)
+    place = place - np.where(undefined_is_high, 0, undefined / 2)
     low, high = (
         np.take_along_axis(ordered, np.maximum(end(place), 0).astype(np.intp), axis=-1)
         for end in (np.floor, np.ceil)

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
+from bambi_binned.estimates.cells import Cells
 from bambi_binned.estimates.groups import By, group_rows
-from bambi_binned.estimates.respondents import counted_answers
-from bambi_binned.likelihood.distinct import distinct_rows
+from bambi_binned.estimates.respondents import RowValues, counted_answers
 from bambi_binned.likelihood.law import Law
 from bambi_binned.spec import Spec
 from bambi_binned.spec.response import Response
@@ -18,7 +18,7 @@ MOST_EDGES = 40
 
 
 def observed_cdf(
-    spec: Spec, by: By = None, *, data: pd.DataFrame | None = None, weights: Any = None
+    spec: Spec, by: By = None, *, data: pd.DataFrame | None = None, weights: RowValues | None = None
 ) -> pd.DataFrame:
     """The weighted share of those who answered that lies up to each edge.
 
@@ -26,11 +26,11 @@ def observed_cdf(
         The edge as `value`, and the `least` and `most` that the share can be, indexed by the
         number of the group. They are equal unless some answer straddles the edge.
     """
-    return _by_group(_Seen.cumulative, spec, by, data, weights)
+    return _by_group(_GroupAnswers.cumulative, spec, by, data, weights)
 
 
 def observed_histogram(
-    spec: Spec, by: By = None, *, data: pd.DataFrame | None = None, weights: Any = None
+    spec: Spec, by: By = None, *, data: pd.DataFrame | None = None, weights: RowValues | None = None
 ) -> pd.DataFrame:
     """The weighted share of those who answered between each two neighbouring edges.
 
@@ -40,11 +40,11 @@ def observed_histogram(
     Returns:
         `left`, `right` and `share`, indexed by the number of the group.
     """
-    return _by_group(_Seen.histogram, spec, by, data, weights)
+    return _by_group(_GroupAnswers.histogram, spec, by, data, weights)
 
 
 @dataclass(frozen=True)
-class _Seen:
+class _GroupAnswers:
     """The distinct answers of one group, and the edges of its own scale."""
 
     law: Law
@@ -53,8 +53,10 @@ class _Seen:
     share: np.ndarray
     edges: np.ndarray
 
-    def cumulative(self) -> dict[str, Any]:
-        lower, upper, values = self.lower, self.upper, self.edges[:-1]
+    def cumulative(self) -> dict[str, ArrayLike]:
+        lower = self.lower
+        upper = self.upper
+        values = self.edges[:-1]
         values = values[np.isfinite(values)]
         if not (upper <= self.edges[0]).any():
             values = values[values > self.edges[0]]
@@ -65,17 +67,21 @@ class _Seen:
             "most": [self.share @ (starts_by(lower, x) | (upper <= x)) for x in values],
         }
 
-    def histogram(self) -> dict[str, Any]:
-        edges, lower, upper = self.edges, self.lower, self.upper
+    def histogram(self) -> dict[str, ArrayLike]:
+        edges = self.edges
+        lower = self.lower
+        upper = self.upper
         if self.law.latent.is_count:
             edges = np.append(-0.5, edges + 0.5)
-            lower, upper = lower - 0.5, upper + 0.5
+            lower = lower - 0.5
+            upper = upper + 0.5
         # Open answers reach as far as the outermost finite edges, and no less than one bar.
         finite = edges[np.isfinite(edges)]
         span = np.ptp(finite) or 1.0
         inner = np.clip(edges, finite[0] - span, finite[-1] + span)
         low, high = (np.clip(end, inner[0], inner[-1]) for end in (lower, upper))
-        is_point, shares = low == high, []
+        is_point = low == high
+        shares = []
         bar = np.searchsorted(inner[1:-1], low, side="left")
         for i in range(len(edges) - 1):
             overlap = np.maximum(np.minimum(high, inner[i + 1]) - np.maximum(low, inner[i]), 0)
@@ -85,7 +91,11 @@ class _Seen:
 
 
 def _by_group(
-    columns: Callable[[_Seen], dict[str, Any]], spec: Spec, by: By, data: Any, weights: Any
+    columns: Callable[[_GroupAnswers], dict[str, ArrayLike]],
+    spec: Spec,
+    by: By,
+    data: pd.DataFrame | None,
+    weights: RowValues | None,
 ) -> pd.DataFrame:
     """A group in which nobody answered has no rows."""
     frame = spec.frame if data is None else data
@@ -94,14 +104,17 @@ def _by_group(
     if not len(answers):
         raise ValueError("`data` holds no answer: every row is a non-answer or has no weight.")
     bottom = spec.law.latent.axis.bottom
-    keys = group_rows(frame, by)[0][answers.row], np.maximum(answers.lower, bottom), answers.upper
-    number, first = distinct_rows(keys, len(answers))
-    mass, (group, lower, upper) = np.bincount(number, answers.mass), (x[first] for x in keys)
+    lower = np.maximum(answers.lower, bottom)
+    cells = Cells.of(answers, group_rows(frame, by)[0][answers.row], [lower, answers.upper])
+    lower = lower[cells.first]
+    upper = answers.upper[cells.first]
     tables = []
-    for code in np.unique(group):
-        own = group == code
+    for code in np.unique(cells.group):
+        own = cells.group == code
         edges = _edges(spec.response, lower[own], upper[own])
-        seen = _Seen(spec.law, lower[own], upper[own], mass[own] / mass[own].sum(), edges)
+        seen = _GroupAnswers(
+            spec.law, lower[own], upper[own], cells.mass[own] / cells.mass[own].sum(), edges
+        )
         table = pd.DataFrame(columns(seen), dtype=float)
         tables.append(table.set_axis(np.full(len(table), code)))
     return pd.concat(tables)

@@ -59,15 +59,17 @@ def describe_population(
     cells = Cells.of(answers, group[answers.row], keys)
     pattern = keys[0][cells.first]
 
-    if law.latent.is_count:
-        # The series for a tail lengthens with the root of the count.
-        terms = max(1.0, np.sqrt(spec.answers.lower.clip(0)).mean() / 20)
-        return CountPopulation(cells, law, pattern, None, terms, answers.trials[cells.first])
     bootstrap: Resampling | None = None
-    if target.data is None:
+    # The cells of a published table are all that there are.
+    is_census = law.latent.is_count and Survey(spec.answers).is_simple
+    if target.data is None and not is_census:
         bootstrap = of_mix = Survey(answers).bootstrap(cells.of_entry, len(cells))
         if target.standardize is not None:
             bootstrap = WithinStrata(of_mix, stratum[answers.row[cells.first]], cells.mass)
+    if law.latent.is_count:
+        # The series for a tail lengthens with the root of the count.
+        terms = max(1.0, np.sqrt(spec.answers.lower.clip(0)).mean() / 20)
+        return CountPopulation(cells, law, pattern, bootstrap, terms, answers.trials[cells.first])
     if not (law.knots or spec.response.whole or means):
         varying = {t.parameter for t in fitted.design.terms if t.kind in ("common", "group")}
         return ExactPopulation(cells, law, pattern, bootstrap, varying <= {"mu"})

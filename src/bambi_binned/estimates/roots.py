@@ -15,7 +15,8 @@ def solve(
 
     Newton's method, which falls back on halving the bracket. So it also finds a jump across zero.
     """
-    x, last_step = start, np.full(start.shape, np.inf)
+    x = start
+    last_step = np.full(start.shape, np.inf)
     done = ~(low < high)
     for _ in range(200):
         if done.all():
@@ -23,7 +24,8 @@ def solve(
         with np.errstate(all="ignore"):
             value, slope = function(x)
             step = -value / slope
-        low, high = np.where(value < 0, x, low), np.where(value < 0, high, x)
+        low = np.where(value < 0, x, low)
+        high = np.where(value < 0, high, x)
         is_sound = (low <= x + step) & (x + step <= high) & (np.abs(step) <= last_step / 2)
         is_narrow = high - low <= 1e-11 * np.maximum(np.abs(low), np.abs(high)) + 1e-30
         moved = np.where(is_narrow, high, np.where(is_sound, x + step, (low + high) / 2))

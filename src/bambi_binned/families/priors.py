@@ -92,6 +92,10 @@ def _guesses(law: Law, edges: np.ndarray) -> dict[str, Guess]:
         # As wide for six components as for two, which keeps a pair from sharing one hump.
         guesses[f"gap{number}"] = Guess(np.log(width), 0.6)
         guesses[f"share{number}"] = Guess(-np.log(max(number - 1, 1)), 1.0, 1.5)
+    if law.knots and law.support:
+        # Between a truncation and a learned axis the answers cannot tell these two from the shape.
+        sigma = replace(guesses["sigma"], spread=0.2)
+        return guesses | {"mu": Guess(center, reach / 3, 2 * reach), "sigma": sigma}
     lowest = Guess(center - width * (1 - 1 / count), width, 2 * reach)
     return guesses | {"mu": lowest if mixed else Guess(center, 2 * reach, 2 * reach)}
 
