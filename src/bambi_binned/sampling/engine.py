@@ -7,6 +7,7 @@ turns z into theta. The Jacobian of each step is included, so the change of vari
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,11 +28,24 @@ _MOST_MIXED = 64
 _TRIALS = 25
 
 
+class State(NamedTuple):
+    """A position, the log density's gradient there, and its `draw` of theta and tau."""
+
+    position: np.ndarray
+    gradient: np.ndarray
+    draw: np.ndarray
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> "State":
+        """Views of the parts, which lie end to end along the last axis."""
+        return cls(*np.split(values, len(cls._fields), axis=-1))
+
+
 class Density(Record):
     """One chain's copy. `evaluate` reads `position`, and sets `gradient` and `draw`.
 
     Attributes:
-        draw: Theta and tau.
+        state: The memory of those three, as in `State`.
         whitened: z and u, and `by_whitened` the slopes in them.
         of_theta: Gives eta, the log slopes, and the values that have fixed priors.
         of_log_tau: Gives the log scale of each pooled prior.
@@ -39,6 +53,7 @@ class Density(Record):
 
     evaluate: "Callable[[Density], float]"
     set_draw: "Callable[[Density], float]"
+    state: Reals
     position: Reals
     gradient: Reals
     draw: Reals
@@ -129,7 +144,9 @@ class Engine:
         work = problem.likelihood.workspace()
         fixed_priors = PriorTable.of(problem.fixed_priors)
         scale_priors = PriorTable.of(problem.scale_priors)
-        position, gradient, draw, whitened, by_whitened = np.zeros((5, self.dimension))
+        state = np.zeros(len(State._fields) * self.dimension)
+        position, gradient, draw = State.of(state)
+        whitened, by_whitened = np.zeros((2, self.dimension))
         whitening = Whitening.of(
             self.conditionals,
             z=whitened[:size],
@@ -147,6 +164,7 @@ class Engine:
         return Density(
             evaluate=_log_density,
             set_draw=_set_draw,
+            state=state,
             position=position,
             gradient=gradient,
             draw=draw,

@@ -11,18 +11,19 @@ followed again with finer ones.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from bambi_binned.native import Flags, Integers, RealMatrix, Reals, Record, entry, helper
+from bambi_binned.native import Flags, Integers, RealMatrix, Reals, Record, entry
 from bambi_binned.sampling.chains import Statistics, Workers
-from bambi_binned.sampling.engine import Density, Engine
-from bambi_binned.sampling.vectors import add_multiple, copy, dot, fill
+from bambi_binned.sampling.engine import Density, Engine, State
+from bambi_binned.sampling.vectors import add_multiple, copy, dot
 
 _TURN = 0.64 * math.pi
 """A little past a quarter turn, successive draws tend to lie on opposite sides of the mean."""
 _JITTER = 0.1
+_FORWARDS, _BACKWARDS = 1, -1
 _TOLERATED_ERROR = 2.0
 _REFINEMENT, _MOST_REFINEMENT = 3, 27
 _DIVERGENT_ERROR = 1000.0
@@ -31,7 +32,7 @@ _BATCH_VALUES, _BATCH_WORK = 500_000, 20_000_000
 
 
 class Batch(Record):
-    """Some iterations of one chain. The states have one more row, for where it stood before.
+    """Some iterations of one chain. `states` and `logp` begin with one more, for where it stood.
 
     Attributes:
         threshold: A trajectory is accepted if its energy error is below this.
@@ -39,14 +40,13 @@ class Batch(Record):
         gradients: How many were evaluated.
     """
 
+    travel: "Callable[[Batch, int, int, int], float]"
     density: Density
     momentum: RealMatrix
     steps: Integers
     angle: Reals
     threshold: Reals
-    position: RealMatrix
-    gradient: RealMatrix
-    draw: RealMatrix
+    states: RealMatrix
     logp: Reals
     energy: Reals
     energy_error: Reals
@@ -55,6 +55,10 @@ class Batch(Record):
     gradients: Integers
     end_momentum: Reals
     end_logp: Reals
+
+    def reached(self) -> State:
+        """After each iteration."""
+        return State.of(self.states[1:])
 
     def statistics(self) -> Statistics:
         """Under nutpie's names."""
@@ -90,7 +94,7 @@ class Chain:
         while iterations:
             batch = self._batch(min(iterations, math.ceil(longest)), mean_steps)
             iterate(batch)
-            self.position = batch.position[-1].copy()
+            self.position = batch.reached().position[-1].copy()
             self.gradients += int(batch.gradients.sum()) + 1
             iterations -= len(batch.steps)
             workers.report(len(batch.steps))
@@ -100,16 +104,14 @@ class Chain:
         rng = self.rng
         steps = (mean_steps + rng.random(iterations)).astype(np.int64)
         angle = np.minimum(_TURN / steps, math.pi / 2)
-        states = (iterations + 1, len(self.position))
         batch = Batch(
+            travel=_travel,
             density=self.density,
             momentum=rng.standard_normal((iterations, len(self.position))),
             steps=steps,
             angle=angle * rng.uniform(1 - _JITTER, 1 + _JITTER, iterations),
             threshold=rng.standard_exponential(iterations),
-            position=np.empty(states),
-            gradient=np.empty(states),
-            draw=np.empty(states),
+            states=np.empty((iterations + 1, len(self.density.state))),
             logp=np.empty(iterations + 1),
             energy=np.empty(iterations),
             energy_error=np.empty(iterations),
@@ -120,56 +122,48 @@ class Chain:
             end_logp=np.empty(1),
         )
         batch.logp[0] = self.density.at(self.position)
-        batch.position[0] = self.position
-        batch.gradient[0] = self.density.gradient
-        batch.draw[0] = self.density.draw
+        batch.states[0] = self.density.state
         return batch
 
 
 @entry
 def iterate(batch: Batch) -> None:
-    density = batch.density
     for i in range(len(batch.steps)):
-        before = dot(batch.momentum[i], batch.momentum[i]) / 2 - batch.logp[i]
-        error = _travel(batch, i, i, 1) - before
+        momentum = batch.momentum[i]
+        before = dot(momentum, momentum) / 2 - batch.logp[i]
         refinement = 1
-        while not math.fabs(error) < _TOLERATED_ERROR and refinement < _MOST_REFINEMENT:
+        while True:
+            error = batch.travel(batch, i, _FORWARDS, refinement) - before
+            if math.fabs(error) < _TOLERATED_ERROR or refinement == _MOST_REFINEMENT:
+                break
             refinement *= _REFINEMENT
-            error = _travel(batch, i, i, refinement) - before
         batch.refinement[i] = refinement
-        batch.energy_error[i] = math.inf if math.isnan(error) else error
+        batch.energy_error[i] = error
+        batch.logp[i + 1] = batch.end_logp[0]
+        copy(batch.states[i + 1], batch.density.state)
+        copy(momentum, batch.end_momentum)
 
-        accepted = error < batch.threshold[i]
-        if accepted:
-            batch.logp[i + 1] = batch.end_logp[0]
-            copy(batch.position[i + 1], density.position)
-            copy(batch.gradient[i + 1], density.gradient)
-            copy(batch.draw[i + 1], density.draw)
-            fill(batch.momentum[i], 0.0)
-            add_multiple(batch.momentum[i], -1.0, batch.end_momentum)
         # The way back must need as fine steps, or the move would not be reversible.
+        accepted = error < batch.threshold[i]
         while accepted and refinement > 1:
             refinement //= _REFINEMENT
-            error_back = _travel(batch, i, i + 1, refinement) - before - error
-            accepted = not math.fabs(error_back) < _TOLERATED_ERROR
+            error_back = batch.travel(batch, i, _BACKWARDS, refinement) - before - error
+            accepted = math.fabs(error_back) >= _TOLERATED_ERROR
         batch.accepted[i] = accepted
         batch.energy[i] = before + error if accepted else before
         if not accepted:
             batch.logp[i + 1] = batch.logp[i]
-            copy(batch.position[i + 1], batch.position[i])
-            copy(batch.gradient[i + 1], batch.gradient[i])
-            copy(batch.draw[i + 1], batch.draw[i])
+            copy(batch.states[i + 1], batch.states[i])
 
 
-@helper
-def _travel(batch: Batch, i: int, state: int, refinement: int) -> float:
-    """Follow the trajectory of iteration `i` from a state. Returns the energy at its end."""
+@entry
+def _travel(batch: Batch, i: int, direction: int, refinement: int) -> float:
+    """Follow the trajectory of iteration `i`, and return the energy at its other end."""
     density = batch.density
     momentum = batch.end_momentum
     copy(momentum, batch.momentum[i])
-    copy(density.position, batch.position[state])
-    copy(density.gradient, batch.gradient[state])
-    angle = batch.angle[i] / refinement
+    copy(density.state, batch.states[i if direction == _FORWARDS else i + 1])
+    angle = direction * batch.angle[i] / refinement
     half_step = math.tan(angle / 2)
     full_step = math.sin(angle)
     for _ in range(batch.steps[i] * refinement):

@@ -82,19 +82,18 @@ class Predictors(Record):
     predict: "Callable[[Predictors], None]"
     add_slopes: "Callable[[Predictors], None]"
     members: tuple[Predictor, ...]
-    count: int
     theta: Reals
     by_theta: Reals
 
     @classmethod
     def of(cls, members: list[Predictor], theta: Reals, by_theta: Reals) -> "Predictors":
-        return cls(_predict, _add_slopes, tuple(members), len(members), theta, by_theta)
+        return cls(_predict, _add_slopes, tuple(members), theta, by_theta)
 
 
 @entry
 def _predict(predictors: Predictors) -> None:
     theta = predictors.theta
-    for member in range(predictors.count):
+    for member in range(len(predictors.members)):
         block = predictors.members[member].block
         values = predictors.members[member].values
         copy(values, block.offset)
@@ -109,7 +108,7 @@ def _predict(predictors: Predictors) -> None:
 @entry
 def _add_slopes(predictors: Predictors) -> None:
     by_theta = predictors.by_theta
-    for member in range(predictors.count):
+    for member in range(len(predictors.members)):
         block = predictors.members[member].block
         by_values = predictors.members[member].by_values
         for c in range(len(block.dense_unknown)):

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bambi_binned.latent.elementary import expit, softplus
 from bambi_binned.native import Integers, Reals, Record, entry, helper
 from bambi_binned.spec.priors import Prior
 
@@ -180,9 +179,9 @@ def _log_prior(table: PriorTable) -> float:
         alpha = table.alpha[i]
         scale = table.scale[i]
         if kind == BETA:
-            share = expit(value)
+            share = 1 / (1 + math.exp(-value))
             size = alpha + table.beta[i]
-            total += alpha * value - size * softplus(value)
+            total += size * math.log(share) - table.beta[i] * value
             slope = alpha - size * share
             curvature = size * share * (1 - share)
         elif kind == GAMMA or kind == INVERSE_GAMMA:  # noqa: SIM109

@@ -92,7 +92,7 @@ class Shortcut:
             for batch in self.chains[number].run(
                 settings.draws * thin, self.mean_steps, self.workers
             ):
-                draws = batch.draw[1:][-done % thin :: thin]
+                draws = batch.reached().draw[-done % thin :: thin]
                 first = math.ceil(done / thin)
                 values[number, first : first + len(draws)] = problem.reported(draws)
                 sums[number] += draws.sum(axis=0)
@@ -111,8 +111,8 @@ class Shortcut:
             done = 0
             for batch in self.chains[number].run(iterations, self.mean_steps, self.workers):
                 own = number, slice(done, done + len(batch.steps))
-                window.position[own] = batch.position[1:]
-                window.gradient[own] = batch.gradient[1:]
+                window.position[own] = batch.reached().position
+                window.gradient[own] = batch.reached().gradient
                 window.energy_error[own] = np.where(
                     batch.refinement > 1, np.inf, batch.energy_error
                 )

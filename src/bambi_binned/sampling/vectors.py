@@ -1,11 +1,9 @@
 """The loops over vectors that the compiled passes share."""
 
-from functools import partial
-
-from bambi_binned.native import Reals, helper
+from bambi_binned.native import Reals, helper, summing
 
 
-@partial(helper, any_order=True)
+@summing
 def dot(left: Reals, right: Reals) -> float:
     total = 0.0
     for i in range(len(left)):
