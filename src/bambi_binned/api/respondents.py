@@ -37,6 +37,13 @@ def impute(
     Returns:
         The columns `draw_1`, `draw_2`, ..., with the index of the data. Run your analysis on each
         column and pool the results. A row that counts several people is repeated for each.
+
+    Examples:
+        >>> import bambi as bmb, pandas as pd, bambi_binned as bb
+        >>> rows = pd.DataFrame({"pay": ["Under 20", "20-50", "50 or more"], "n": [30, 50, 20]})
+        >>> model = bmb.Model("binned(pay, count=n) ~ 1", rows, family=bb.Binned(rows["pay"]))
+        >>> bb.impute(model, bb.fit(model, progressbar=False), draws=5).shape
+        (100, 5)
     """
     return imputation.impute(
         read_spec(model), idata, draws, by=by, data=data, random_seed=random_seed

@@ -26,6 +26,10 @@ class Parameter:
         spread: The standard deviation of that prior.
         match: For a shape parameter that sets the dispersion, in place of `center`: its value on
             the link scale, given a location and a standard deviation on the axis.
+
+    Examples:
+        >>> import bambi_binned as bb
+        >>> tail_weight = bb.Parameter("q", "a", center=0.5, spread=0.75)
     """
 
     name: str
@@ -52,6 +56,17 @@ class Latent:
         shape: The standard distribution.
         axis: `IDENTITY`, `LOG` or `LOGIT`, from `bambi_binned.latent.axis`.
         parameters: By default a location `mu` and a scale `sigma`.
+
+    Examples:
+        >>> import math
+        >>> import bambi_binned as bb
+        >>> from bambi_binned.latent.axis import LOG
+        >>> def tail(z, constants):
+        ...     return bb.Tail(math.copysign(1.0, z), 0.5, 0.5, log_factor=-abs(z))
+        >>> def density(z, constants):
+        ...     return bb.LogDensity(-abs(z) - math.log(2), -math.copysign(1.0, z))
+        >>> bb.Latent("loglaplace", bb.Shape(tail, density, tail_index=lambda a, b: 1.0), LOG)
+        Latent(loglaplace: mu, sigma)
     """
 
     name: str

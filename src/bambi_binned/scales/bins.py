@@ -37,11 +37,12 @@ class Bins:
         ValueError: If a label has no reading or more than one, or labels contradict each other.
 
     Examples:
-        >>> Bins(["Under 18", "18-24", "25+"]).upper.tolist()
+        >>> import bambi_binned as bb
+        >>> bb.Bins(["Under 18", "18-24", "25+"]).upper.tolist()
         [18.0, 25.0, inf]
-        >>> Bins(["1 person", "2 persons", "3 or more persons"]).recorded
+        >>> bb.Bins(["1 person", "2 persons", "3 or more persons"]).recorded
         'count'
-        >>> Bins(["15 min", "30 min", "45 min"], recorded="nearest").upper.tolist()
+        >>> bb.Bins(["15 min", "30 min", "45 min"], recorded="nearest").upper.tolist()
         [22.5, 37.5, 52.5]
     """
 
@@ -75,6 +76,11 @@ class Bins:
         """The bins between increasing `edges`, of which the first and last may be infinite.
 
         `labels` names the bins from lowest to highest; their text is not read.
+
+        Examples:
+            >>> import bambi_binned as bb
+            >>> bb.Bins.from_edges([0, 10, 50], ["low", "high"]).upper.tolist()
+            [10.0, 50.0]
         """
         numbers = checked_edges(edges)
         texts, codes = labels_and_codes(display.edge_labels(numbers) if labels is None else labels)
@@ -137,7 +143,13 @@ class Bins:
         return self._matcher.swallowed(real=True)
 
     def opened(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """The bounds with the scale's two ends opened, as the likelihood does by default."""
+        """The bounds with the scale's two ends opened, as the likelihood does by default.
+
+        Examples:
+            >>> import bambi_binned as bb
+            >>> bb.Bins(["0-5", "5-10"]).opened()
+            (array([-inf,   5.]), array([ 5., inf]))
+        """
         lower, upper = self.lower, self.upper
         wide_bins = lower < upper
         if wide_bins.any():
@@ -146,27 +158,62 @@ class Bins:
         return lower, upper
 
     def to_frame(self) -> pd.DataFrame:
-        """Columns `label`, `lower` and `upper`, in the order given."""
+        """Columns `label`, `lower` and `upper`, in the order given.
+
+        Examples:
+            >>> import bambi_binned as bb
+            >>> bounds = bb.Bins(["0-5", "5+"]).to_frame()
+        """
         return pd.DataFrame({"label": self.labels, "lower": self.lower, "upper": self.upper})
 
     def code(self, values: Any, column: str = "answers") -> NDArray[np.intp]:
-        """Each answer's position in `labels`. Errors refer to the answers as `column`."""
+        """Each answer's position in `labels`. Errors refer to the answers as `column`.
+
+        Examples:
+            >>> import bambi_binned as bb
+            >>> bb.Bins(["0-5", "5+"]).code(["5+", "0 - 5"]).tolist()
+            [1, 0]
+        """
         return self._matcher.code(values, column)
 
     def position(self, text: object) -> int | None:
-        """The position of one answer in `labels`, or None if it matches none."""
+        """The position of one answer in `labels`, or None if it matches none.
+
+        Examples:
+            >>> import bambi_binned as bb
+            >>> bb.Bins(["0-5", "5+"]).position("5+")
+            1
+        """
         return self._matcher.position(text)
 
     def explain_missing(self, column: str, n_missing: int) -> str:
-        """The message for `n_missing` NaN answers in `column`, with their likely cause."""
+        """The message for `n_missing` NaN answers in `column`, with their likely cause.
+
+        Examples:
+            >>> import bambi_binned as bb
+            >>> message = bb.Bins(["None", "1-5", "6+"]).explain_missing("visits", 12)
+        """
         return self._matcher.explain_missing(column, n_missing)
 
     def counts(self, table: pd.DataFrame) -> str:
-        """The response for a table with a column for each label: ``f"{scale.counts(t)} ~ x"``."""
+        """The response for a table with a column for each label: ``f"{scale.counts(t)} ~ x"``.
+
+        Examples:
+            >>> import bambi_binned as bb, pandas as pd
+            >>> table = pd.DataFrame({"site": ["a", "b"], "0-5": [30, 10], "5+": [20, 40]})
+            >>> formula = f"{bb.Bins(['0-5', '5+']).counts(table)} ~ site"
+        """
         return wide.counts_term(table, self._matcher)
 
     def melt(self, table: pd.DataFrame) -> pd.DataFrame:
-        """A table with a column for each label in long form: its other columns, `bin`, `count`."""
+        """A table with a column for each label in long form: its other columns, `bin`, `count`.
+
+        Examples:
+            >>> import bambi_binned as bb, pandas as pd
+            >>> table = pd.DataFrame({"site": ["a", "b"], "0-5": [30, 10], "5+": [20, 40]})
+            >>> list(bb.Bins(["0-5", "5+"]).melt(table))
+            ['site', 'bin', 'count']
+        """
         return wide.melt(table, self._matcher, self._full_order())
 
     def __len__(self) -> int:
