@@ -86,9 +86,10 @@ class Precision:
 def local_terms(design: Design) -> list[Term]:
     """The terms of the grouping with most levels, if those are many."""
     largest = max(design.terms, key=lambda term: term.levels)
-    if largest.levels < _MANY_LEVELS:
+    if largest.level is None or largest.levels < _MANY_LEVELS:
         return []
-    return [term for term in design.terms if np.array_equal(term.level, largest.level)]
+    level = largest.level
+    return [x for x in design.terms if x.level is not None and np.array_equal(x.level, level)]
 
 
 def outer_products(scores: sparse.csr_array, weight: np.ndarray, basis: np.ndarray) -> np.ndarray:
