@@ -23,16 +23,18 @@ OPEN_FORM = ("gamma", "t", "gb2", "beta", *COUNTS)
 
 COMPILE = """
 import time
+import numpy as np
 from bambi_binned.latent import LATENTS
-from bambi_binned.likelihood.kernel import kernel
+from bambi_binned.likelihood.law import Law
+law = Law(LATENTS[{name!r}])
 start = time.process_time()
-{call}
+law.probabilities(np.array([0, 0.0]), np.array([2, 99.0]), np.zeros(len(law.links)))
 print(time.process_time() - start)
 """
 
 
-def compile_seconds(call: str, cache: Path) -> float:
-    command = [sys.executable, "-c", COMPILE.format(call=call)]
+def compile_seconds(name: str, cache: Path) -> float:
+    command = [sys.executable, "-c", COMPILE.format(name=name)]
     environment = os.environ | {"NUMBA_CACHE_DIR": str(cache)}
     return float(subprocess.run(command, env=environment, check=True, capture_output=True).stdout)
 
@@ -84,14 +86,11 @@ def main() -> None:
     if "--no-compile" not in sys.argv:
         with tempfile.TemporaryDirectory() as folder:
             shared = Path(folder) / "shared"
-            seconds = compile_seconds("kernel()", shared)
-            print(f"The kernel that all families share compiles in {seconds:.1f} s.\n")
+            seconds = compile_seconds("lognormal", shared)
+            print(f"The kernel compiles in {seconds:.1f} s, with the lognormal.\n")
             for row in rows:
-                call = f"LATENTS[{row['Family']!r}].shape.addresses()"
                 cache = shutil.copytree(shared, Path(folder) / row["Family"])
-                row["First call (s)"] = compile_seconds(
-                    f"kernel(); start = time.process_time(); {call}", cache
-                )
+                row["First call (s)"] = compile_seconds(row["Family"], cache)
     print_table(rows, "5,000 respondents, 3 task types, 40 teams, 8 bins")
 
 

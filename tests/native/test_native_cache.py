@@ -100,4 +100,4 @@ def test_the_common_tails_are_right_without_any_special_instructions(package):
 @pytest.mark.skipif(not get_host_cpu_features().get("avx2"), reason="needs AVX2")
 def test_they_are_vectorised_without_avx_512(package):
     settings = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": ""}
-    assert run(package, TAILS, **settings).stdout.split()[:2] == ["True"] * 2
+    assert run(package, TAILS, **settings).stdout.split() == ["True"] * 4

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from bambi_binned.latent.elementary import exp, expm1, expm1mx, log
+from bambi_binned.latent.gamma_series import Convergent, converge, quick_fraction, quick_series
 from bambi_binned.latent.special import (
     LARGE,
     LOG_ROOT_TWO_PI,
@@ -14,10 +15,7 @@ from bambi_binned.latent.special import (
     tail_length,
 )
 from bambi_binned.latent.values import LOWER, UPPER, LogDensity, Tail, split_factor
-from bambi_binned.native import helper, inline, summing
-
-# Below `LARGE` the series and the fraction converge long before this.
-_MOST_TERMS = 1000
+from bambi_binned.native import helper, inline, summing, where
 
 
 class Gamma(NamedTuple):
@@ -38,29 +36,48 @@ def gamma_density(z: float, gamma: Gamma) -> LogDensity:
     return LogDensity(gamma.log_peak - fall, -gamma.a * expm1(z), by_a, 0.0)
 
 
+@inline
+def _is_lower(x: float, a: float) -> bool:
+    return (x < a + 1) | (x < 4)
+
+
+@inline
+def _tail_from(side: float, ratio: float, slope: float, here: LogDensity) -> Tail:
+    """From the tail's ratio to the density, and the slope of that in log a."""
+    log_factor, density = split_factor(here.value)
+    return Tail(
+        side, density * ratio, density, density * (ratio * here.by_a + slope), 0.0, log_factor
+    )
+
+
+@inline
+def _tail_at_x(side: float, found: Convergent, here: LogDensity) -> Tail:
+    """The series and the fraction hold x fixed, whereas x grows with a."""
+    return _tail_from(side, found.ratio, found.slope - side - found.ratio * here.by_z, here)
+
+
 @helper
 def gamma_tail(z: float, gamma: Gamma) -> Tail:
     a = gamma.a
     x = a * exp(z)
     if x == math.inf:
-        return Tail(UPPER, 0.0, 0.0, 0.0, 0.0, 0.0)
+        return Tail(UPPER, 0.0, 0.0)
     here = gamma_density(z, gamma)
-    log_factor, density = split_factor(here.value)
-    # The tail is the density times a ratio, which each method gives with its slope in log a.
     if a >= LARGE:
         side = math.copysign(1.0, z)
         ratio, slope = _by_quadrature(side, a, x, -here.by_z)
-    elif x < max(a + 1, 4.0):
-        side = LOWER
-        ratio, slope = _by_series(a, x)
-    else:
-        side = UPPER
-        ratio, slope = _by_fraction(a, x)
-    if a < LARGE:
-        # These hold x fixed, whereas x grows with a.
-        slope -= side + ratio * here.by_z
-    by_a = density * (ratio * here.by_a + slope)
-    return Tail(side, density * ratio, density, by_a, 0.0, log_factor)
+        return _tail_from(side, ratio, slope, here)
+    is_lower = _is_lower(x, a)
+    return _tail_at_x(LOWER if is_lower else UPPER, converge(is_lower, a, x), here)
+
+
+@inline
+def quick_gamma_tail(z: float, gamma: Gamma) -> Tail:
+    """By a fixed number of terms, which can be vectorised. NaN where they are too few."""
+    x = gamma.a * exp(z)
+    is_lower = _is_lower(x, gamma.a)
+    found = where(is_lower, quick_series(gamma.a, x), quick_fraction(gamma.a, x))
+    return _tail_at_x(LOWER if is_lower else UPPER, found, gamma_density(z, gamma))
 
 
 @summing
@@ -75,47 +92,3 @@ def _by_quadrature(side: float, a: float, x: float, excess: float) -> tuple[floa
         ratio += term
         slope -= term * fall
     return length * ratio, length * slope
-
-
-@helper
-def _by_series(a: float, x: float) -> tuple[float, float]:
-    term = 1 / a
-    harmonic = term
-    total = term
-    slope = -term * harmonic
-    for n in range(1, _MOST_TERMS):
-        inverse = 1 / (a + n)
-        term *= x * inverse
-        harmonic += inverse
-        total += term
-        slope -= term * harmonic
-        if not term > 1e-16 * total:
-            break
-    return total, a * slope
-
-
-@helper
-def _by_fraction(a: float, x: float) -> tuple[float, float]:
-    """Legendre's continued fraction, by the modified Lentz method carried through derivatives."""
-    base = x + 1 - a
-    upper = math.inf
-    lower = 1 / base
-    # Derivatives in a of the logs of `upper`, `lower` and `total`.
-    upper_slope = 0.0
-    lower_slope = lower
-    total = lower
-    slope = lower_slope
-    for n in range(1, _MOST_TERMS):
-        numerator = n * (a - n)
-        base += 2
-        upper_change = (n - numerator * upper_slope) / upper - 1
-        lower_change = (n + numerator * lower_slope) * lower - 1
-        upper = base + numerator / upper
-        lower = 1 / (base + numerator * lower)
-        upper_slope = upper_change / upper
-        lower_slope = -lower_change * lower
-        total *= upper * lower
-        slope += upper_slope + lower_slope
-        if not abs(upper * lower - 1) + abs(upper_slope + lower_slope) > 2e-15:
-            break
-    return total, a * total * slope

@@ -15,7 +15,7 @@ import numpy as np
 
 from bambi_binned.latent.inversion import make_inverse
 from bambi_binned.latent.values import Tail
-from bambi_binned.native import Entry, Reals, Record, aligned_rows, fill, helper, inline
+from bambi_binned.native import Entry, Reals, Record, aligned_rows, fill, helper, inline, where
 
 
 class _Columns(Record):
@@ -156,7 +156,7 @@ class Passes:
     @cached_property
     def extend_runs(self) -> Entry[[Runs, int, int], None]:
         """Adds to each sum the count that lies `step` above its first."""
-        ratio = self._compile(self.ratio)
+        ratio = self.ratio and self._compile(self.ratio)
 
         def extend_runs(runs: Runs, size: int, step: int) -> None:
             for i in range(size):
@@ -184,12 +184,16 @@ class Passes:
         """Keeps the ends of the support out of the shape's arithmetic."""
         tail = self._compile(function)
         has_trials = self.has_trials
+        # The tails of counts have loops, even where their densities have none.
+        in_vectors = function is self.quick_tail or (self.vectorised and not self.ratio)
 
         def guarded_tail(points: Points, i: int, constants: Any) -> Tail:
             z = points.z[i]
-            if abs(z) == math.inf or (has_trials and z > points.trials[i]):
-                return Tail(math.copysign(1.0, z), 0.0, 0.0)
-            return tail(z, constants)
+            is_beyond = (abs(z) == math.inf) | (has_trials & (z > points.trials[i]))
+            nothing = Tail(math.copysign(1.0, z), 0.0, 0.0)
+            if in_vectors:
+                return where(is_beyond, nothing, tail(z, constants))
+            return nothing if is_beyond else tail(z, constants)
 
         guarded_tail.__name__ = job
         return inline(self._named(guarded_tail))

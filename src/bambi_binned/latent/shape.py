@@ -126,10 +126,11 @@ def _apply(
     inputs = [np.asarray(values, dtype=float) for values in given.values()]
     outputs = [np.empty(np.broadcast(*inputs).shape) for _ in range(results)]
     points = Points.of(min(outputs[0].size, _POINTS_AT_ONCE))
+    access: Any = [["readonly"]] * len(inputs) + [["writeonly"]] * results
     stretches: Any = np.nditer(
         inputs + outputs,
         flags=["external_loop", "buffered", "zerosize_ok"],
-        op_flags=[["readonly"]] * len(inputs) + [["writeonly"]] * results,  # type: ignore[list-item]
+        op_flags=access,
         order="C",
         buffersize=_POINTS_AT_ONCE,
     )

@@ -29,7 +29,7 @@ def bin_probabilities(
     leading = eta.shape[:-1]
     # The kernel evaluates some patterns under one draw after another. They must share the log
     # slopes, and from draw to draw they must keep their data.
-    draw_axes = np.ndim(log_slopes) - 1 if law.knots else 0
+    draw_axes = np.ndim(log_slopes) - 1 if law.knots and log_slopes is not None else 0
     data_axes = max(map(np.ndim, per_row.values()))
     if data_axes and draw_axes + data_axes > len(leading):
         raise ValueError("Trials and limits cannot differ between draws of a learned axis.")

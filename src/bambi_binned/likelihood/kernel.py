@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from queue import Empty, SimpleQueue
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from bambi_binned.likelihood.mixing import mix
 from bambi_binned.likelihood.patches import sum_densities
 from bambi_binned.likelihood.records import Group, Knots, Likelihood, Workspace
 from bambi_binned.likelihood.workspaces import make_workspace
+from bambi_binned.native import Entry
 
 if TYPE_CHECKING:
     from bambi_binned.likelihood.law import Law
@@ -74,28 +75,28 @@ class Kernel:
             sweep=sweep.sweep,
             blocks=layout.blocks(),
             varies=varies,
-            tails=passes.tails if TAILS in layout.methods else None,
+            tails=_if(TAILS in layout.methods, passes.tails),
             densities=passes.densities,
-            extend_runs=passes.extend_runs if RECURRENCE in layout.methods else None,
+            extend_runs=_if(RECURRENCE in layout.methods, passes.extend_runs),
             sum_densities=sum_densities,
             is_count=law.latent.is_count,
             has_shape_parameters=any(own.role in ("a", "b") for own in law.latent.parameters),
             chances=layout.chances,
             is_weighted=bool((layout.chances != 1).any()),
-            mix=mix if law.components > 1 else None,
+            mix=_if(law.components > 1, mix),
             gaps_vary=any(name.startswith("gap") for name in varying),
             shares_vary=any(name.startswith("share") for name in varying),
-            add_point_mass=sweep.add_point_mass if law.has_zero else None,
+            add_point_mass=_if(law.has_zero, sweep.add_point_mass),
             zero_row=len(law.links) - 1 if law.has_zero else -1,
             knots=Knots(knots, layout.bounds, stretch_of(knots, layout.bounds).astype(np.uint32)),
             is_learned=is_learned,
-            place_axis=axis_slopes.place_axis if is_learned else None,
-            add_axis_scores=axis_slopes.add_axis_scores if is_learned else None,
-            axis_gradient=axis_slopes.axis_gradient if is_learned else None,
+            place_axis=_if(is_learned, axis_slopes.place_axis),
+            add_axis_scores=_if(is_learned, axis_slopes.add_axis_scores),
+            axis_gradient=_if(is_learned, axis_slopes.axis_gradient),
             groups=tuple(
                 replace(each, candidates=layout.point[each.candidates]) for each in groups
             ),
-            add_totals=add_totals if groups else None,
+            add_totals=_if(bool(groups), add_totals),
             workspace=self._workspace,
         )
 
@@ -140,3 +141,8 @@ class Kernel:
             return Evaluation(logp, draws.by_eta, draws.by_log_slopes)
         by_log_slopes = draws.by_log_slopes.reshape(slopes.shape)
         return Evaluation(logp, draws.by_eta.reshape(np.shape(eta)), by_log_slopes)
+
+
+def _if(is_needed: bool, function: Entry) -> Any:
+    """An entry in a record is compiled, so one that will not be called is left out."""
+    return function if is_needed else None

@@ -77,7 +77,8 @@ class Law:
 
     def learned_axis(self, log_slopes: np.ndarray | None) -> LearnedAxis:
         """The map h under these draws."""
-        return LearnedAxis(self.knots, self.slopes_for(np.shape(log_slopes)[:-1], log_slopes))
+        draws = () if log_slopes is None else np.shape(log_slopes)[:-1]
+        return LearnedAxis(self.knots, self.slopes_for(draws, log_slopes))
 
     def chance_of_printing(self, counts: np.ndarray, printed: np.ndarray) -> np.ndarray:
         """The probability that random rounding prints each count as given."""

@@ -87,7 +87,8 @@ def lay_out(law: Law, cells: Cells) -> Layout:
     point[order] = first_points
 
     position = np.where(is_end, upper[owner], lower[owner])
-    bounds, bound = np.zeros((2, 0))
+    bounds = np.zeros(0)
+    bound = np.zeros(0, dtype=np.intp)
     if law.knots:
         bounds, bound = np.unique(position, return_inverse=True)
     columns = {

@@ -191,7 +191,7 @@ class Workspace(Record):
 
 
 class Likelihood(Record):
-    """The data and the law, which threads share. Functions that the law does not need are None.
+    """The data and the law, which threads share. Functions that are not needed are left out.
 
     Attributes:
         evaluate: `data.evaluate(data, work)` returns the log likelihood, and fills in its gradient.
@@ -208,28 +208,28 @@ class Likelihood(Record):
     blocks: tuple[Block, ...]
     varies: Flags
     # The shape.
-    tails: Callable[[Points, int], None] | None
+    tails: Callable[[Points, int], None]
     densities: Callable[[Points, int], None]
-    extend_runs: Callable[[Runs, int, int], None] | None
+    extend_runs: Callable[[Runs, int, int], None]
     sum_densities: "Callable[[Likelihood, Workspace, Component, int, int], None]"
     is_count: bool
     has_shape_parameters: bool
     chances: Reals
     is_weighted: bool
     # The mixture.
-    mix: "Callable[[Likelihood, Block, Workspace], None] | None"
+    mix: "Callable[[Likelihood, Block, Workspace], None]"
     gaps_vary: bool
     shares_vary: bool
     # The point mass.
-    add_point_mass: "Callable[[Likelihood, Block, Workspace], None] | None"
+    add_point_mass: "Callable[[Likelihood, Block, Workspace], None]"
     zero_row: int
     # The learned axis.
     knots: Knots
     is_learned: bool
-    place_axis: Callable[[Knots, Workspace], None] | None
-    add_axis_scores: Callable[[Knots, Block, Workspace], None] | None
-    axis_gradient: Callable[[Knots, Workspace], None] | None
+    place_axis: Callable[[Knots, Workspace], None]
+    add_axis_scores: Callable[[Knots, Block, Workspace], None]
+    axis_gradient: Callable[[Knots, Workspace], None]
     # Published totals.
     groups: tuple[Group, ...]
-    add_totals: "Callable[[Likelihood, Workspace], None] | None"
+    add_totals: "Callable[[Likelihood, Workspace], None]"
     workspace: Callable[[], Workspace] = python_only()

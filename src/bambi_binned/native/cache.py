@@ -32,7 +32,7 @@ _DIGEST = _digest_of_compiled_sources()
 class _SourceCache(caching.FunctionCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        name = self._impl.filename_base + (".checked" if config.BOUNDSCHECK else "")
+        name = self._impl.filename_base + (".checked" if vars(config)["BOUNDSCHECK"] else "")
         self._cache_file = caching.IndexDataCacheFile(self._cache_path, name, _DIGEST)
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:

@@ -20,7 +20,11 @@ from bambi_binned.native.cache import cache_for
 from bambi_binned.native.records import Record, numba_type
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False}
-_C_TYPES = {types.void: None, types.int64: ctypes.c_int64, types.float64: ctypes.c_double}
+_C_TYPES: dict[Any, Any] = {
+    types.void: None,
+    types.int64: ctypes.c_int64,
+    types.float64: ctypes.c_double,
+}
 
 
 def helper[F: Callable[..., Any]](function: F, *, any_order: bool = False, **options: Any) -> F:

@@ -4,6 +4,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import extending, types
+from numba.core import cgutils
 
 from bambi_binned.native.functions import inline
 from bambi_binned.native.records import Integers, array_view
@@ -30,6 +31,18 @@ def float_of(typing_context: Any, bits: Any) -> Any:
         return builder.bitcast(values[0], ir.DoubleType())
 
     return types.float64(types.int64), emit
+
+
+@_intrinsic
+def where(typing_context: Any, condition: Any, chosen: Any, other: Any) -> Any:
+    """One of two `Numbers`. A branch could make a loop seem not worth vectorising."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        first, second = (cgutils.unpack_tuple(builder, each) for each in values[1:])
+        parts = [builder.select(values[0], *pair) for pair in zip(first, second, strict=True)]
+        return context.make_tuple(builder, chosen, parts)
+
+    return chosen(types.boolean, chosen, chosen), emit
 
 
 @_intrinsic

@@ -141,8 +141,7 @@ def numba_type(annotation: Any) -> Any:
     return _TYPES[annotation] if annotation in _TYPES else _RecordType(annotation)
 
 
-@cache
-def _layout(record: Any) -> dict[str, tuple[int, Any]]:
+def _find_layout(record: Any) -> dict[str, tuple[int, Any]]:
     """The first word and the type of each field."""
     annotations = get_type_hints(record)
     layout = {}
@@ -154,11 +153,14 @@ def _layout(record: Any) -> dict[str, tuple[int, Any]]:
     return layout
 
 
+_layout: Callable[[type], dict[str, tuple[int, Any]]] = cache(_find_layout)
+
+
 @extending.infer_getattr
 class _FieldTypes(templates.AttributeTemplate):
     key = _RecordType
 
-    def generic_resolve(self, kind: _RecordType, name: str) -> Any:
+    def generic_resolve(self, kind: _RecordType, name: str) -> Any:  # type: ignore[override]
         layout = _layout(kind.record)
         return layout[name][1] if name in layout else None
 

@@ -9,7 +9,7 @@ from bambi_binned.latent.shape import Shape, ShapeParameters
 from bambi_binned.latent.shapes.hazard import hazard_tail, log_hazard
 from bambi_binned.latent.shapes.logistic import unit_index
 from bambi_binned.latent.values import LOWER, UNDERFLOW, UPPER, LogDensity, Tail
-from bambi_binned.native import inline
+from bambi_binned.native import inline, where
 
 # An open top bin says little about q. This prior leans to tails that leave the mean finite.
 Q = Parameter("q", "a", center=0.5, spread=0.75)
@@ -21,7 +21,7 @@ def _tail(side: float, z: float, log_power: float) -> Tail:
     power = exp(log_power)
     total = power * softplus(z)
     found = hazard_tail(side, total, power * expit(z), total)
-    return Tail(-side, power, power, power, 0.0, z) if z < UNDERFLOW else found
+    return where(z < UNDERFLOW, Tail(-side, power, power, power, log_factor=z), found)
 
 
 @inline

@@ -3,7 +3,13 @@
 import math
 
 from bambi_binned.latent.axis import LOG
-from bambi_binned.latent.incomplete_gamma import Gamma, gamma_density, gamma_tail, prepare_gamma
+from bambi_binned.latent.incomplete_gamma import (
+    Gamma,
+    gamma_density,
+    gamma_tail,
+    prepare_gamma,
+    quick_gamma_tail,
+)
 from bambi_binned.latent.record import MU, Latent, Parameter
 from bambi_binned.latent.shape import Shape
 
@@ -18,4 +24,5 @@ def match(location: float, deviation: float) -> float:
 
 
 ALPHA = Parameter("alpha", "a", spread=1.75, match=match)
-FAMILIES = (Latent("gamma", Shape(gamma_tail, gamma_density, prepare), LOG, (MU, ALPHA)),)
+SHAPE = Shape(gamma_tail, gamma_density, prepare, quick_tail=quick_gamma_tail)
+FAMILIES = (Latent("gamma", SHAPE, LOG, (MU, ALPHA)),)

@@ -8,12 +8,13 @@ from bambi_binned.latent.record import MU, Latent
 from bambi_binned.latent.shape import Shape, ShapeParameters
 from bambi_binned.latent.shapes.hazard import hazard_tail, log_hazard
 from bambi_binned.latent.values import LOWER, UNDERFLOW, UPPER, LogDensity, Tail
+from bambi_binned.native import where
 
 
 def tail(z: float, constants: ShapeParameters) -> Tail:
     hazard = exp(z)
     found = hazard_tail(UPPER, hazard, hazard, 0.0)
-    return Tail(LOWER, 1.0, 1.0, 0.0, 0.0, z) if z < UNDERFLOW else found
+    return where(z < UNDERFLOW, Tail(LOWER, 1.0, 1.0, log_factor=z), found)
 
 
 def density(z: float, constants: ShapeParameters) -> LogDensity:
