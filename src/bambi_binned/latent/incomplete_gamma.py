@@ -77,6 +77,8 @@ def quick_gamma_tail(z: float, gamma: Gamma) -> Tail:
     x = gamma.a * exp(z)
     is_lower = _is_lower(x, gamma.a)
     found = where(is_lower, quick_series(gamma.a, x), quick_fraction(gamma.a, x))
+    # For a large a, x - a has lost too many digits.
+    found = where(gamma.a < LARGE, found, Convergent(math.nan, math.nan, math.nan))
     return _tail_at_x(LOWER if is_lower else UPPER, found, gamma_density(z, gamma))
 
 
