@@ -12,6 +12,11 @@ from scipy.special import ndtr
 
 from bambi_binned.latent.learned_axis import LearnedAxis, stretch_of
 
+_NARROW_LOG_SD = 0.3
+"""Quantities that vary less than this, such as scores and body weights, are more regular."""
+_NARROW_IRREGULARITY = 0.67
+"""Their ripples and tails are this part of the others'."""
+
 _RIPPLE = 0.2
 """The sd of the mean log slope over one standard deviation of the quantity, in a typical one."""
 _RIPPLE_EVIDENCE = 5
@@ -26,10 +31,10 @@ _TOP_SD = 0.35
 _TOP_SKEW = 0.6
 """A tail is more often cut short, by a ceiling or a top code, than it is drawn out."""
 _LONGEST_TOP = 2.3
-"""In those sds. The mean grows so fast with a tail's length that a rare longer one would rule it."""
+"""In those sds. The mean grows so fast with a tail that a rare longer one would rule it."""
 _BOTTOM_SD = 0.58
 _BOTTOM_MEAN = -0.35
-"""On a log axis, since positive quantities come nearer to zero than a lognormal does."""
+"""On a log axis, since widely spread quantities come nearer to zero than a lognormal does."""
 
 _USUAL_LOG_EXCESS = 0.46
 """The mean log excess over a high edge in skewed quantities: a Pareto index of about 2.2."""
@@ -84,17 +89,19 @@ class InterpolatedAxis:
             half = rng.standard_normal(((len(log_slopes) + 1) // 2, 1, *shape))
             return np.concatenate([half, -half], axis=1).reshape(-1, *shape)[: len(log_slopes)]
 
-        roughness = _roughness(widths / sd, log_slopes)
+        is_wide = 1 / (1 + (_NARROW_LOG_SD / sd) ** 6) if is_log else 1.0
+        irregularity = _NARROW_IRREGULARITY + (1 - _NARROW_IRREGULARITY) * is_wide
+        roughness = _roughness(widths / sd, log_slopes, irregularity * _RIPPLE)
         variance = 2 / np.maximum(widths / sd, _NARROWEST_BIN)
         # Answers with bounds inside a stretch leave less of it to the prior.
         bins = np.diff(np.searchsorted(edges, knots))
         ripple_sd = np.outer(roughness, np.sqrt(variance / np.clip(bins, 1, _MOST_BINS)))
         ripples = np.tanh(ripple_sd[..., None] * noise(len(widths), _HARMONICS))
 
-        bottom = _BOTTOM_SD * noise() + _BOTTOM_MEAN * is_log
+        bottom = irregularity * _BOTTOM_SD * noise() + _BOTTOM_MEAN * is_log * is_wide
         top = noise()
         drawn_out = _LONGEST_TOP * np.tanh(1.2 * top / _LONGEST_TOP)
-        top = _TOP_SD * np.where(top > 0, top + _TOP_SKEW * top**2, drawn_out)
+        top = irregularity * _TOP_SD * np.where(top > 0, top + _TOP_SKEW * top**2, drawn_out)
         curvature = np.minimum(log_slopes.std(axis=1) / _CLEAR_CURVATURE, 1.0)
         shrinkage = _SHRINKAGE * (0.3 + 1.4 * ndtr(noise())) * curvature * is_log
         return cls(
@@ -157,11 +164,11 @@ class InterpolatedAxis:
         return sigma * np.exp(power * np.log(_USUAL_LOG_EXCESS / excess))
 
 
-def _roughness(widths: np.ndarray, log_slopes: np.ndarray) -> np.ndarray:
+def _roughness(widths: np.ndarray, log_slopes: np.ndarray, guess: float) -> np.ndarray:
     """The size of each draw's ripples, from how far each log slope is from its neighbours' mean."""
     departures = np.diff(log_slopes, 2) / 2
     variance = 1 / widths[1:-1] + (1 / widths[:-2] + 1 / widths[2:]) / 4
-    squares = _RIPPLE_EVIDENCE * _RIPPLE**2 + (departures**2 / variance).sum(axis=1)
+    squares = _RIPPLE_EVIDENCE * guess**2 + (departures**2 / variance).sum(axis=1)
     return np.sqrt(squares / (_RIPPLE_EVIDENCE + len(variance)))
 
 
