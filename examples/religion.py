@@ -17,7 +17,7 @@ def main() -> None:
     print(scale)
     survey = scale.melt(table).rename(columns={"bin": "income"})
     formula = "binned(income, count=count) ~ 1 + (1|religion)"
-    model = bmb.Model(formula, survey, family=bb.Binned(scale, "lognormal"))
+    model = bmb.Model(formula, survey, family=bb.Binned(scale))
     idata = bb.fit(model, random_seed=1)
 
     medians = bb.summarize(model, idata, by="religion").sort_values("estimate", ascending=False)

@@ -26,7 +26,7 @@ def simulate_survey(people: int = 1200) -> pd.DataFrame:
 
 
 def main() -> None:
-    family = bb.Binned(SCALE, "lognormal")
+    family = bb.Binned(SCALE)
     model = bmb.Model("bin ~ task_type + (1|team)", simulate_survey(), family=family)
     idata = bb.fit(model, random_seed=1)
 
