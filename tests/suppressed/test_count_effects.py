@@ -124,3 +124,9 @@ def test_renaming_the_levels_leaves_the_rates(table):
         fit = bb.fit(model, cores=1, random_seed=1)
         rates.append(bb.summarize(model, fit, by="cell").estimate)
     np.testing.assert_allclose(*rates, rtol=0.05)
+
+
+def test_only_the_levels_of_small_factors_get_multipliers():
+    cells = pd.MultiIndex.from_product([map(str, range(25)), list("xyz")], names=["a", "b"])
+    problem = read_problem(spec_of("a * b", cells.to_frame(index=False).assign(n=8)))
+    assert len(problem.scale_priors) == len(problem.scales) + 3

@@ -8,12 +8,10 @@ import numpy as np
 import pandas as pd
 
 from bambi_binned.estimates.cells import Cells
-from bambi_binned.likelihood.answers import Answers
+from bambi_binned.likelihood.answers import LIMITS, Answers
 from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.spec import Spec
 from bambi_binned.spec.response import Response
-
-_LIMITS = ("trials", "seen_above", "seen_below")
 
 
 def response_in(spec: Spec, data: pd.DataFrame | None) -> Response:
@@ -92,12 +90,12 @@ class Respondents:
     @property
     def circumstances(self) -> list[np.ndarray]:
         """What respondents of one group share if they have the same chance of each answer."""
-        return [self.group, self.pattern, *(getattr(self, name) for name in _LIMITS)]
+        return [self.group, self.pattern, *(getattr(self, name) for name in LIMITS)]
 
     @property
     def limits(self) -> dict[str, Any]:
         """Their trials and truncation as keywords, for those that anyone has."""
-        limits = {name: getattr(self, name) for name in _LIMITS}
+        limits = {name: getattr(self, name) for name in LIMITS}
         return {name: values for name, values in limits.items() if np.isfinite(values).any()}
 
     @property

@@ -9,7 +9,7 @@ from scipy.linalg import khatri_rao
 from bambi_binned.families.priors import Guess, predictor_spread, term_prior, unit_effect
 from bambi_binned.spec.coding import Covariate, Factor
 from bambi_binned.spec.design import Design, Term, first_rows, level_carrier
-from bambi_binned.spec.effects import effect_shape
+from bambi_binned.spec.effects import effect_shape, gets_multipliers
 from bambi_binned.spec.priors import Prior
 from bambi_binned.spec.response import Response
 
@@ -51,7 +51,8 @@ def _exchangeable(term: Term, design: Design, cells: np.ndarray) -> Prior:
     args = {"mu": 0.0} | (_MAIN_EFFECTS if len(term.components) == 1 else _INTERACTIONS)
     if _covariates(term):
         args["factor"] = _unit_effects(term, design, cells)
-    if sum(isinstance(part, Factor) for part in term.components) > 1:
+    factors = [part for part in term.components if isinstance(part, Factor)]
+    if len(factors) > 1 and any(map(gets_multipliers, factors)):
         args["level_scale"] = _LEVEL_SCALE
     return Prior("Exchangeable", args)
 

@@ -11,14 +11,12 @@ from bambi_binned.families.count_limits import clip_to_limits, find_least_listed
 from bambi_binned.families.count_totals import read_totals, tie_to_totals
 from bambi_binned.families.disclosure import Disclosure
 from bambi_binned.families.rounding import Rounding
-from bambi_binned.likelihood.answers import Answers
+from bambi_binned.likelihood.answers import LIMITS, Answers
 from bambi_binned.likelihood.law import Law
 from bambi_binned.likelihood.simulation import draw_hidden
 from bambi_binned.scales.cells import LARGEST_COUNT, Cells, marker_ranges, read_cells, show_range
 from bambi_binned.spec.columns import numbers, refuse_rows, weighted_answers
 from bambi_binned.spec.response import Call, Response
-
-_LIMITS = ("trials", "seen_above", "seen_below")
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +69,7 @@ class CountResponse(Response):
         log_slopes: np.ndarray | None = None,
     ) -> Answers:
         respondents = self.answers.one_each()
-        limits = {name: getattr(respondents, name) for name in _LIMITS}
+        limits = {name: getattr(respondents, name) for name in LIMITS}
         counts = draw_hidden(self.law, eta[pattern[respondents.row]], rng, **limits)
         return self.record(rng, counts, respondents)
 
@@ -140,7 +138,7 @@ def read_counts(
     by_rule, start, end = rule.stretch(cells.lower)
     protected = hidden & ~(by_rule & (start == cells.lower) & (end == cells.upper))
 
-    limits = {field: getattr(published, field) for field in _LIMITS}
+    limits = {field: getattr(published, field) for field in LIMITS}
     answers = weighted_answers(call, lower, upper, rounded=published.rounded, **limits)
     within, totals, notes = read_totals(call, answers, markers)
     if rounding.changes_counts:

@@ -19,6 +19,9 @@ _DEFAULTS = {
     "stratum": -1,
 }
 
+LIMITS = ("trials", "seen_above", "seen_below")
+"""The fields that decide which answers a respondent could have given."""
+
 
 @dataclass(frozen=True)
 class Answers:

@@ -3,8 +3,15 @@
 import numpy as np
 from scipy import sparse
 
-from bambi_binned.spec.coding import Factor, constant_parts, to_coefficients
+from bambi_binned.spec.coding import Component, Factor, constant_parts, to_coefficients
 from bambi_binned.spec.design import Design, Term
+
+_MOST_SCALED_LEVELS = 20
+"""The multipliers of more levels than this would trade off with `sigma`, and sample slowly."""
+
+
+def gets_multipliers(part: Component) -> bool:
+    return isinstance(part, Factor) and part.size <= _MOST_SCALED_LEVELS
 
 
 def effect_shape(term: Term) -> tuple[int, ...]:
@@ -21,9 +28,9 @@ def level_places(term: Term) -> np.ndarray:
     indices = np.indices(shape).reshape(len(shape), -1)
     if "level_scale" not in term.prior.args:
         return indices[:0]
-    is_factor = np.array([isinstance(part, Factor) for part in term.components])
-    sizes = np.array(shape)[is_factor]
-    return indices[is_factor] + (sizes.cumsum() - sizes)[:, None]
+    is_scaled = np.array([gets_multipliers(part) for part in term.components])
+    sizes = np.array(shape)[is_scaled]
+    return indices[is_scaled] + (sizes.cumsum() - sizes)[:, None]
 
 
 def contributions(design: Design, target: Term) -> dict[Term, sparse.csr_array]:

@@ -45,7 +45,7 @@ class Prior:
     def is_exchangeable(self) -> bool:
         """Whether the term's effects are StudentT(`nu`, `mu`, `sigma` * `factor`).
 
-        With a `level_scale`, each level of a factor has a multiplier of `sigma` with that prior.
+        With a `level_scale`, each level of a small factor multiplies `sigma` by a draw from it.
         """
         return self.name == "Exchangeable"
 
