@@ -1,17 +1,19 @@
 """Time and peak memory of every call that users make, at a usual size and at ten times it.
 
-Times are the best of two runs, or one if it is slow. Memory is what the call allocates through
-Python and NumPy, which leaves out the sampler's own buffers.
+Times are the best of two runs, or one if it is slow. With `--relative` they are CPU times over
+that of the fit, which other work on the machine disturbs less. Memory is what the call allocates
+through Python and NumPy, which leaves out the sampler's own buffers.
 """
 
 import argparse
 import io
 import logging
+import re
 import tracemalloc
 import warnings
 from collections.abc import Callable
 from functools import partial
-from time import perf_counter
+from time import perf_counter, process_time
 
 import bambi as bmb
 import matplotlib
@@ -34,6 +36,7 @@ SIZES = {
     "continuous": (5_000, 40, 5, True),
 }
 QUIET = {"progressbar": False, "random_seed": 1}
+INEQUALITY = ["p90/p10", "top 10%", "below 60% of median"]
 EVERY_STATISTIC = ["median", "mean", "sd", "gini", "theil"]
 
 
@@ -55,6 +58,8 @@ def calls(rows: int, teams: int, bins: int, continuous: bool) -> dict[str, Calla
     fitted = model, bb.fit(model, **QUIET)
     other = build(family=bb.Binned(scale, "weibull"))
     rivals = {"lognormal": fitted, "weibull": (other, bb.fit(other, **QUIET))}
+    sloped = bmb.Model("bin ~ task_type + x + (1|team)", data, family=bb.Binned(scale))
+    along = sloped, bb.fit(sloped, **QUIET)
     mixture = bmb.Model("bin ~ 1", data, family=bb.BinnedMixture(scale, shared_sigma=True))
     mixed = mixture, bb.fit(mixture, **QUIET)
     bounds = [end[data["bin"].cat.codes] for end in (scale.lower, scale.upper)]
@@ -76,6 +81,16 @@ def calls(rows: int, teams: int, bins: int, continuous: bool) -> dict[str, Calla
         'summarize, of="sample"': partial(bb.summarize, *fitted, **by_team, of="sample"),
         "statistic_draws": partial(bb.statistic_draws, *fitted, **by_team),
         "contrast": partial(bb.contrast, *fitted, by="task_type"),
+        "summarize, inequality": partial(bb.summarize, *fitted, "task_type", INEQUALITY),
+        "summarize, rank": partial(bb.summarize, *fitted, **by_team, rank=True),
+        "contrast, adjust": partial(bb.contrast, *fitted, by="task_type", adjust=True),
+        "coefficients": partial(bb.coefficients, *fitted),
+        "ungroup, 60 bins": partial(bb.ungroup, *fitted, range(0, 601, 10)),
+        "plot_lorenz": partial(drawn, bb.plot_lorenz, *fitted, by="task_type"),
+        "fit, with x": partial(bb.fit, sloped, **QUIET),
+        "curve along x": partial(bb.curve, *along, "x", by="task_type"),
+        "plot_curve along x": partial(drawn, bb.plot_curve, *along, "x", by="task_type"),
+        "slopes of x": partial(bb.slopes, *along, "x"),
         "impute": partial(bb.impute, *fitted),
         "membership": partial(bb.membership, *mixed),
         "ppc": partial(bb.ppc, *fitted, **by_team),
@@ -101,13 +116,13 @@ def calls(rows: int, teams: int, bins: int, continuous: bool) -> dict[str, Calla
     }
 
 
-def measure(call: Callable) -> tuple[float, float]:
+def measure(call: Callable, clock: Callable[[], float]) -> tuple[float, float]:
     """Seconds and megabytes. A slow call is timed once."""
     seconds = []
     while len(seconds) < 2 and sum(seconds) < 2:
-        start = perf_counter()
+        start = clock()
         call()
-        seconds.append(perf_counter() - start)
+        seconds.append(clock() - start)
     tracemalloc.start()
     call()
     peak = tracemalloc.get_traced_memory()[1]
@@ -118,14 +133,24 @@ def measure(call: Callable) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
+    parser.add_argument("--calls", default="", help="a pattern for the names of the calls to time")
+    parser.add_argument("--relative", action="store_true")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     logging.disable(logging.INFO)
     table = {}
     for size in options.sizes:
-        figures = {name: measure(call) for name, call in calls(*SIZES[size]).items()}
-        table[size] = {name: f"{time:.2f} / {peak:,.0f}" for name, (time, peak) in figures.items()}
-    print_table(pd.DataFrame(table).reset_index(names="call"), "Seconds / peak megabytes")
+        figures = {
+            name: measure(call, process_time if options.relative else perf_counter)
+            for name, call in calls(*SIZES[size]).items()
+            if name == "fit" or re.search(options.calls, name)
+        }
+        unit = figures["fit"][0] if options.relative else 1.0
+        table[size] = {
+            name: f"{time / unit:.2f} / {peak:,.0f}" for name, (time, peak) in figures.items()
+        }
+    what = "CPU time over the fit's" if options.relative else "Seconds"
+    print_table(pd.DataFrame(table).reset_index(names="call"), f"{what} / peak megabytes")
 
 
 if __name__ == "__main__":

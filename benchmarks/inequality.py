@@ -60,9 +60,10 @@ def gini_errors(values: np.ndarray, cuts: list[float]) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=4)
+    parser.add_argument("--listing", default=Path(__file__).with_name("populations.csv"))
     arguments = parser.parse_args()
     logging.getLogger("bambi_binned").setLevel(logging.WARNING)
-    listing = pd.read_csv(Path(__file__).with_name("populations.csv"), keep_default_na=False)
+    listing = pd.read_csv(arguments.listing, keep_default_na=False)
     surveys = []
     ginis = []
     for listed in listing.itertuples():

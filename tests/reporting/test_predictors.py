@@ -161,3 +161,14 @@ def test_what_has_no_answer_is_refused(fitted, call, message):
 def test_a_term_that_looks_at_all_rows_is_refused(rows):
     with pytest.raises(ValueError, match=r"center\(\)"):
         bb.curve(*fit("bin ~ I(x - np.mean(x))", rows.head(300)), "x", values=[1, 2])
+
+
+@pytest.mark.parametrize("formula", [["bin ~ x"], ["bin ~ x", "sigma ~ z"]])
+@pytest.mark.parametrize("latent", ["lognormal", "loglogistic", "normal"])
+def test_capped_means_of_many_rows_are_those_of_each_row(rows, formula, latent):
+    fitted = fit(bmb.Formula(*formula), rows.head(200), latent)
+    options = {"stats": ["mean up to 8", "mean up to 40", "mean up to 5000"], "draws": 1}
+    options |= {"data": rows.head(30)}
+    together = bb.statistic_draws(*fitted, **options)
+    each = bb.statistic_draws(*fitted, "x", **options).mean("x")
+    assert together.to_numpy() == pytest.approx(each.to_numpy(), rel=1e-3, abs=0.02)

@@ -1,7 +1,7 @@
 """The fitted and the observed distribution of some groups, as tables for plots."""
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import bambi as bmb
@@ -24,6 +24,9 @@ type Spacing = Literal["linear", "log", "log1p"]
 
 _POINTS = 120
 _MOST_LINEAR_COUNT = 60
+_WINDOW = 0.08
+"""The part of the axis over which a stepped density is averaged."""
+
 _QUANTILES = ["q0.5", "q10", "q90", "q99.5"]
 _TO_POSITION: dict[Spacing, Callable] = {"linear": np.asarray, "log": np.log, "log1p": np.log1p}
 _TO_VALUE: dict[Spacing, Callable] = {"linear": np.asarray, "log": np.exp, "log1p": np.expm1}
@@ -75,15 +78,22 @@ def distributions(
     options["random_seed"] = int(rng.integers(2**63))
     options, groups = _largest_groups(spec, columns, max_groups, options)
 
-    rough = Target(columns, **(options | {"draws": 40}))
+    rough = replace(Target(columns, **options), draws=40)
     quantiles = summarize(spec, idata, rough, choose_statistics(spec, _QUANTILES))
     labels = quantiles[columns].iloc[:: len(_QUANTILES)]
     values = _value_range(spec.response, quantiles)
-    grid = _grid(spec.response, values, of_sample=options.get("of") == "sample")
+    grid = _grid(spec.response, values)
     height: Any = "axis_density" if kind == "density" and values.spacing == "log" else kind
+    # These distributions are worked out in small steps, which would show as a saw's teeth.
+    has_means = any(options.get(name) is not None for name in ("known_mean", "bin_means"))
+    is_stepped = spec.law.knots or has_means or options.get("of") == "sample"
+    span = np.ptp(_TO_POSITION[values.spacing]([values.low, values.high]))
+    window = _WINDOW * span if is_stepped else 0.0
 
-    def of_each_group(by: list[Hashable], **changes: int) -> list[pd.DataFrame]:
-        table = curves(spec, idata, grid, by, kind=height, ci_prob=ci_prob, **(options | changes))
+    def of_each_group(by: list[str], options: dict[str, Any]) -> list[pd.DataFrame]:
+        table = curves(
+            spec, idata, grid, by, kind=height, window=window, ci_prob=ci_prob, **options
+        )
         if kind == "density" and values.spacing == "log1p":
             width = np.log1p(table["value"] + 0.5) - np.log1p(table["value"] - 0.5)
             for name in ("estimate", "lower", "upper"):
@@ -92,19 +102,23 @@ def distributions(
 
     components = []
     if kind == "density" and spec.law.components > 1:
-        components = of_each_group([*columns, COMPONENT], draws=100)
+        components = of_each_group([*columns, COMPONENT], options | {"draws": 100})
     try:
         tabulate = observed_cdf if kind == "cdf" else observed_histogram
         answers = tabulate(spec, columns, data=options.get("data"), weights=options.get("weights"))
         observed = [answers[answers.index == group] for group in range(len(labels))]
     except MissingResponse:
         observed = []
-    fitted = of_each_group(columns)
+    fitted = of_each_group(columns, options)
     return Distributions(spec.response, labels, groups, values, fitted, components, observed)
 
 
+def is_discrete(response: Response) -> bool:
+    return response.law.latent.is_count or response.whole
+
+
 def _largest_groups(
-    spec: Spec, by: list[Hashable], most: int, options: dict[str, Any]
+    spec: Spec, by: list[str], most: int, options: dict[str, Any]
 ) -> tuple[dict[str, Any], int]:
     """The options for the rows of the largest groups only, and how many groups there are."""
     data = options.get("data")
@@ -131,11 +145,15 @@ def _value_range(response: Response, quantiles: pd.DataFrame) -> ValueRange:
     law = response.law
     least = quantiles["estimate"].min()
     most = quantiles["estimate"].max()
-    if law.latent.is_count:
+    if is_discrete(response):
         most = max(most, 4.0)
-        least = least if least > min(most / 4, 10) else 0
+        least = least if least > min(most / 4, 10) else min(least, 0)
+        if response.whole:
+            least = max(least, response.whole_range[0])
         return ValueRange(
-            "log1p" if most > _MOST_LINEAR_COUNT else "linear", least - 0.5, most + 0.5
+            "log1p" if most > _MOST_LINEAR_COUNT and least >= 0 else "linear",
+            least - 0.5,
+            most + 0.5,
         )
 
     spacing: Spacing = "log" if law.latent.axis.kind == "log" else "linear"
@@ -156,19 +174,17 @@ def _value_range(response: Response, quantiles: pd.DataFrame) -> ValueRange:
     return ValueRange(spacing, low, high)
 
 
-def _grid(response: Response, values: ValueRange, of_sample: bool) -> np.ndarray:
+def _grid(response: Response, values: ValueRange) -> np.ndarray:
     """Where the curves are worked out: evenly, and at both sides of any jump."""
     law = response.law
     to_position = _TO_POSITION[values.spacing]
     to_value = _TO_VALUE[values.spacing]
     steps = np.linspace(to_position(values.low), to_position(values.high), _POINTS + 1)
-    if law.latent.is_count:
-        return np.unique(np.round(to_value(steps).clip(0)))
+    if is_discrete(response):
+        return np.unique(np.round(to_value(steps).clip(values.low + 0.5, values.high - 0.5)))
     jumps = list(law.support or ())
     if law.has_zero:
         jumps.append(0.0)
-    if of_sample and len(response.edges) <= _POINTS:
-        jumps.extend(response.edges)
     inside = [jump for jump in jumps if values.low < jump < values.high]
     sides = np.add.outer(to_position(inside), np.array([-1e-6, 1e-6]) * np.ptp(steps))
     middles = (steps[:-1] + steps[1:]) / 2

@@ -103,6 +103,7 @@ def slopes(
     Args:
         predictor: A numeric column that the formulas use, or several. By default all of them.
             The unit of a date is a day.
+        stats: By default the median, or for whole numbers the mean.
         kind: "ratio" gives the factor by which the statistic grows.
 
     Returns:
@@ -118,6 +119,8 @@ def slopes(
         >>> table = bb.slopes(model, bb.fit(model, progressbar=False), "age", above=50)
     """
     spec = read_spec(model)
+    if stats is None and spec.response.whole:
+        stats = "mean"  # The median of whole numbers moves only in jumps.
     statistics = choose_statistics(spec, stats, quantiles, above, below, by, per)
     target = Target(
         by,

@@ -16,6 +16,7 @@ from bambi_binned.estimates.statistics import Statistic
 from bambi_binned.estimates.summary import summary_table
 from bambi_binned.estimates.target import Target
 from bambi_binned.latent import Axis
+from bambi_binned.latent.axis import IDENTITY
 from bambi_binned.spec import Spec
 
 
@@ -26,6 +27,7 @@ def curves(
     by: By = None,
     *,
     kind: Literal["cdf", "density", "axis_density"] = "cdf",
+    window: float = 0.0,
     ci_prob: float = CI_PROB,
     draws: int | None = None,
     **options: Any,
@@ -36,6 +38,7 @@ def curves(
         kind: "cdf" is the share up to and including the value. "density" is per unit of the
             quantity, and "axis_density" per unit of the family's axis, such as the natural log.
             For counts both are the probability of the value. Densities leave out point masses.
+        window: Average a density over this width of its axis around each value.
         by: As in `summarize`. With "component", curves are multiplied by the component's share of
             the group, so that they add up to the curve of those who are not at an exact zero.
         draws: The most draws to use. By default half of what `summarize` would allow.
@@ -55,6 +58,11 @@ def curves(
         heights = [partial(_probability, value) for value in grid]
     elif kind == "cdf":
         heights = [partial(_cdf, value) for value in grid]
+    elif window:
+        along = axis if kind == "axis_density" else IDENTITY
+        ends = np.add.outer(along.forward(grid), [-window / 2, window / 2])
+        ends = ends.clip(*along.forward(np.array(spec.law.bounds())))
+        heights = [partial(_mean_density, along, start, end) for start, end in ends]
     else:
         heights = [
             partial(_density, value, axis if kind == "axis_density" else None) for value in grid
@@ -75,6 +83,12 @@ def _probability(value: float, group: GroupDistribution) -> Measured:
     """That of the whole number nearest to the value."""
     count = np.round(value)
     return Measured((group.cdf(count) - group.cdf(count - 1)) * group.facts.share)
+
+
+def _mean_density(axis: Axis, start: float, end: float, group: GroupDistribution) -> Measured:
+    """Between two positions on `axis`."""
+    lower, upper = axis.backward(np.array([start, end]))
+    return Measured((group.cdf(upper) - group.cdf(lower)) / (end - start) * group.facts.share)
 
 
 def _density(value: float, axis: Axis | None, group: GroupDistribution) -> Measured:

@@ -20,6 +20,9 @@ from bambi_binned.estimates.quadrature import STEP, Quadrature
 from bambi_binned.estimates.roots import solve
 from bambi_binned.latent import Axis
 
+_FEW_CELLS = 8
+"""Up to this many, a partial mean can afford new nodes for each cell."""
+
 
 @dataclass(frozen=True)
 class Mixture(GroupDistribution):
@@ -77,7 +80,11 @@ class Mixture(GroupDistribution):
 
     def partial_mean(self, value: Values) -> np.ndarray:
         position = np.broadcast_to(self._position(value), self.zero.shape)[..., None]
-        total = sum(x.up_to(position).quadrature().mean() for x in self.components)
+        if self.components[0].weight.shape[-1] <= _FEW_CELLS:
+            total = sum(x.up_to(position).quadrature().mean() for x in self.components)
+        else:
+            pairs = zip(self.components, self._fine_quadratures, strict=True)
+            total = sum(nodes.partial_mean(*x.tails(position)[:2]) for x, nodes in pairs)
         total = np.where(position[..., 0] == -np.inf, 0.0, total)
         return np.where(self._diverges(1)[0], -np.inf, total)
 
@@ -88,6 +95,10 @@ class Mixture(GroupDistribution):
     @cached_property
     def _quadratures(self) -> list[Quadrature]:
         return [component.quadrature() for component in self.components]
+
+    @cached_property
+    def _fine_quadratures(self) -> list[Quadrature]:
+        return [component.quadrature(STEP / 2) for component in self.components]
 
     @cached_property
     def _finite_mean(self) -> np.ndarray:

@@ -81,6 +81,28 @@ class Quadrature:
         """What these cells add to their group's mean."""
         return weighted_sum(self.weight, self.offset + self.factor * self.cell_means(self.standard))
 
+    def partial_mean(self, below: np.ndarray, above: np.ndarray) -> np.ndarray:
+        """What values up to a point add to the mean, given each cell's tails there.
+
+        The running sum over the nodes is corrected for its end (Euler and Maclaurin), and taken
+        between two nodes from a cubic. That is good to about four digits.
+        """
+        terms = self.rule.weights() * self.standard
+        terms = terms.reshape((1,) * (4 - terms.ndim) + terms.shape)
+        running = terms.cumsum(axis=-1) - terms / 2 - np.gradient(terms, axis=-1) / 12
+        place = np.clip(self.rule.nodes_below(below, above) - 0.5, 0, terms.shape[-1] - 1)
+        node = np.minimum(place.astype(np.intp), terms.shape[-1] - 2)
+        u = place - node
+
+        def at(values: np.ndarray, node: np.ndarray) -> np.ndarray:
+            return np.take_along_axis(values, node[..., None], axis=-1)[..., 0]
+
+        start = at(running, node)
+        rise = at(running, node + 1) - start
+        tilt = (1 - u) * at(terms, node) - u * at(terms, node + 1)
+        standard = start + rise * u**2 * (3 - 2 * u) + u * (1 - u) * tilt
+        return weighted_sum(self.weight, self.offset * below + self.factor * standard)
+
     def outside(self, terms: Values, first: np.ndarray, last: np.ndarray) -> np.ndarray:
         """What `cell_means` gets from the `first` lowest nodes and those after the `last`."""
         terms = self.rule.weights() * terms

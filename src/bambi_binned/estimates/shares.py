@@ -61,7 +61,7 @@ def share_table(
     left = np.fmax(bins["left"], right.where(is_point).shift())
     statistics = list(map(share_between, left, right))
     reserved = *bins, *COLUMNS, "extrapolated"
-    estimand = Estimand.of(spec, idata, target, statistics, reserved)
+    estimand = Estimand.of(spec, idata, target, statistics, reserved, share_of_draws=0.25)
 
     table = estimand.labels.merge(bins, how="cross")
     estimate, lower, upper, extrapolated = np.full((4, len(bins), len(estimand.labels)), np.nan)

@@ -23,6 +23,7 @@ from bambi_binned.plots.statistics import statistic_axis, statistic_title
 from bambi_binned.plots.tables import (
     columns_before,
     interval_phrase,
+    is_ordered,
     require_columns,
     table_to_draw,
 )
@@ -88,13 +89,15 @@ def plot_curve(
         axis, factor = statistic_axis(statistic, rows)
         rows = rows.assign(**{name: factor * rows[name] for name in (*COLUMNS, "observed")})
         x, label_height = _predictor_axis(panel, rows[predictor], grid.axis_width)
-        legend |= _draw_lines(panel, x, rows, names)
+        if is_ordered(rows[predictor]) and rows[predictor].nunique() > 1:
+            legend |= _draw_lines(panel, x, rows, names)
+        else:
+            x = x + 0.6 * ((rows.index.to_numpy() + 0.5) / len(names) - 0.5)
+            legend |= _draw_intervals(panel, x, rows, names)
         _draw_observed(panel, x, rows)
         axis.apply(panel, *_value_limits(rows, axis), _AXIS_HEIGHT, vertical=True)
-        title = wrapped(
-            axis.title(statistic_title(statistic, table.attrs)), 2.2, lines=2, size=NORMAL
-        )
-        panel.set_ylabel(title, fontsize=NORMAL)
+        title = axis.title(statistic_title(statistic, table.attrs))
+        panel.set_ylabel(wrapped(title, 2.2, lines=2, size=NORMAL), fontsize=NORMAL)
         panel.set_xlabel(wrapped(predictor, grid.axis_width, size=NORMAL), fontsize=NORMAL)
     grid.grow(label_height * grid.rows)
     if table["observed"].notna().any():
@@ -171,7 +174,7 @@ def _largest_groups(
 def _predictor_axis(panel: Axes, column: pd.Series, inches: float) -> tuple[np.ndarray, float]:
     """Set up the horizontal axis. Gives the rows' positions, and the height of slanted labels."""
     kind = pd.api.types.infer_dtype(column)
-    if kind in ("period", "datetime64", "datetime", "date"):
+    if kind in ("period", "datetime64", "datetime", "date") and column.nunique() > 1:
         dates = column.dt.to_timestamp() if kind == "period" else pd.to_datetime(column)
         locator = AutoDateLocator(minticks=3, maxticks=max(5, int(1.5 * inches)))
         panel.xaxis.set_major_locator(locator)
@@ -195,15 +198,28 @@ def _draw_lines(panel: Axes, x: np.ndarray, rows: pd.DataFrame, names: list[str]
         estimate, lower, upper = rows[list(COLUMNS)].to_numpy(float)[own].T
         style = group_style(number)
         band = panel.fill_between(x[own], lower, upper)
-        band.set(color=style["color"], alpha=0.2, linewidth=0 if len(own) > 1 else 4)
-        (line,) = panel.plot(x[own], estimate, linewidth=1.5, marker="_" if len(own) == 1 else "")
+        band.set(color=style["color"], alpha=0.2, linewidth=0)
+        (line,) = panel.plot(x[own], estimate, linewidth=1.5)
         line.update(style)
         legend[names[number]] = (band, line)
     return legend
 
 
+def _draw_intervals(panel: Axes, x: np.ndarray, rows: pd.DataFrame, names: list[str]) -> Legend:
+    """For levels with no order, between which a line would mean nothing."""
+    legend: Legend = {}
+    for number in np.unique(rows.index):
+        own = rows.index == number
+        color = group_style(number)["color"]
+        panel.vlines(x[own], rows["lower"][own], rows["upper"][own], color)
+        (legend[names[number]],) = panel.plot(
+            x[own], rows["estimate"][own], "_", color=color, ms=12
+        )
+    return legend
+
+
 def _draw_observed(panel: Axes, x: np.ndarray, rows: pd.DataFrame) -> None:
-    area = 3 + 27 * rows["n"] / max(rows["n"].max(), 1)
+    area = 6 + 30 * rows["n"] / max(rows["n"].max(), 1)
     colors = [group_style(number)["color"] for number in rows.index]
     panel.scatter(x, rows["observed"], area, colors, alpha=0.6, linewidths=0)
 

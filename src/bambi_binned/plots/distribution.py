@@ -7,7 +7,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bambi_binned.api.distributions import Distributions, distributions
+from bambi_binned.api.distributions import Distributions, distributions, is_discrete
 from bambi_binned.estimates.arguments import CI_PROB
 from bambi_binned.estimates.groups import By
 from bambi_binned.plots.figure import (
@@ -61,7 +61,7 @@ def plot_cdf(
     legend: Legend = {}
     quarters = np.linspace(0, 1, 5)
     for panel, curve in zip(grid.panels, tables.fitted, strict=True):
-        legend |= _draw_curve(panel, curve, ci_prob, steps=tables.response.law.latent.is_count)
+        legend |= _draw_curve(panel, curve, ci_prob, steps=is_discrete(tables.response))
         panel.set_ylim(0, 1.02)
         panel.set_yticks(quarters, [percent(share) for share in quarters])
         panel.grid(axis="y", color=LIGHT_GREY, linewidth=0.6)
@@ -83,8 +83,8 @@ def plot_density(
     """Draw the fitted density, and a mixture's components, over the histogram of the answers.
 
     Area is share, on the axis as it is drawn, so a wide bin has a low bar. An open-ended bin has
-    no width of its own: its bar is hatched and spread to the side of the plot. The arguments are
-    those of `plot_cdf`.
+    no width of its own: its bar is hatched and spread to the side of the plot. The density of a
+    learned shape is averaged over a twelfth of the axis. The arguments are those of `plot_cdf`.
 
     Examples:
         >>> import bambi as bmb, pandas as pd, bambi_binned as bb
@@ -148,6 +148,8 @@ def _draw_histogram(
     open_below = np.isinf(axis.forward(observed["left"].to_numpy()))
     open_above = np.isinf(axis.forward(observed["right"].to_numpy()))
     left = np.where(open_below, tables.values.low, observed["left"])
+    if tables.response.whole:
+        left = np.maximum(left, tables.response.whole_range[0] - 0.5)
     right = np.where(open_above, tables.values.high, observed["right"])
     width = axis.forward(right) - axis.forward(left)
     share = observed["share"].to_numpy()
@@ -169,7 +171,7 @@ def _draw_histogram(
 
 def _value_axis(tables: Distributions) -> ValueAxis:
     response = tables.response
-    return ValueAxis(tables.values.spacing, response.unit, whole=response.law.latent.is_count)
+    return ValueAxis(tables.values.spacing, response.unit, whole=is_discrete(response))
 
 
 def _quantity(response: Response) -> str:

@@ -140,7 +140,7 @@ class Grid:
         heading.set(fontsize=LARGE, fontweight="bold", in_layout=False)
         figure.text(left, 1 - title_end / height, note, va="top", fontsize=SMALL, color=DARK_GREY)
         if legend:
-            figure.legend(
+            figure.legend(  # type: ignore[call-overload]
                 list(legend.values()),
                 _legend_labels(legend),
                 loc="upper left",

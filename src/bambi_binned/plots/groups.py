@@ -16,12 +16,11 @@ from bambi_binned.plots.statistics import statistic_title
 from bambi_binned.plots.tables import (
     columns_before,
     interval_phrase,
+    is_ordered,
     require_columns,
     table_to_draw,
 )
 from bambi_binned.plots.text import by_phrase, names_of
-
-_DATE_AS_TEXT = r"\d{4}([-/ ]?(Q\d|W?\d\d)([-/]\d\d)?)?"
 
 
 def plot_groups(
@@ -92,12 +91,4 @@ def plot_groups(
 def _has_order(labels: pd.DataFrame) -> bool:
     if labels.shape[1] != 1 and len(labels) <= MOST_NAMES:
         return True
-    return any(_is_ordered(column.dropna()) for _, column in labels.items())
-
-
-def _is_ordered(column: pd.Series) -> bool:
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return bool(column.cat.ordered) or _is_ordered(column.cat.categories.to_series())
-    if pd.api.types.infer_dtype(column) == "string":
-        return bool(column.str.fullmatch(_DATE_AS_TEXT).all())
-    return not pd.api.types.infer_dtype(column).startswith("mixed")
+    return any(is_ordered(column.dropna()) for _, column in labels.items())

@@ -6,6 +6,8 @@ import bambi as bmb
 import pandas as pd
 import xarray as xr
 
+_DATE_AS_TEXT = r"\d{4}([-/ ]?(Q\d|W?\d\d)([-/]\d\d)?)?"
+
 
 def table_to_draw(
     compute: Callable[..., pd.DataFrame],
@@ -37,6 +39,15 @@ def require_columns(table: object, columns: Sequence[str], fix: str) -> None:
 def columns_before(table: pd.DataFrame, name: str) -> list[Hashable]:
     """Our tables begin with the columns that name each group."""
     return list(table.columns[: table.columns.get_loc(name)])
+
+
+def is_ordered(column: pd.Series) -> bool:
+    """Whether the values have an order of their own, as numbers and dates do."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return bool(column.cat.ordered) or is_ordered(column.cat.categories.to_series())
+    if pd.api.types.infer_dtype(column) == "string":
+        return bool(column.str.fullmatch(_DATE_AS_TEXT).all())
+    return not pd.api.types.infer_dtype(column).startswith("mixed")
 
 
 def interval_phrase(attrs: Mapping[Hashable, float]) -> str:

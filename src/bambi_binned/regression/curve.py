@@ -27,7 +27,7 @@ from bambi_binned.spec import Spec
 _RESERVED = ("statistic", *COLUMNS, "extrapolated", "observed", "n")
 _NEAREST = "__nearest__"
 _POINTS = 25
-_DRAWS_FOR_OBSERVED = 12
+_DRAWS_FOR_OBSERVED = 4
 
 
 def curve(

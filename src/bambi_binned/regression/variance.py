@@ -13,8 +13,8 @@ from bambi_binned.spec.design import Term
 from bambi_binned.spec.priors import Prior
 
 _DRAWS = 400
-_PATTERNS_FOR_RESIDUAL = 64
-_NODES = 24
+_PATTERNS_FOR_RESIDUAL = 32
+_NODES = 12
 
 
 def group_sd(term: Term, fitted: Fitted, posterior: xr.Dataset) -> np.ndarray:
