@@ -30,7 +30,7 @@ def masses(trials, eta):
     return terms
 
 
-@pytest.mark.parametrize("trials", [1, 60, 1500])
+@pytest.mark.parametrize("trials", [1, 60, 2500])
 @pytest.mark.parametrize(
     "eta", [[-1.0], [-12.0], [9.0], [-1.0, 2.0], [0.3, -12.0], [-9.0, 8.0], [2.0, 16.0]], ids=str
 )

@@ -41,6 +41,7 @@ class Shape:
             scale is 1. Without it every moment exists.
         draw: `(rng, a, b)` on arrays. Only counts need it.
         ratio: `(z, exp(a), exp(b), trials)` gives a `Ratio`. It makes short ranges of counts fast.
+        longest_run: A range of more counts than this is quicker by its tails.
         quick_tail: Tried before a `tail` that loops. It can be vectorised, and gives a NaN
             probability where it is not exact.
         has_trials: Whether `prepare` and `draw` take the number of trials as a last argument.
@@ -65,6 +66,7 @@ class Shape:
     draw: Callable[..., np.ndarray] | None = None
     ratio: Callable[[float, float, float, float], Ratio] | None = None
     quick_tail: Callable[[float, Any], Tail] | None = None
+    longest_run: int = 40
     has_trials: bool = False
     vectorised: bool = False
 

@@ -18,9 +18,6 @@ if TYPE_CHECKING:
 BLOCK_CELLS = 256
 """With the arrays that its passes write, a block of this many cells fits the fastest cache."""
 
-_LONGEST_RUN = 40
-"""A range of more counts than this is quicker by its tails."""
-
 METHODS = (by_tails, by_density, by_recurrence)
 TAILS, DENSITY, RECURRENCE = range(len(METHODS))
 
@@ -127,14 +124,14 @@ def _methods(law: Law, cells: Cells, width: np.ndarray) -> np.ndarray:
     has_ratio = law.latent.shape.ratio is not None
     if is_rounded.any() and not has_ratio:
         raise ValueError(f"Random rounding needs the `ratio` of the {law.latent.name} shape.")
-    is_short = (width <= _LONGEST_RUN) & has_ratio
+    is_short = (width <= law.latent.shape.longest_run) & has_ratio
     return np.select([is_rounded, width == 1, is_short], [RECURRENCE, DENSITY, RECURRENCE], TAILS)
 
 
 def _chances(law: Law, cells: Cells, width: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Where each cell's weights begin in one table, and that table. Plain runs share its ones."""
     first_chance = np.zeros(len(cells), dtype=np.uint32)
-    chances = np.ones(_LONGEST_RUN)
+    chances = np.ones(law.latent.shape.longest_run)
     rounded = np.flatnonzero(~np.isnan(cells.printed) & np.isfinite(width))
     if len(rounded):
         keys = np.maximum(cells.lower[rounded], 0), width[rounded], cells.printed[rounded]

@@ -6,6 +6,7 @@ creates no arrays and holds no Python objects, so it counts no references and ru
 """
 
 import ctypes
+import gc
 from collections.abc import Callable
 from functools import cached_property, update_wrapper
 from inspect import signature
@@ -78,7 +79,14 @@ class Entry[**P, R]:
         compiled: Any = CFunc(self._function, parts, locals={}, options=_OPTIONS)
         if self._cached:
             compiled._cache = cache_for(self._function)
-        compiled.compile()
+        # Compiling makes many objects, and collecting them on the way adds a fifth.
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            compiled.compile()
+        finally:
+            if was_collecting:
+                gc.enable()
         return compiled
 
     @cached_property

@@ -118,5 +118,5 @@ def draw(rng: np.random.Generator, a: np.ndarray, b: np.ndarray, trials: np.ndar
 
 
 KAPPA = Parameter("kappa", "b", center=4.0, spread=2.5)
-SHAPE = Shape(tail, density, prepare, draw=draw, ratio=ratio, has_trials=True)
+SHAPE = Shape(tail, density, prepare, draw=draw, ratio=ratio, longest_run=1000, has_trials=True)
 FAMILIES = (Latent("betabinomial", SHAPE, COUNT, (CHANCE, KAPPA)),)
