@@ -11,6 +11,7 @@ nav:
       - Complex surveys: surveys.md
       - Incomes and inequality: incomes.md
       - Published tables and waves: tables.md
+      - Tables and figures for a report: reporting.md
       - Mixtures: mixtures.md
       - Suppressed tables: suppressed.md
       - Checking a model: checking.md
