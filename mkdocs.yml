@@ -6,6 +6,7 @@ exclude_docs: "*.py"
 
 nav:
   - A first fit: index.md
+  - The learned shape: flexible.md
   - Tasks:
       - Teams and departments: teams.md
       - Complex surveys: surveys.md
