@@ -2,6 +2,8 @@
 
 import copy
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
 
 import numpy as np
 import pytest
@@ -72,6 +74,23 @@ def test_a_copy_points_to_its_own_arrays():
     twin = copy.deepcopy(part)
     scale(twin, 1.0)
     assert (part.values[0], twin.values[0]) == (2, 4)
+
+
+def test_threads_that_first_use_a_record_together_get_one_address():
+    both = Barrier(2)
+
+    class Slow(float):
+        def __int__(self):
+            both.wait(timeout=30)
+            return 1
+
+    class Sized(Record):
+        size: int
+
+    record = Sized(Slow())
+    with ThreadPoolExecutor(2) as pool:
+        addresses = set(pool.map(lambda _: record.address, range(2)))
+    assert addresses == {record.words.ctypes.data}
 
 
 @pytest.mark.parametrize("values", [np.ones(4)[::2], np.ones(2, int), np.ones((2, 2))])

@@ -70,7 +70,8 @@ class Record:
                 words += [lists[-1].ctypes.data, len(value)]
             else:
                 words += _words_of(value, kind, name)
-        return np.array(words, dtype=np.int64), lists
+        # Threads that get here together must all use the first result: a second would free it.
+        return vars(self).setdefault("_memory", (np.array(words, dtype=np.int64), lists))
 
     @property
     def words(self) -> np.ndarray:
