@@ -156,7 +156,7 @@ class Passes:
     @cached_property
     def extend_runs(self) -> Entry[[Runs, int, int], None]:
         """Adds to each sum the count that lies `step` above its first."""
-        ratio = self.ratio and self._compile(self.ratio)
+        ratio: Any = self.ratio and self._compile(self.ratio)
 
         def extend_runs(runs: Runs, size: int, step: int) -> None:
             for i in range(size):
