@@ -12,7 +12,7 @@ from bambi_binned.sampling.hamiltonian import Chain
 
 _WINDOW_ENDS = np.array([0.06, 0.14, 0.3, 0.6, 1.0])
 _FIRST_STEPS = 3.0
-_MOST_STEPS = 32
+_MOST_STEPS, _MOST_STEPS_A_DRAW = 32, 100
 _COSTLY_CELLS = 10_000
 """With fewer, a second step costs little and gives much better draws."""
 _REJECTIONS = 0.6
@@ -76,7 +76,7 @@ class Shortcut:
         is_cheap = self.chains[0].cells + self.engine.dimension < _CHEAP_CELLS
         if autocorrelation > (0 if is_cheap else _THINNED_AUTOCORRELATION):
             self.thin = max(self.thin, odd((1 + autocorrelation) / (1 - autocorrelation)))
-        return True
+        return is_cheap or self.mean_steps * self.thin <= _MOST_STEPS_A_DRAW
 
     def sample(self) -> Chains:
         settings = self.settings
