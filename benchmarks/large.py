@@ -9,6 +9,7 @@ the large survey is also fitted by `survreg`.
 
 import argparse
 import json
+import logging
 import os
 import resource
 import shutil
@@ -16,6 +17,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -127,25 +129,26 @@ def rounded_counts(mean: int) -> bmb.Model:
 
 @dataclass(frozen=True)
 class Case:
-    """`compared` is the size at which two checkouts are compared, or None if they are not."""
+    """Two checkouts are compared at the size `compared`. A fit of size `tiny` loads the code."""
 
     build: Callable[[int], bmb.Model]
     size: int
+    tiny: int
     compared: int | None = None
 
 
 CASES = {
-    "survey": Case(large_survey, 50_000, 50_000),
-    "survey-tenfold": Case(large_survey, 500_000),
-    "county-table": Case(county_table, 1_000, 250),
-    "county-incomes": Case(county_incomes, 3_221, 400),
-    "crossed": Case(crossed, 1_000, 500),
-    "gb2": Case(gb2_teams, 40, 40),
-    "spare-components": Case(spare_components, 4, 4),
-    "counts-1e4": Case(rounded_counts, 10**4),
-    "counts-1e8": Case(rounded_counts, 10**8),
-    "groups-table": Case(lambda groups: many_groups(groups, as_table=True), 20_000),
-    "groups-rows": Case(many_groups, 20_000),
+    "survey": Case(large_survey, 50_000, 500, 50_000),
+    "survey-tenfold": Case(large_survey, 500_000, 500),
+    "county-table": Case(county_table, 1_000, 10, 250),
+    "county-incomes": Case(county_incomes, 3_221, 20, 400),
+    "crossed": Case(crossed, 1_000, 20, 500),
+    "gb2": Case(gb2_teams, 40, 40, 40),
+    "spare-components": Case(spare_components, 4, 2, 4),
+    "counts-1e4": Case(rounded_counts, 10**4, 10**4),
+    "counts-1e8": Case(rounded_counts, 10**8, 10**6),
+    "groups-table": Case(lambda groups: many_groups(groups, as_table=True), 20_000, 20),
+    "groups-rows": Case(many_groups, 20_000, 20),
 }
 GROWTH = {"survey-tenfold": "survey", "counts-1e8": "counts-1e4"}
 
@@ -170,9 +173,12 @@ def diagnostics(idata: xr.DataTree) -> dict[str, float | str]:
 
 
 def measure(name: str, size: int, cores: int | None) -> dict[str, float | str]:
-    """The time is that of the whole call of `fit`, after a tiny fit has loaded compiled code."""
-    model = CASES[name].build(size)
-    bb.fit(spare_components(2), draws=2, tune=2, chains=1, progressbar=False)
+    """The time is that of the whole call of `fit`."""
+    case = CASES[name]
+    logging.disable(logging.INFO)
+    with warnings.catch_warnings(action="ignore"):
+        bb.fit(case.build(case.tiny), draws=20, chains=1, random_seed=1, progressbar=False)
+    model = case.build(size)
     start = time.perf_counter()
     start_cpu = time.process_time()
     idata = bb.fit(model, random_seed=1, cores=cores, progressbar=False)

@@ -40,16 +40,16 @@ class Chains:
 
     Attributes:
         values: What `Problem.reported` gives, as [chain, draw, value].
-        mean: The mean of theta and tau.
         statistics: The sampler's, as [chain, draw].
         gradients: How many were evaluated, with warm-up.
+        mean: That of theta and tau, from NUTS.
     """
 
     sampler: Sampler
     values: np.ndarray
-    mean: np.ndarray
     statistics: Statistics
     gradients: int
+    mean: np.ndarray | None = None
 
 
 class Stopped(Exception):

@@ -17,7 +17,8 @@ type Matrix = np.ndarray | sparse.csr_array
 SMALL = 100
 """Up to this many unknowns, dense algebra is quicker than sparse."""
 _DENSE_SHARE = 0.25
-_LEAST_STAGE, _LEAST_STAGE_SHARE = 10, 0.02
+_LEAST_STAGE = 10
+_LEAST_STAGE_SHARE = 0.02
 _DENSE_COPIES = 10
 _SIMULATIONS = 32
 

@@ -1,7 +1,7 @@
 """Whether chains can be trusted, in plain words."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import xarray as xr
@@ -13,7 +13,9 @@ _MOST_R_HAT = 1.01
 _MOST_DIVERGENT = 0.001
 _MOST_CUT_SHORT = 0.01
 _LEAST_EFFECTIVE_A_CHAIN = 100
-_USUAL_CHAINS, _USUAL_DRAWS, _MANY_VALUES = 4, 1000, 500
+_USUAL_CHAINS = 4
+_USUAL_DRAWS = 1000
+_MANY_VALUES = 500
 _SUSPECTS = 5
 _BATCHES = 10
 
@@ -96,9 +98,9 @@ def diagnose(
     chains, draws = statistics["diverging"].shape
     size = sum(x[0, 0].size for x in variables.values())
     cut_short = int(np.sum(statistics.get("maxdepth_reached", 0)))
-    counts = chains, draws, size, int(statistics["diverging"].sum()), cut_short
+    counted = Diagnosis(chains, draws, size, int(statistics["diverging"].sum()), cut_short)
     if draws < 2 * _BATCHES:
-        return Diagnosis(*counts, effective=draws, effective_name="every variable")
+        return replace(counted, effective=draws, effective_name="every variable")
     suspects = []
     for name, values in variables.items():
         flat = values.reshape(chains, draws, -1)
@@ -106,7 +108,7 @@ def diagnose(
         worst = np.argsort(-score)[:_SUSPECTS]
         suspects += [(score[i], name, flat[..., i]) for i in worst if score[i] > 1]
     if not suspects:
-        return Diagnosis(*counts)
+        return counted
     _, names, columns = zip(*sorted(suspects, key=lambda s: -s[0])[:_SUSPECTS], strict=True)
     stacked = np.stack(columns)
     with np.errstate(all="ignore"):
@@ -115,15 +117,21 @@ def diagnose(
             stacked if chains > 1 else stacked[..., : draws // 2 * 2].reshape(len(names), 2, -1)
         )
         r_hat = np.nan_to_num(array_stats.rhat(halves), nan=np.inf)
-    worst_r_hat = r_hat.max(), names[r_hat.argmax()]
-    return Diagnosis(*counts, *worst_r_hat, effective.min(), names[effective.argmin()])
+    return replace(
+        counted,
+        r_hat=r_hat.max(),
+        r_hat_name=names[r_hat.argmax()],
+        effective=effective.min(),
+        effective_name=names[effective.argmin()],
+    )
 
 
 def _suspicion(values: np.ndarray) -> np.ndarray:
     """Above 1 where a value, or its distance from the mean, comes halfway to failing a check."""
     chains, draws, size = values.shape
     values = values[:, : draws // _BATCHES * _BATCHES]
-    score, center = np.zeros(size), values.mean(axis=(0, 1))
+    score = np.zeros(size)
+    center = values.mean(axis=(0, 1))
     least_effective = max(_LEAST_EFFECTIVE_A_CHAIN, 0.2 * draws)
     for start in range(0, size, 256):
         part = slice(start, start + 256)

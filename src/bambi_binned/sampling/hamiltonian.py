@@ -17,18 +17,26 @@ import numpy as np
 
 from bambi_binned.native import Flags, Integers, RealMatrix, Reals, Record, entry
 from bambi_binned.sampling.chains import Statistics, Workers
-from bambi_binned.sampling.engine import Density, Engine, State
+from bambi_binned.sampling.density import Density, State
+from bambi_binned.sampling.engine import Engine
 from bambi_binned.sampling.vectors import add_multiple, copy, dot
+from bambi_binned.spec.budgets import block_length
 
 _TURN = 0.64 * math.pi
 """A little past a quarter turn, successive draws tend to lie on opposite sides of the mean."""
+_SHORT_TURN = 0.56 * math.pi
+_MANY_COORDINATES = 500
+"""They also keep their distance from it, which among more values would raise some R-hat."""
 _JITTER = 0.1
-_FORWARDS, _BACKWARDS = 1, -1
+_FORWARDS = 1
+_BACKWARDS = -1
 _TOLERATED_ERROR = 2.0
-_REFINEMENT, _MOST_REFINEMENT = 3, 27
+_REFINEMENT = 3
+_MOST_REFINEMENT = 27
 _DIVERGENT_ERROR = 1000.0
-_BATCH_VALUES, _BATCH_WORK = 500_000, 20_000_000
-"""A batch of iterations holds about this many values in an array, and evaluates as many cells."""
+_BATCH_ITERATIONS = 500
+_BATCH_CELLS = 20_000_000
+"""A batch cannot be interrupted, so it makes no more iterations or evaluations of a cell."""
 
 
 class Batch(Record):
@@ -90,7 +98,11 @@ class Chain:
             self.position /= 2
 
     def run(self, iterations: int, mean_steps: float, workers: Workers) -> Iterator[Batch]:
-        longest = min(_BATCH_VALUES / len(self.position), _BATCH_WORK / self.cells / mean_steps)
+        longest = min(
+            _BATCH_ITERATIONS,
+            block_length(len(self.position)),
+            _BATCH_CELLS / self.cells / mean_steps,
+        )
         while iterations:
             batch = self._batch(min(iterations, math.ceil(longest)), mean_steps)
             iterate(batch)
@@ -103,7 +115,8 @@ class Chain:
     def _batch(self, iterations: int, mean_steps: float) -> Batch:
         rng = self.rng
         steps = (mean_steps + rng.random(iterations)).astype(np.int64)
-        angle = np.minimum(_TURN / steps, math.pi / 2)
+        turn = _SHORT_TURN if len(self.position) > _MANY_COORDINATES else _TURN
+        angle = np.minimum(turn / steps, math.pi / 2)
         batch = Batch(
             travel=_travel,
             density=self.density,

@@ -12,7 +12,8 @@ from scipy.special import expit, logit
 
 from bambi_binned.native import RealMatrix, Reals, Record, entry
 from bambi_binned.sampling.approximation import Approximation
-from bambi_binned.sampling.engine import Density, Engine
+from bambi_binned.sampling.density import Density
+from bambi_binned.sampling.engine import Engine
 from bambi_binned.sampling.proposal import Proposal
 from bambi_binned.sampling.unknowns import places_of, unknown_count
 from bambi_binned.sampling.vectors import copy

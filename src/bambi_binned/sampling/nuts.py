@@ -8,8 +8,10 @@ import numpy as np
 
 from bambi_binned.native import Address, entry, reals_at
 from bambi_binned.sampling.chains import Chains, Settings, Statistics, Workers, stacked
-from bambi_binned.sampling.engine import Density, Engine
+from bambi_binned.sampling.density import Density
+from bambi_binned.sampling.engine import Engine
 from bambi_binned.sampling.vectors import copy
+from bambi_binned.spec.budgets import blocks
 
 _STATISTICS = (
     "depth",
@@ -26,7 +28,6 @@ _NOT_FINITE = 4
 """Tells nutpie of a failure from which it can recover."""
 _PATIENCE = 0.1
 """Seconds between looks for an interrupt."""
-_ROWS_AT_ONCE = 100
 
 
 def run_nuts(
@@ -52,17 +53,15 @@ def run_nuts(
         (points,), (statistics,) = _trace(model, settings, seeds[number], workers)
         flat = pyarrow.array(points.column("values")).flatten().to_numpy()
         draws = flat.reshape(-1, engine.dimension)[kept]
-        for first in range(0, settings.draws, _ROWS_AT_ONCE):
-            rows = slice(first, first + _ROWS_AT_ONCE)
+        for rows in blocks(settings.draws, engine.dimension):
             values[number, rows] = problem.reported(draws[rows])
         means[number] = draws.mean(axis=0)
         return {name: np.array(pyarrow.array(statistics.column(name))) for name in _STATISTICS}
 
     columns = stacked(workers.map(run, range(settings.chains)))
     gradients = int(columns["n_steps"].sum())
-    return Chains(
-        "nuts", values, means.mean(axis=0), {k: x[:, kept] for k, x in columns.items()}, gradients
-    )
+    statistics = {name: x[:, kept] for name, x in columns.items()}
+    return Chains("nuts", values, statistics, gradients, means.mean(axis=0))
 
 
 def _trace(model: Any, settings: Settings, seed: int, workers: Workers) -> Any:

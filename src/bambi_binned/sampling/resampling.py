@@ -13,19 +13,26 @@ from scipy.special import logsumexp
 
 from bambi_binned.sampling.approximation import Approximation
 from bambi_binned.sampling.chains import Chains, Settings, Statistics, Workers, stacked
-from bambi_binned.sampling.engine import Density
+from bambi_binned.sampling.density import Density
 from bambi_binned.sampling.natural import Natural
 from bambi_binned.sampling.problem import Problem
 from bambi_binned.spec.budgets import blocks
 
-_MOST_UNKNOWNS, _MOST_LEARNED, _MOST_CELLS = 300, 30, 5_000
-_STREAMS, _STREAM_DRAWS = 4, 4_000
+_MOST_UNKNOWNS = 300
+_MOST_LEARNED = 30
+_MOST_CELLS = 5_000
+_STREAMS = 4
+_STREAM_DRAWS = 4_000
 """A round of warm-up draws this many proposals from each of some streams of random numbers."""
-_FEWEST_ROUNDS, _MOST_ROUNDS, _REMEMBERED_ROUNDS = 10, 30, 4
+_FEWEST_ROUNDS = 10
+_MOST_ROUNDS = 30
+_REMEMBERED_ROUNDS = 4
 _MOST_PARTS = 80
 _FITTED_POINTS = 15_000
-_GOOD_EFFICIENCY, _LEAST_EFFICIENCY = 0.2, 0.001
-_EFFECTIVE_TRIES, _MOST_TRIES = 20, 400
+_GOOD_EFFICIENCY = 0.2
+_LEAST_EFFICIENCY = 0.001
+_EFFECTIVE_TRIES = 20
+_MOST_TRIES = 400
 
 
 def can_resample(problem: Problem) -> bool:
@@ -49,6 +56,8 @@ class Sample:
 
 
 class Resampler:
+    """Its `efficiency` is the effective number of the proposals, as a share of them."""
+
     def __init__(
         self,
         modes: list[Approximation],
@@ -89,13 +98,9 @@ class Resampler:
         chains = self.workers.map(
             lambda rng: self._chain(tries, rng), self.rng.spawn(settings.chains)
         )
-        draws = np.array([own for own, _ in chains])
-        mean = draws.mean(axis=(0, 1))
-        mean[self.natural.order] = mean[: problem.size].copy()
         return Chains(
             sampler="resampling",
-            values=np.array([problem.reported(own) for own in draws]),
-            mean=mean,
+            values=np.array([problem.reported(draws) for draws, _ in chains]),
             statistics=stacked([statistics for _, statistics in chains]),
             gradients=self.gradients + tries * settings.chains * (settings.draws + 1),
         )
@@ -127,7 +132,10 @@ class Resampler:
         density = self.natural.engine.density()
         count = self.settings.draws + 1
         draws = np.empty((count, len(density.draw)))
-        logp, log_weight, log_total, log_others = np.empty((4, count))
+        logp = np.empty(count)
+        log_weight = np.empty(count)
+        log_total = np.empty(count)
+        log_others = np.empty(count)
         for block in blocks(count, tries * len(density.draw)):
             rows = np.arange(len(logp[block]))
             sample = self._propose(len(rows) * tries, density, rng)

@@ -17,11 +17,13 @@ from bambi_binned.spec.budgets import MOST_VALUES
 from bambi_binned.spec.messages import log
 from bambi_binned.spec.posterior import Variables
 
-_RIVAL_ODDS, _RESAMPLED_ODDS = 0.1, 0.02
-"""Chains of NUTS start at each mode with this much of the main one's mass. Resampling, which gives
-each mode its due, is used for less."""
+_RIVAL_ODDS = 0.1
+"""Chains of NUTS start at each mode that has this much of the main one's mass."""
+_RESAMPLED_ODDS = 0.02
+"""Resampling gives each mode its due, and so is used for smaller ones too."""
 _RERUNS = 2
-_CAREFUL_ACCEPT, _MOST_CAREFUL_ACCEPT = 0.95, 0.99
+_CAREFUL_ACCEPT = 0.95
+_MOST_CAREFUL_ACCEPT = 0.99
 _CAREFUL_TUNE = 500
 _LONGEST_TRIAL = 200
 """With no more draws a chain than this, the user wants a quick look."""
@@ -54,7 +56,8 @@ def sample_problem(problem: Problem, settings: Settings, rng: np.random.Generato
         if not samplers or is_too_long or again.iterations * problem.reported_size > MOST_VALUES:
             break
         log.info("The chains fell short, so they are run again with more care.")
-        if run.chains.sampler == "nuts" and len(modes) == 1 and run.diagnosis.r_hat < _APART_R_HAT:
+        has_one_mode = len(_rivals(modes, _RIVAL_ODDS)) == 1 and run.diagnosis.r_hat < _APART_R_HAT
+        if has_one_mode and run.chains.mean is not None:
             modes = [search.centred_on(modes[0], *np.split(run.chains.mean, [problem.size]))]
         spent = run.chains.gradients
         del run  # The next draws need its room.
@@ -101,13 +104,18 @@ def _run(
 ) -> Run:
     """Run the first of the samplers whose warm-up succeeds. That of NUTS always does."""
     rivals = _rivals(modes, _RIVAL_ODDS)
-    engine = Engine(modes[0])
-    if len(rivals) == 1:
-        engine.straighten(rng)
+
+    def new_engine() -> Engine:
+        """What a warm-up has learned is not worth keeping if it failed."""
+        engine = Engine(modes[0])
+        if len(rivals) == 1:
+            engine.straighten(rng)
+        return engine
+
     with workers_for(settings) as workers:
         for name in samplers[:-1]:
             sampler = (
-                Shortcut(engine, settings, workers, rng)
+                Shortcut(new_engine(), settings, workers, rng)
                 if name == "hmc"
                 else Resampler(modes, settings, workers, rng)
             )
@@ -116,9 +124,10 @@ def _run(
                 break
             spent += sampler.gradients
         else:
+            engine = new_engine()
             starts = [engine.position_of(mode.theta) for mode in rivals]
             chains = run_nuts(engine, starts, settings, workers, rng)
-    variables = engine.problem.variables(chains.values, rng)
+    variables = modes[0].problem.variables(chains.values, rng)
     diagnosis = diagnose({name: x for name, (_, x) in variables.items()}, chains.statistics)
     return Run(settings, replace(chains, gradients=chains.gradients + spent), variables, diagnosis)
 

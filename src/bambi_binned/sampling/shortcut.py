@@ -12,7 +12,8 @@ from bambi_binned.sampling.hamiltonian import Chain
 
 _WINDOW_ENDS = np.array([0.06, 0.14, 0.3, 0.6, 1.0])
 _FIRST_STEPS = 3.0
-_MOST_STEPS, _MOST_STEPS_A_DRAW = 32, 100
+_MOST_STEPS = 32
+_MOST_STEPS_A_DRAW = 100
 _COSTLY_CELLS = 10_000
 """With fewer, a second step costs little and gives much better draws."""
 _REJECTIONS = 0.6
@@ -84,7 +85,6 @@ class Shortcut:
         self.workers.expect(settings.chains * settings.draws * thin)
         problem = self.engine.problem
         values = np.empty((settings.chains, settings.draws, problem.reported_size))
-        sums = np.zeros((settings.chains, self.engine.dimension))
 
         def run(number: int) -> Statistics:
             parts = []
@@ -95,13 +95,12 @@ class Shortcut:
                 draws = batch.reached().draw[-done % thin :: thin]
                 first = math.ceil(done / thin)
                 values[number, first : first + len(draws)] = problem.reported(draws)
-                sums[number] += draws.sum(axis=0)
                 done += len(batch.steps)
                 parts.append(batch.statistics())
             return {name: np.concatenate([x[name] for x in parts])[::thin] for name in parts[0]}
 
         statistics = stacked(self.workers.map(run, range(settings.chains)))
-        return Chains("hmc", values, sums.mean(axis=0) / settings.draws, statistics, self.gradients)
+        return Chains("hmc", values, statistics, self.gradients)
 
     def _window(self, iterations: int) -> Window:
         shape = (len(self.chains), iterations, self.engine.dimension)

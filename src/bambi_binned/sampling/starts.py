@@ -13,7 +13,8 @@ from bambi_binned.likelihood.law import Law
 from bambi_binned.sampling.problem import Problem
 
 _MOST_POINTS = 200
-_TRIES_A_COMPONENT, _STEPS_A_COMPONENT = 8, 10
+_TRIES_A_COMPONENT = 8
+_STEPS_A_COMPONENT = 10
 
 
 def suggested_starts(
@@ -25,10 +26,10 @@ def suggested_starts(
     theta = np.where(moves_mu, fitted, problem.start)
     eta = problem.eta(theta)
     average = eta.mean(axis=0)
-    points, blur, mass = _midpoints(problem, eta[:, 0] - average[0])
+    points, within, mass = _midpoints(problem, eta[:, 0] - average[0])
     if len(points) <= law.components:
         return
-    means, spreads, shares = _normal_fits(law, points, blur, mass, rng)
+    means, spreads, shares = _normal_fits(law, points, within, mass, rng)
     tried: list[np.ndarray] = []
     for mean, spread, share in zip(means, spreads, shares, strict=True):
         if len(tried) < count and all((np.abs(mean - x) > spread / 2).any() for x in tried):
@@ -45,7 +46,9 @@ def _midpoints(problem: Problem, shift: np.ndarray) -> tuple[np.ndarray, np.ndar
     upper = law.latent.axis.forward(answers.upper)
     kept = (answers.mass > 0) & (np.isfinite(lower) | np.isfinite(upper))
     kept &= ~law.is_zero(answers.lower, answers.upper)
-    lower, upper, weight = (x[kept] for x in (lower, upper, answers.mass))
+    lower = lower[kept]
+    upper = upper[kept]
+    weight = answers.mass[kept]
     if not kept.any():
         return lower, lower, weight
     width = upper - lower
@@ -56,16 +59,18 @@ def _midpoints(problem: Problem, shift: np.ndarray) -> tuple[np.ndarray, np.ndar
     step = np.ptp(middle) / _MOST_POINTS or 1.0
     place = np.unique(np.round((middle - middle.min()) / step), return_inverse=True)[1]
     mass = np.bincount(place, weight)
-    points, blur = (np.bincount(place, weight * x) / mass for x in (middle, width**2 + step**2))
-    return points, blur / 12, mass / mass.sum()
+    points = np.bincount(place, weight * middle) / mass
+    within = np.bincount(place, weight * (width**2 + step**2) / 12) / mass
+    return points, within, mass / mass.sum()
 
 
 def _normal_fits(
-    law: Law, points: np.ndarray, blur: np.ndarray, mass: np.ndarray, rng: np.random.Generator
+    law: Law, points: np.ndarray, within: np.ndarray, mass: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, ...]:
     """Means, standard deviations and shares as [try, component], by EM. The best try is first."""
     tries = _TRIES_A_COMPONENT * law.components
-    seeds, nearest = [], np.full((tries, len(points)), np.ptp(points) ** 2)
+    seeds = []
+    nearest = np.full((tries, len(points)), np.ptp(points) ** 2)
     for _ in range(law.components):
         odds = (mass * nearest).cumsum(axis=1)
         seeds.append(points[(odds < rng.random((tries, 1)) * odds[:, -1:]).sum(axis=1)])
@@ -76,7 +81,7 @@ def _normal_fits(
         claimed = density * (mass / density.sum(axis=1, keepdims=True))
         share = claimed.sum(axis=-1)
         mean = claimed @ points / share
-        squares = (points - mean[..., None]) ** 2 + blur
+        squares = (points - mean[..., None]) ** 2 + within
         total = (claimed * squares).sum(axis=-1)
         variance = total.sum(axis=1, keepdims=True) if law.shared_dispersion else total / share
         height = share / np.sqrt(variance)

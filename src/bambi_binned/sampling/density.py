@@ -1,0 +1,128 @@
+"""The log posterior on the sampler's coordinates: one compiled function for every model.
+
+The metric turns a *position* into z and u. A spline turns each u into a log tau, and the whitening
+turns z into theta. The Jacobian of each step is included, so the change of variables is exact.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from bambi_binned.likelihood.compiled import Likelihood, Workspace
+from bambi_binned.native import RealMatrix, Reals, Record, entry, helper
+from bambi_binned.sampling.linear import Predictors
+from bambi_binned.sampling.margins import spline
+from bambi_binned.sampling.metric import Metric, apply, apply_transposed
+from bambi_binned.sampling.prior_table import PriorTable, student_t
+from bambi_binned.sampling.ridges import Ridge
+from bambi_binned.sampling.vectors import dot, fill
+from bambi_binned.sampling.whitening import Whitening, pull_back, set_theta
+
+
+class State(NamedTuple):
+    """A position, the log density's gradient there, and its `draw` of theta and tau."""
+
+    position: np.ndarray
+    gradient: np.ndarray
+    draw: np.ndarray
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> "State":
+        """Views of the parts, which lie end to end along the last axis."""
+        return cls(*np.split(values, len(cls._fields), axis=-1))
+
+
+class Density(Record):
+    """One chain's copy. `evaluate` reads `position`, and sets `gradient` and `draw`.
+
+    Attributes:
+        state: The memory of those three, as in `State`.
+        whitened: z and u, and `by_whitened` the slopes in them.
+        of_theta: Gives eta, the log slopes, and the values that have fixed priors.
+        of_log_tau: Gives the log scale of each pooled prior.
+    """
+
+    evaluate: "Callable[[Density], float]"
+    set_draw: "Callable[[Density], float]"
+    state: Reals
+    position: Reals
+    gradient: Reals
+    draw: Reals
+    metric: Metric
+    whitened: Reals
+    by_whitened: Reals
+    ridge: Ridge
+    log_tau_quantiles: RealMatrix
+    whitening: Whitening
+    of_theta: Predictors
+    of_log_tau: Predictors
+    likelihood: Likelihood
+    workspace: Workspace
+    fixed_priors: PriorTable
+    scale_priors: PriorTable
+    pooled_nu: Reals
+
+    def at(self, position: np.ndarray) -> float:
+        self.position[:] = position
+        return self.evaluate(self)
+
+    def gradient_at(self, position: np.ndarray) -> np.ndarray:
+        self.at(position)
+        return self.gradient.copy()
+
+
+@entry
+def log_density(d: Density) -> float:
+    """Up to a constant. It is minus infinity wherever it or its gradient is not finite."""
+    total = d.set_draw(d)
+    d.of_theta.predict(d.of_theta)
+    total += d.likelihood.evaluate(d.likelihood, d.workspace)
+    total += d.fixed_priors.evaluate(d.fixed_priors)
+    total += d.scale_priors.evaluate(d.scale_priors)
+
+    fill(d.whitening.by_theta, 0.0)
+    d.of_theta.add_slopes(d.of_theta)
+    total += _pooled_prior(d.whitening, d.pooled_nu)
+    pull_back(d.whitening)
+    d.of_log_tau.add_slopes(d.of_log_tau)
+    size = len(d.whitening.z)
+    for k in range(len(d.whitening.tau)):
+        _, slope, second = spline(d.log_tau_quantiles[k], d.whitened[size + k])
+        d.by_whitened[size + k] = d.whitening.by_log_tau[k] * slope + second / slope
+    if len(d.ridge.loose):
+        d.ridge.pull_back(d.ridge)
+    apply_transposed(d.metric, d.by_whitened, d.gradient)
+    return total if math.isfinite(total + dot(d.gradient, d.gradient)) else -math.inf
+
+
+@entry
+def set_draw(d: Density) -> float:
+    """Returns the log Jacobian of theta and log tau in the position, up to a constant."""
+    w = d.whitening
+    apply(d.metric, d.position, d.whitened)
+    if len(d.ridge.loose):
+        d.ridge.follow(d.ridge)
+    log_jacobian = 0.0
+    for k in range(len(w.tau)):
+        log_tau, slope, _ = spline(d.log_tau_quantiles[k], d.whitened[len(w.z) + k])
+        d.scale_priors.values[k] = log_tau
+        w.tau[k] = math.exp(log_tau)
+        log_jacobian += math.log(slope)
+    d.of_log_tau.predict(d.of_log_tau)
+    return log_jacobian + set_theta(w)
+
+
+@helper
+def _pooled_prior(w: Whitening, nu: Reals) -> float:
+    """Its log density. Adds to the slopes in theta, and sets those in the log scales."""
+    total = 0.0
+    for i in range(len(nu)):
+        j = w.conditionals.pooled[i]
+        t = w.theta[j] / w.scale[i]
+        height, weight = student_t(t, nu[i])
+        total += height - w.log_scale[i]
+        w.by_theta[j] -= weight * t / w.scale[i]
+        w.by_log_scale[i] = weight * t * t - 1
+    return total
