@@ -25,7 +25,7 @@ from bambi_binned.spec.budgets import block_length
 _TURN = 0.64 * math.pi
 """A little past a quarter turn, successive draws tend to lie on opposite sides of the mean."""
 _SHORT_TURN = 0.56 * math.pi
-_MANY_COORDINATES = 500
+MANY_COORDINATES = 500
 """They also keep their distance from it, which among more values would raise some R-hat."""
 _JITTER = 0.1
 _FORWARDS = 1
@@ -115,7 +115,7 @@ class Chain:
     def _batch(self, iterations: int, mean_steps: float) -> Batch:
         rng = self.rng
         steps = (mean_steps + rng.random(iterations)).astype(np.int64)
-        turn = _SHORT_TURN if len(self.position) > _MANY_COORDINATES else _TURN
+        turn = _SHORT_TURN if len(self.position) > MANY_COORDINATES else _TURN
         angle = np.minimum(turn / steps, math.pi / 2)
         batch = Batch(
             travel=_travel,

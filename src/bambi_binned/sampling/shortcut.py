@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from bambi_binned.sampling.chains import Chains, Settings, Statistics, Workers, odd, stacked
 from bambi_binned.sampling.engine import Engine
-from bambi_binned.sampling.hamiltonian import Chain
+from bambi_binned.sampling.hamiltonian import MANY_COORDINATES, Chain
 
 _WINDOW_ENDS = np.array([0.06, 0.14, 0.3, 0.6, 1.0])
 _FIRST_STEPS = 3.0
@@ -125,5 +125,6 @@ class Shortcut:
         wanted = _REJECTIONS * (1 - self.settings.target_accept)
         error_sd, wanted_sd = ndtri((1 + np.array([window.rejections(), wanted])) / 2)
         factor = np.clip(np.sqrt(error_sd / wanted_sd), 0.4, 2.5)
-        fewest = 1 if self.chains[0].cells > _COSTLY_CELLS else 2
+        is_costly = self.chains[0].cells > _COSTLY_CELLS
+        fewest = 1 if is_costly and self.engine.dimension <= MANY_COORDINATES else 2
         self.mean_steps = float(np.clip(self.mean_steps * factor, fewest, _MOST_STEPS))
