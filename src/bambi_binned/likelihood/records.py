@@ -170,6 +170,7 @@ class Workspace(Record):
         scores: `[parameter, point]`, the derivatives of their log probabilities.
         component: The only component, or the first of the `members`.
         nodes: Room for the densities that one cell adds up, with their `node_weight`.
+        keeps_logp: Whether `evaluate` fills in `logp`, which for many cells costs time.
     """
 
     eta: RealMatrix
@@ -188,6 +189,7 @@ class Workspace(Record):
     node_weight: Reals
     axis: AxisState
     convolution: Convolution
+    keeps_logp: bool = True
 
 
 class Likelihood(Record):
@@ -204,7 +206,7 @@ class Likelihood(Record):
     """
 
     evaluate: "Callable[[Likelihood, Workspace], float]"
-    sweep: "Callable[[Likelihood, Workspace, bool], None]"
+    sweep: "Callable[[Likelihood, Workspace, bool], float]"
     blocks: tuple[Block, ...]
     varies: Flags
     # The shape.

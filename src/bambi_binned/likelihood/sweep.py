@@ -22,13 +22,17 @@ def evaluate(data: Likelihood, work: Workspace) -> float:
     if len(data.groups):
         data.sweep(data, work, False)
         data.add_totals(data, work)
-    data.sweep(data, work, True)
-    return _weighted_sum(work.weight, work.logp, len(work.logp))
+    total = data.sweep(data, work, True)
+    for group in range(len(work.logp) - len(data.groups), len(work.logp)):
+        if work.weight[group] != 0:
+            total += work.weight[group] * work.logp[group]
+    return total
 
 
 @entry
-def sweep(data: Likelihood, work: Workspace, with_gradient: bool) -> None:
-    """Find the log probability of every cell."""
+def sweep(data: Likelihood, work: Workspace, with_gradient: bool) -> float:
+    """Find the log probability of every cell. With the gradient, return their weighted sum."""
+    total = 0.0
     parameters, patterns = work.eta.shape
     for row in range(parameters):
         fill(work.by_eta[row], patterns if data.varies[row] else min(patterns, 1), 0.0)
@@ -50,10 +54,12 @@ def sweep(data: Likelihood, work: Workspace, with_gradient: bool) -> None:
             block.method(data, block, work, work.component)
         if data.zero_row >= 0:
             data.add_point_mass(data, block, work)
-        copy(work.component.logp, work.logp[block.first :], block.size)
+        if work.keeps_logp or not with_gradient:
+            copy(work.component.logp, work.logp[block.first :], block.size)
         if not with_gradient:
             continue
 
+        total += _weighted_sum(work.weight[block.first :], work.component.logp, block.size)
         weight = work.score_weight[block.first :]
         for row in range(parameters):
             if data.varies[row]:
@@ -67,6 +73,7 @@ def sweep(data: Likelihood, work: Workspace, with_gradient: bool) -> None:
 
     if data.is_learned and with_gradient:
         data.axis_gradient(data.knots, work)
+    return total
 
 
 @summing

@@ -40,6 +40,7 @@ class Density(Record):
     Attributes:
         state: The memory of those three, as in `State`.
         whitened: z and u, and `by_whitened` the slopes in them.
+        ridge: None unless `has_ridge`, so that most models never compile its functions.
         of_theta: Gives eta, the log slopes, and the values that have fixed priors.
         of_log_tau: Gives the log scale of each pooled prior.
     """
@@ -54,6 +55,7 @@ class Density(Record):
     whitened: Reals
     by_whitened: Reals
     ridge: Ridge
+    has_ridge: bool
     log_tau_quantiles: RealMatrix
     whitening: Whitening
     of_theta: Predictors
@@ -91,7 +93,7 @@ def log_density(d: Density) -> float:
     for k in range(len(d.whitening.tau)):
         _, slope, second = spline(d.log_tau_quantiles[k], d.whitened[size + k])
         d.by_whitened[size + k] = d.whitening.by_log_tau[k] * slope + second / slope
-    if len(d.ridge.loose):
+    if d.has_ridge:
         d.ridge.pull_back(d.ridge)
     apply_transposed(d.metric, d.by_whitened, d.gradient)
     return total if math.isfinite(total + dot(d.gradient, d.gradient)) else -math.inf
@@ -102,7 +104,7 @@ def set_draw(d: Density) -> float:
     """Returns the log Jacobian of theta and log tau in the position, up to a constant."""
     w = d.whitening
     apply(d.metric, d.position, d.whitened)
-    if len(d.ridge.loose):
+    if d.has_ridge:
         d.ridge.follow(d.ridge)
     log_jacobian = 0.0
     for k in range(len(w.tau)):

@@ -1,6 +1,8 @@
 """Choosing the sampler's coordinates, and making each chain's copy of the log density."""
 
+from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -58,7 +60,7 @@ class Engine:
             along = u * (np.arange(self.dimension) == self.problem.size + k)
             return (density.at(along + usual) + density.at(along - usual)) / 2
 
-        for k in np.flatnonzero(sd > _NORMAL_SD):
+        for k in np.flatnonzero(sd > _NORMAL_SD).tolist():
             quantiles = quantiles_of(partial(height, k))
             self.log_tau_quantiles[k] = self.around.log_tau[k] + sd[k] * quantiles
 
@@ -82,7 +84,7 @@ class Engine:
     def density(self) -> Density:
         problem = self.problem
         size = problem.size
-        work = problem.likelihood.workspace()
+        work = replace(problem.likelihood.workspace(), keeps_logp=False)
         fixed_priors = PriorTable.of(problem.fixed_priors)
         scale_priors = PriorTable.of(problem.scale_priors)
         state = np.zeros(len(State._fields) * self.dimension)
@@ -102,6 +104,9 @@ class Engine:
         for blocks, own, by_own in zip(self.blocks, values, slopes, strict=True):
             of_theta += predictors_of(blocks, own, by_own)
         of_log_tau = predictors_of(self.scale_blocks, whitening.log_scale, whitening.by_log_scale)
+        ridge = (
+            Ridge.of(self.loose, self.shifts, whitened, by_whitened) if len(self.loose) else None
+        )
         return Density(
             evaluate=log_density,
             set_draw=set_draw,
@@ -112,7 +117,8 @@ class Engine:
             metric=self.metric,
             whitened=whitened,
             by_whitened=by_whitened,
-            ridge=Ridge.of(self.loose, self.shifts, whitened, by_whitened),
+            ridge=cast(Ridge, ridge),
+            has_ridge=ridge is not None,
             log_tau_quantiles=self.log_tau_quantiles,
             whitening=whitening,
             of_theta=Predictors.of(of_theta, whitening.theta, whitening.by_theta),

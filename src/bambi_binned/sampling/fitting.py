@@ -29,7 +29,12 @@ TARGET_ACCEPT = 0.8
 
 
 class ConvergenceWarning(UserWarning):
-    """The chains have not converged, so the results may be wrong."""
+    """The chains have not converged, so the results may be wrong.
+
+    Examples:
+        >>> import warnings, bambi_binned as bb
+        >>> warnings.simplefilter("error", bb.ConvergenceWarning)  # stop at a bad fit
+    """
 
 
 def fit(
@@ -92,7 +97,7 @@ def _sample(
         idata = sample_graph(spec, graph or posterior_graph(spec), settings, rng)
         seconds = idata["posterior"].attrs.get("sampling_time", perf_counter() - start)
         stamp_fit(spec, idata, seconds)
-        _add_arviz_names(idata["sample_stats"])
+        _add_arviz_names(idata.children["sample_stats"])
         return idata, convergence_problems(idata)
     size = problem.reported_size
     what = f"{settings.iterations:,} draws of {size:,} parameters"

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from bambi_binned.native import Indices, RealMatrix, Reals, Record, entry
-from bambi_binned.sampling.vectors import add_multiple, copy, dot
+from bambi_binned.sampling.vectors import add_multiple, dot, fill, sum_of
 
 _BLOCK_ROWS = 16_384
 """The values of this many rows stay in the cache while the columns pass over them."""
@@ -17,13 +17,17 @@ class Block(Record):
     """Some rows of `offset + x @ theta`.
 
     Attributes:
-        dense: The columns of x that have few zeros, as [column, row].
+        offset: Empty if it is zero.
+        intercepts: The unknowns whose column of x is all ones.
+        dense: The other columns that have few zeros, as [column, row].
         dense_unknown: The place in theta of each.
         sparse_unknown: The same for the other columns. Column c has the entries `sparse_value` in
             the rows `sparse_row`, from `sparse_start[c]` up to `sparse_start[c + 1]`.
     """
 
+    rows: int
     offset: Reals
+    intercepts: Indices
     dense: RealMatrix
     dense_unknown: Indices
     sparse_unknown: Indices
@@ -47,14 +51,18 @@ def blocks_of(x: sparse.csr_array, offset: np.ndarray) -> list[Block]:
         rows = slice(first, min(first + _BLOCK_ROWS, len(offset)))
         part = x[rows].tocsc()
         filled = np.diff(part.indptr)
-        is_dense = filled > _DENSE_SHARE * part.shape[0] + 8
-        is_sparse = ~is_dense & (filled > 0)
+        ones = np.diff(np.append(0, (part.data == 1).cumsum())[part.indptr])
+        is_intercept = ones == part.shape[0]
+        is_dense = ~is_intercept & (filled > _DENSE_SHARE * part.shape[0] + 8)
+        is_sparse = ~is_intercept & ~is_dense & (filled > 0)
         entries = np.repeat(is_sparse, filled)
         dense = np.empty((0, 0))
         if is_dense.any():
             dense = part[:, is_dense].T.toarray(order="C")
         block = Block(
-            offset=np.ascontiguousarray(offset[rows], dtype=float),
+            rows=part.shape[0],
+            offset=offset[rows].astype(float) if offset[rows].any() else np.zeros(0),
+            intercepts=np.flatnonzero(is_intercept).astype(np.uint32),
             dense=dense,
             dense_unknown=np.flatnonzero(is_dense).astype(np.uint32),
             sparse_unknown=np.flatnonzero(is_sparse).astype(np.uint32),
@@ -70,7 +78,7 @@ def predictors_of(blocks: list[Block], values: Reals, by_values: Reals) -> list[
     predictors = []
     first = 0
     for block in blocks:
-        rows = slice(first, first + len(block.offset))
+        rows = slice(first, first + block.rows)
         predictors.append(Predictor(block, values[rows], by_values[rows]))
         first = rows.stop
     return predictors
@@ -96,7 +104,11 @@ def _predict(predictors: Predictors) -> None:
     for member in range(len(predictors.members)):
         block = predictors.members[member].block
         values = predictors.members[member].values
-        copy(values, block.offset)
+        level = 0.0
+        for c in range(len(block.intercepts)):
+            level += theta[block.intercepts[c]]
+        fill(values, level)
+        add_multiple(values, 1.0, block.offset)
         for c in range(len(block.dense_unknown)):
             add_multiple(values, theta[block.dense_unknown[c]], block.dense[c])
         for c in range(len(block.sparse_unknown)):
@@ -108,9 +120,12 @@ def _predict(predictors: Predictors) -> None:
 @entry
 def _add_slopes(predictors: Predictors) -> None:
     by_theta = predictors.by_theta
-    for member in range(len(predictors.members)):
+    # Backwards, so that the first blocks are still in the cache for the next prediction.
+    for member in range(len(predictors.members) - 1, -1, -1):
         block = predictors.members[member].block
         by_values = predictors.members[member].by_values
+        for c in range(len(block.intercepts)):
+            by_theta[block.intercepts[c]] += sum_of(by_values)
         for c in range(len(block.dense_unknown)):
             by_theta[block.dense_unknown[c]] += dot(block.dense[c], by_values)
         for c in range(len(block.sparse_unknown)):

@@ -37,10 +37,10 @@ class Natural:
         self.engine = Engine(_with_effects_last(mode, self.order))
         self.is_effect = np.append(is_effect[self.order], [False] * len(mode.log_tau)).astype(bool)
 
-        place = {name: np.argsort(self.order)[j] for name, j in unknown.items()}
-        self.positive = [j for name, j in place.items() if name.startswith(("gap", "sigma"))]
+        column = {name: np.argsort(self.order)[j] for name, j in unknown.items()}
+        self.positive = [j for name, j in column.items() if name.startswith(("gap", "sigma"))]
         shares = [name for name in problem.design.links if name.startswith("share")]
-        self.shares = [place[name] for name in shares] if set(shares) <= set(place) else []
+        self.shares = [column[name] for name in shares] if set(shares) <= set(column) else []
         # A scalar's position is its value on the link scale, standardised.
         self.scalars = [*self.positive, *self.shares]
         self.centre = self.engine.around.mean[self.scalars]

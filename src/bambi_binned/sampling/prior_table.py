@@ -43,8 +43,9 @@ def _beta_by_size(mu: Any, nu: Any) -> Row:
     return Row(BETA, alpha=mu * nu, beta=(1 - mu) * nu)
 
 
-# By link, PyMC's distributions with exactly that support, in each of their parametrisations.
-_FORMS: dict[str, dict[str, list[Callable[..., Row]]]] = {
+# By link, PyMC's distributions with exactly that support. Each has a function for each of its
+# parametrisations, from the arguments to a row.
+_FORMS: dict[str, dict[str, list[Any]]] = {
     "identity": {
         "Normal": [_normal, _normal_by_precision],
         "StudentT": [

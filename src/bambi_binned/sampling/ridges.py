@@ -31,8 +31,8 @@ class Ridge(Record):
         shifts: The coefficients, as [term, coordinate].
     """
 
-    follow: "Callable[[Ridge], None] | None"
-    pull_back: "Callable[[Ridge], None] | None"
+    follow: "Callable[[Ridge], None]"
+    pull_back: "Callable[[Ridge], None]"
     loose: Integers
     left: Integers
     right: Integers
@@ -44,9 +44,19 @@ class Ridge(Record):
 
     @classmethod
     def of(cls, loose: Integers, shifts: RealMatrix, point: Reals, by_point: Reals) -> "Ridge":
-        functions = (_follow, _pull_back) if len(loose) else (None, None)
-        factors = np.ones((2, len(loose) + 1))
-        return cls(*functions, loose, *terms_of(len(loose)), shifts, *factors, point, by_point)
+        left, right = terms_of(len(loose))
+        return cls(
+            follow=_follow,
+            pull_back=_pull_back,
+            loose=loose,
+            left=left,
+            right=right,
+            shifts=shifts,
+            factors=np.ones(len(loose) + 1),
+            by_factors=np.zeros(len(loose) + 1),
+            point=point,
+            by_point=by_point,
+        )
 
 
 def terms_of(count: int) -> np.ndarray:

@@ -69,7 +69,7 @@ class Shortcut:
             if ends[0] < end < ends[-1]:
                 current = [chain.position for chain in self.chains]
                 self.engine.metric.adapt(
-                    np.vstack(window.position), np.vstack(window.gradient), current
+                    np.concatenate(window.position), np.concatenate(window.gradient), current
                 )
         autocorrelation = window.autocorrelation() if length > 1 else 1.0
         if autocorrelation > _MOST_AUTOCORRELATION or self.mean_steps >= _MOST_STEPS:

@@ -11,6 +11,14 @@ def dot(left: Reals, right: Reals) -> float:
     return total
 
 
+@summing
+def sum_of(values: Reals) -> float:
+    total = 0.0
+    for i in range(len(values)):
+        total += values[i]
+    return total
+
+
 @helper
 def add_multiple(target: Reals, factor: float, source: Reals) -> None:
     for i in range(len(source)):
