@@ -14,7 +14,9 @@ from scipy import stats
 import bambi_binned as bb
 from bambi_binned.host.reading import read_spec
 from bambi_binned.sampling import convergence_problems, runs
+from bambi_binned.sampling.chains import Settings, workers_for
 from bambi_binned.sampling.engine import Engine
+from bambi_binned.sampling.independence import Independence
 from bambi_binned.sampling.problem import read_problem
 from bambi_binned.sampling.search import Search
 
@@ -143,11 +145,37 @@ def test_chains_cross_between_modes_in_proportion_to_their_mass():
     np.testing.assert_allclose((share > 0.5).mean("draw"), larger, atol=0.06)
 
 
-def test_a_large_survey_takes_about_one_gradient_a_draw(survey):
-    data = survey(12_000).assign(x=np.random.default_rng(0).normal(size=12_000))
-    idata = fit(bmb.Model("bin ~ x + (1|team)", data, family=bb.Binned(latent="lognormal")))
-    assert idata.sample_stats.attrs["gradient_evaluations"] < 7000
-    assert az.ess(idata).to_dataset().min().to_dataarray().min() >= 1000
+def test_a_large_survey_takes_independent_proposals_and_has_the_exact_posterior():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=12_000)
+    data = pd.DataFrame({"x": x, "y": rng.normal(0.5 * x)})
+    priors = {"x": Prior("Flat"), "Intercept": Prior("Flat"), "sigma": Prior("HalfFlat")}
+    family = bb.Binned(latent="normal")
+    model = bmb.Model("interval(y, y) ~ x", data, family=family, priors=priors)
+    idata = fit(model, cores=2)
+    assert idata.sample_stats.attrs["sampler"] == "independence"
+    assert idata.sample_stats.attrs["gradient_evaluations"] < 5000
+    assert idata.posterior.equals(fit(model, cores=1).posterior)
+    assert not az.diagnose(idata, show_diagnostics=False)
+    line = stats.linregress(x, data["y"])
+    grid = line.slope + line.stderr * np.linspace(-6, 6, 500)
+    density = stats.t.pdf(grid, len(x) - 3, line.slope, line.stderr)
+    assert_has_distribution(idata.posterior["x"], grid, density)
+
+
+def test_the_likelihood_in_parts_adds_up_to_the_whole(survey, monkeypatch):
+    monkeypatch.setattr("bambi_binned.sampling.independence._PART_POINTS", 1)
+    rng = np.random.default_rng(0)
+    data = survey(3000).assign(x=rng.normal(size=3000))
+    formula = bmb.Formula("bin ~ x + offset(z) + (1|team)", "sigma ~ task")
+    spec = read_spec(bmb.Model(formula, data, family=bb.Binned()))
+    engine = Engine(Search(read_problem(spec)).modes(rng)[0])
+    sampler = Independence(engine, np.zeros(engine.dimension))
+    assert len(sampler.parts) > 2
+    positions = rng.normal(size=(3, engine.dimension))
+    with workers_for(Settings(1, 1, 1, 1, False, 0.8)) as workers:
+        logp, _ = sampler.log_posterior(positions, workers)
+    np.testing.assert_allclose(logp, [engine.density().at(x) for x in positions], rtol=1e-12)
 
 
 @pytest.mark.parametrize("respondents", [100, 10**9])

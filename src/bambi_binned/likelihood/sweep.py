@@ -31,10 +31,10 @@ def evaluate(data: Likelihood, work: Workspace) -> float:
 
 @entry
 def sweep(data: Likelihood, work: Workspace, with_gradient: bool) -> float:
-    """Find the log probability of every cell. With the gradient, return their weighted sum."""
+    """Find the log probability of every cell, and return their weighted sum."""
     total = 0.0
     parameters, patterns = work.eta.shape
-    for row in range(parameters):
+    for row in range(parameters if with_gradient else 0):
         fill(work.by_eta[row], patterns if data.varies[row] else min(patterns, 1), 0.0)
     if data.is_learned:
         data.place_axis(data.knots, work)
@@ -54,12 +54,12 @@ def sweep(data: Likelihood, work: Workspace, with_gradient: bool) -> float:
             block.method(data, block, work, work.component)
         if data.zero_row >= 0:
             data.add_point_mass(data, block, work)
-        if work.keeps_logp or not with_gradient:
+        total += _weighted_sum(work.weight[block.first :], work.component.logp, block.size)
+        if work.keeps_logp or len(data.groups):
             copy(work.component.logp, work.logp[block.first :], block.size)
         if not with_gradient:
             continue
 
-        total += _weighted_sum(work.weight[block.first :], work.component.logp, block.size)
         weight = work.score_weight[block.first :]
         for row in range(parameters):
             if data.varies[row]:

@@ -13,7 +13,7 @@ import numpy as np
 
 from bambi_binned.spec.progress import Progress, is_watched
 
-type Sampler = Literal["hmc", "resampling", "nuts"]
+type Sampler = Literal["hmc", "independence", "resampling", "nuts"]
 type Statistics = dict[str, np.ndarray]
 
 

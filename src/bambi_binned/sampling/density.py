@@ -17,7 +17,7 @@ from bambi_binned.sampling.margins import spline
 from bambi_binned.sampling.metric import Metric, apply, apply_transposed
 from bambi_binned.sampling.prior_table import PriorTable, student_t
 from bambi_binned.sampling.ridges import Ridge
-from bambi_binned.sampling.vectors import dot, fill
+from bambi_binned.sampling.vectors import copy, dot, fill
 from bambi_binned.sampling.whitening import Whitening, pull_back, set_theta
 
 
@@ -128,3 +128,27 @@ def _pooled_prior(w: Whitening, nu: Reals) -> float:
         w.by_theta[j] -= weight * t / w.scale[i]
         w.by_log_scale[i] = weight * t * t - 1
     return total
+
+
+class Positions(Record):
+    """`values` holds positions, which evaluation replaces by their draws."""
+
+    density: Density
+    values: RealMatrix
+    logp: Reals
+
+
+def evaluate_each(density: Density, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The log density and the draw at each position."""
+    many = Positions(density, positions.copy(), np.empty(len(positions)))
+    _evaluate_each(many)
+    return many.logp, many.values
+
+
+@entry
+def _evaluate_each(many: Positions) -> None:
+    density = many.density
+    for i in range(len(many.logp)):
+        copy(density.position, many.values[i])
+        many.logp[i] = density.evaluate(density)
+        copy(many.values[i], density.draw)

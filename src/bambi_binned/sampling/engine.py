@@ -6,6 +6,8 @@ from typing import cast
 
 import numpy as np
 
+from bambi_binned.likelihood.compiled import Likelihood, Workspace
+from bambi_binned.native import entry
 from bambi_binned.sampling.approximation import Approximation
 from bambi_binned.sampling.density import Density, State, log_density, set_draw
 from bambi_binned.sampling.linear import Predictor, Predictors, blocks_of, predictors_of
@@ -20,6 +22,11 @@ _NORMAL_SD = 0.08
 _MOST_MIXED = 64
 """The metric mixes the coordinates that are not group effects, up to this many."""
 _TRIALS = 25
+
+
+@entry
+def _nothing(data: Likelihood, work: Workspace) -> float:
+    return 0.0
 
 
 class Engine:
@@ -81,7 +88,8 @@ class Engine:
             self.loose = loose[:0]
             self.shifts = self.shifts[:0]
 
-    def density(self) -> Density:
+    def density(self, with_data: bool = True) -> Density:
+        """Without the data it is the prior's."""
         problem = self.problem
         size = problem.size
         work = replace(problem.likelihood.workspace(), keeps_logp=False)
@@ -101,7 +109,8 @@ class Engine:
         of_theta: list[Predictor] = []
         values = [*work.eta, work.log_slopes, fixed_priors.values]
         slopes = [*work.by_eta, work.by_log_slopes, fixed_priors.slope]
-        for blocks, own, by_own in zip(self.blocks, values, slopes, strict=True):
+        maps = list(zip(self.blocks, values, slopes, strict=True))
+        for blocks, own, by_own in maps if with_data else maps[-1:]:
             of_theta += predictors_of(blocks, own, by_own)
         of_log_tau = predictors_of(self.scale_blocks, whitening.log_scale, whitening.by_log_scale)
         ridge = (
@@ -123,7 +132,9 @@ class Engine:
             whitening=whitening,
             of_theta=Predictors.of(of_theta, whitening.theta, whitening.by_theta),
             of_log_tau=Predictors.of(of_log_tau, scale_priors.values, scale_priors.slope),
-            likelihood=problem.likelihood,
+            likelihood=problem.likelihood
+            if with_data
+            else replace(problem.likelihood, evaluate=_nothing),
             workspace=work,
             fixed_priors=fixed_priors,
             scale_priors=scale_priors,

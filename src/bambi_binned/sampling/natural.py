@@ -10,13 +10,11 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, logit
 
-from bambi_binned.native import RealMatrix, Reals, Record, entry
 from bambi_binned.sampling.approximation import Approximation
-from bambi_binned.sampling.density import Density
+from bambi_binned.sampling.density import Density, evaluate_each
 from bambi_binned.sampling.engine import Engine
 from bambi_binned.sampling.proposal import Proposal
 from bambi_binned.sampling.unknowns import places_of, unknown_count
-from bambi_binned.sampling.vectors import copy
 
 _DIFFERENCE = 1e-6
 
@@ -81,13 +79,10 @@ class Natural:
         positions[:, ~self.is_effect] = linked
         positions[:, self.is_effect] = effects
         is_possible = np.isfinite(linked).all(axis=1)
-        positions = positions[is_possible]
-        many = Positions(density, positions, np.empty(len(positions)))
-        _evaluate_each(many)
         logp = np.full(len(points), -np.inf)
-        logp[is_possible] = many.logp + log_jacobian[is_possible]
         draws = np.zeros((len(points), len(self.is_effect)))
-        draws[is_possible] = many.values
+        logp[is_possible], draws[is_possible] = evaluate_each(density, positions[is_possible])
+        logp[is_possible] += log_jacobian[is_possible]
         return logp, draws
 
     def _points(self, positions: np.ndarray) -> np.ndarray:
@@ -114,20 +109,3 @@ def _with_effects_last(mode: Approximation, order: np.ndarray) -> Approximation:
         slope=(mode.prior_precision * mode.mean)[order],
         curvature=curvature * (parameter == parameter[:, None]),
     )
-
-
-class Positions(Record):
-    """`values` holds positions, which evaluation replaces by their draws."""
-
-    density: Density
-    values: RealMatrix
-    logp: Reals
-
-
-@entry
-def _evaluate_each(many: Positions) -> None:
-    density = many.density
-    for i in range(len(many.logp)):
-        copy(density.position, many.values[i])
-        many.logp[i] = density.evaluate(density)
-        copy(many.values[i], density.draw)

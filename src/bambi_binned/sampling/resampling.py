@@ -14,6 +14,7 @@ from scipy.special import logsumexp
 from bambi_binned.sampling.approximation import Approximation
 from bambi_binned.sampling.chains import Chains, Settings, Statistics, Workers, stacked
 from bambi_binned.sampling.density import Density
+from bambi_binned.sampling.metropolis import metropolis_chain
 from bambi_binned.sampling.natural import Natural
 from bambi_binned.sampling.problem import Problem
 from bambi_binned.spec.budgets import blocks
@@ -134,7 +135,6 @@ class Resampler:
         draws = np.empty((count, len(density.draw)))
         logp = np.empty(count)
         log_weight = np.empty(count)
-        log_total = np.empty(count)
         log_others = np.empty(count)
         for block in blocks(count, tries * len(density.draw)):
             rows = np.arange(len(logp[block]))
@@ -144,24 +144,9 @@ class Resampler:
             draws[block] = sample.draws[rows * tries + pick]
             logp[block] = sample.logp[rows * tries + pick]
             log_weight[block] = weights[rows, pick]
-            log_total[block] = logsumexp(weights, axis=1)
             weights[rows, pick] = -np.inf
             log_others[block] = logsumexp(weights, axis=1)
             self.workers.report(len(rows))
 
-        state = np.zeros(count, dtype=int)
-        chance = np.ones(count)
-        for i in range(1, count):
-            log_reverse = np.logaddexp(log_others[i], log_weight[state[i - 1]])
-            chance[i] = math.exp(min(log_total[i] - log_reverse, 0))
-            state[i] = i if rng.random() < chance[i] else state[i - 1]
-        state = state[1:]
-        return draws[state], {
-            "depth": np.zeros(len(state), dtype=np.int64),
-            "diverging": np.zeros(len(state), dtype=bool),
-            "energy": -logp[state],
-            "logp": logp[state],
-            "maxdepth_reached": np.zeros(len(state), dtype=bool),
-            "mean_tree_accept": chance[1:],
-            "n_steps": np.full(len(state), tries),
-        }
+        state, statistics = metropolis_chain(logp, log_weight, log_others, tries, rng)
+        return draws[state], statistics

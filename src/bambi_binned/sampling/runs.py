@@ -28,7 +28,7 @@ _CAREFUL_TUNE = 500
 _LONGEST_TRIAL = 200
 """With no more draws a chain than this, the user wants a quick look."""
 _WANTED_EFFECTIVE_SHARE = 0.3
-_LEAST_EFFECTIVE_SHARE = {"hmc": 0.25, "resampling": 0.25, "nuts": 0.1}
+_LEAST_EFFECTIVE_SHARE = {"hmc": 0.25, "independence": 0.25, "resampling": 0.25, "nuts": 0.1}
 _APART_R_HAT = 1.2
 _MOST_THIN = 5
 _MOST_RERUN = 10**10

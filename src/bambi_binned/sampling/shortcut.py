@@ -1,7 +1,7 @@
 """Sampling a nearly normal posterior with short trajectories, if warm-up shows that it is one."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtri
@@ -9,6 +9,7 @@ from scipy.special import ndtri
 from bambi_binned.sampling.chains import Chains, Settings, Statistics, Workers, odd, stacked
 from bambi_binned.sampling.engine import Engine
 from bambi_binned.sampling.hamiltonian import MANY_COORDINATES, Chain
+from bambi_binned.sampling.independence import Independence
 
 _WINDOW_ENDS = np.array([0.06, 0.14, 0.3, 0.6, 1.0])
 _FIRST_STEPS = 3.0
@@ -19,6 +20,7 @@ _COSTLY_CELLS = 10_000
 _REJECTIONS = 0.6
 """NUTS can pick among its steps and this sampler cannot, so it aims at fewer rejections."""
 _CHEAP_CELLS = 100
+_TELLING_DRAWS = 80
 _MOST_AUTOCORRELATION = 0.8
 _THINNED_AUTOCORRELATION = 0.35
 """Above this the draws are thinned, and for a cheap model above zero."""
@@ -30,12 +32,22 @@ class Window:
 
     position: np.ndarray
     gradient: np.ndarray
+    logp: np.ndarray
     energy_error: np.ndarray
 
     def rejections(self) -> float:
         """The share of them. A chain that is stuck counts for more than its part."""
         share = -np.expm1(-np.maximum(self.energy_error, 0)).mean(axis=1)
         return (2 * share.mean() + share.max()) / 3
+
+    def centre(self) -> np.ndarray:
+        """The posterior mean. For a standard normal, any position plus its gradient is that."""
+        return (self.position + self.gradient).mean(axis=(0, 1))
+
+    def rejections_of_normal(self) -> float:
+        """The share of them that independent proposals from a normal would have."""
+        log_weight = self.logp + ((self.position - self.centre()) ** 2).sum(axis=-1) / 2
+        return math.erf(log_weight.std() / 2)
 
     def autocorrelation(self) -> float:
         """The largest of any coordinate."""
@@ -55,6 +67,8 @@ class Shortcut:
         self.chains = [Chain(engine, own) for own in rng.spawn(settings.chains)]
         self.mean_steps = _FIRST_STEPS
         self.thin = settings.thin
+        self.independence: Independence | None = None
+        self.wanted_rejections = _REJECTIONS * (1 - settings.target_accept)
 
     @property
     def gradients(self) -> int:
@@ -66,6 +80,9 @@ class Shortcut:
         for length, end in zip(np.diff(ends, prepend=0), ends, strict=True):
             window = self._window(length)
             self._adapt_steps(window)
+            if self._is_as_good_as_normal(window):
+                self.independence = Independence(self.engine, window.centre())
+                return True
             if ends[0] < end < ends[-1]:
                 current = [chain.position for chain in self.chains]
                 self.engine.metric.adapt(
@@ -81,6 +98,9 @@ class Shortcut:
 
     def sample(self) -> Chains:
         settings = self.settings
+        if self.independence:
+            chains = self.independence.sample(settings, self.workers, [x.rng for x in self.chains])
+            return replace(chains, gradients=chains.gradients + self.gradients)
         thin = self.thin
         self.workers.expect(settings.chains * settings.draws * thin)
         problem = self.engine.problem
@@ -102,9 +122,17 @@ class Shortcut:
         statistics = stacked(self.workers.map(run, range(settings.chains)))
         return Chains("hmc", values, statistics, self.gradients)
 
+    def _is_as_good_as_normal(self, window: Window) -> bool:
+        """Published totals tie cells together, so those cannot be evaluated in parts."""
+        is_plain = self.mean_steps == self.thin == 1 and not self.engine.problem.merged.groups
+        is_telling = window.logp.size >= _TELLING_DRAWS
+        return (
+            is_plain and is_telling and window.rejections_of_normal() < self.wanted_rejections / 2
+        )
+
     def _window(self, iterations: int) -> Window:
         shape = (len(self.chains), iterations, self.engine.dimension)
-        window = Window(np.empty(shape), np.empty(shape), np.empty(shape[:2]))
+        window = Window(np.empty(shape), np.empty(shape), np.empty(shape[:2]), np.empty(shape[:2]))
 
         def run(number: int) -> None:
             done = 0
@@ -112,6 +140,7 @@ class Shortcut:
                 own = number, slice(done, done + len(batch.steps))
                 window.position[own] = batch.reached().position
                 window.gradient[own] = batch.reached().gradient
+                window.logp[own] = batch.logp[1:]
                 window.energy_error[own] = np.where(
                     batch.refinement > 1, np.inf, batch.energy_error
                 )
@@ -122,8 +151,9 @@ class Shortcut:
 
     def _adapt_steps(self, window: Window) -> None:
         """The energy error is about normal, with a standard deviation that goes as angle²."""
-        wanted = _REJECTIONS * (1 - self.settings.target_accept)
-        error_sd, wanted_sd = ndtri((1 + np.array([window.rejections(), wanted])) / 2)
+        error_sd, wanted_sd = ndtri(
+            (1 + np.array([window.rejections(), self.wanted_rejections])) / 2
+        )
         factor = np.clip(np.sqrt(error_sd / wanted_sd), 0.4, 2.5)
         is_costly = self.chains[0].cells > _COSTLY_CELLS
         fewest = 1 if is_costly and self.engine.dimension <= MANY_COORDINATES else 2
