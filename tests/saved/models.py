@@ -36,6 +36,7 @@ def model(name, **family):
     formula, kind, options = {
         "binned": ("bin ~ task + x + (x|team)", bb.Binned, {"bins": SCALE, "latent": "lognormal"}),
         "by_bambi": ("bin ~ task", bb.Binned, {"bins": SCALE, "latent": "lognormal"}),
+        "flexible": ("bin ~ task + (1|team)", bb.Binned, {"bins": SCALE}),
         "mixture": ("bin ~ task", bb.BinnedMixture, {"bins": SCALE, "latent": "lognormal"}),
         "suppressed": (
             "suppressed(n) ~ task * x + (1|team) + offset(log(size))",
@@ -65,3 +66,9 @@ if __name__ == "__main__":
         idata.to_netcdf(folder / f"{name}.nc")
         summaries.append(bb.summarize(own, idata, **STATISTICS).assign(fit=name))
     pd.concat(summaries).to_csv(folder / "summaries.csv", index=False)
+
+    # Its estimates hold random departures within bins, so its likelihood is the record.
+    own = model("flexible")
+    idata = bb.fit(own, **settings | {"draws": 10})
+    own.compute_log_likelihood(idata)
+    idata.to_netcdf(folder / "flexible.nc")

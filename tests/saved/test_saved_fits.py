@@ -12,7 +12,6 @@ import bambi_binned as bb
 from .models import FOLDER, NAMES, STATISTICS, model
 
 RELEASES = sorted(path.parent.name for path in FOLDER.glob("*/summaries.csv"))
-pytest.importorskip("h5netcdf")
 
 
 @pytest.mark.parametrize("release", RELEASES)
@@ -27,6 +26,16 @@ def test_a_saved_fit_gives_the_estimates_that_it_gave(release, name):
     assert np.isfinite(bb.loo(own, idata).elpd)
     own.predict(idata, kind="response")
     assert idata["posterior_predictive"].sizes["__obs__"] == len(own.data)
+
+
+@pytest.mark.parametrize("release", [release for release in RELEASES if release != "0.1.0"])
+def test_a_saved_flexible_fit_has_the_likelihood_that_it_had(release):
+    own, idata = model("flexible"), az.from_netcdf(FOLDER / release / "flexible.nc")
+    then = idata["log_likelihood"]["bin"].to_numpy()
+    del idata["log_likelihood"]
+    own.compute_log_likelihood(idata)
+    np.testing.assert_allclose(idata["log_likelihood"]["bin"], then, rtol=1e-6, atol=1e-9)
+    assert np.isfinite(bb.summarize(own, idata)["estimate"]).all()
 
 
 def test_a_fit_of_another_latent_family_names_the_one_to_pass():
