@@ -11,8 +11,9 @@ from bambi_binned.checks.workers import Refits
 from bambi_binned.estimates.arguments import CI_PROB
 from bambi_binned.estimates.groups import By
 from bambi_binned.estimates.respondents import RowValues
+from bambi_binned.estimates.standard import Standard
 from bambi_binned.estimates.statistic_names import Numbers, Stats, choose_statistics
-from bambi_binned.estimates.target import Of, Seed, Target
+from bambi_binned.estimates.target import KnownMean, Of, Seed, Target
 from bambi_binned.host.reading import read_spec_to_fit
 
 
@@ -26,10 +27,12 @@ def sensitivity(
     above: Numbers = None,
     below: Numbers = None,
     of: Of = "population",
-    known_mean: RowValues | float | None = None,
+    known_mean: KnownMean | None = None,
     bin_means: RowValues | Mapping[str, float] | None = None,
     data: pd.DataFrame | None = None,
     weights: RowValues | None = None,
+    standardize: Standard | None = None,
+    per: float | None = None,
     ci_prob: float = CI_PROB,
     draws: int = 1000,
     tune: int | None = None,
@@ -69,8 +72,8 @@ def sensitivity(
     return latent_choice.sensitivity(
         spec,
         latents,
-        Target(by, of, known_mean, bin_means, data, weights),
-        choose_statistics(spec, stats, quantiles, above, below, by),
+        Target(by, of, known_mean, bin_means, data, weights, standardize=standardize),
+        choose_statistics(spec, stats, quantiles, above, below, by, per),
         ci_prob,
         settings,
         random_seed,

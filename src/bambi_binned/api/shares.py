@@ -10,7 +10,7 @@ from bambi_binned.estimates.arguments import CI_PROB
 from bambi_binned.estimates.groups import By
 from bambi_binned.estimates.respondents import RowValues
 from bambi_binned.estimates.shares import lorenz_table, new_bins, share_table
-from bambi_binned.estimates.target import Of, Seed, Target
+from bambi_binned.estimates.target import KnownMean, Of, Seed, Target
 from bambi_binned.host.reading import read_spec
 from bambi_binned.scales import Bins
 
@@ -22,7 +22,7 @@ def ungroup(
     by: By = None,
     *,
     of: Of = "population",
-    known_mean: RowValues | float | None = None,
+    known_mean: KnownMean | None = None,
     bin_means: RowValues | Mapping[str, float] | None = None,
     data: pd.DataFrame | None = None,
     weights: RowValues | None = None,
@@ -61,7 +61,7 @@ def lorenz(
     by: By = None,
     *,
     of: Of = "population",
-    known_mean: RowValues | float | None = None,
+    known_mean: KnownMean | None = None,
     bin_means: RowValues | Mapping[str, float] | None = None,
     data: pd.DataFrame | None = None,
     weights: RowValues | None = None,

@@ -14,7 +14,7 @@ from bambi_binned.estimates.groups import By
 from bambi_binned.estimates.respondents import RowValues
 from bambi_binned.estimates.standard import Standard
 from bambi_binned.estimates.statistic_names import Numbers, Stat, Stats, choose_statistics
-from bambi_binned.estimates.target import Of, Seed, Target
+from bambi_binned.estimates.target import KnownMean, Of, Seed, Target
 from bambi_binned.host.reading import read_spec
 from bambi_binned.regression.scenarios import with_same_mix
 
@@ -29,7 +29,7 @@ def summarize(
     above: Numbers = None,
     below: Numbers = None,
     of: Of = "population",
-    known_mean: RowValues | float | None = None,
+    known_mean: KnownMean | None = None,
     bin_means: RowValues | Mapping[str, float] | None = None,
     data: pd.DataFrame | None = None,
     weights: RowValues | None = None,
@@ -61,9 +61,9 @@ def summarize(
         below: The same for the share below. Neither counts those exactly at the threshold.
         of: "population" is everyone from whom these groups were sampled. "sample" is the values
             of these very respondents, whose bins are known.
-        known_mean: A published mean, or a column with the mean of each row's group. Values move
-            within their bins until it is met, most of all in an open top bin. If the bins allow no
-            such mean, all values are rescaled or shifted, with a warning.
+        known_mean: A published mean, `{group: mean}`, or a column with the mean of each row's
+            group. Values move within their bins until it is met, most of all in an open top bin. If
+            the bins allow no such mean, all values are rescaled or shifted, with a warning.
         bin_means: A column with the published mean of each row's bin, or `{label: mean}`. Values
             move within each bin until its mean is met. NaN leaves a bin as it is.
         data: Other rows to describe, such as a census table. Each group of a `(1|group)` term that
@@ -114,7 +114,7 @@ def statistic_draws(
     above: Numbers = None,
     below: Numbers = None,
     of: Of = "population",
-    known_mean: RowValues | float | None = None,
+    known_mean: KnownMean | None = None,
     bin_means: RowValues | Mapping[str, float] | None = None,
     data: pd.DataFrame | None = None,
     weights: RowValues | None = None,
@@ -159,7 +159,7 @@ def contrast(
     reference: object = None,
     adjust: bool = False,
     of: Of = "population",
-    known_mean: RowValues | float | None = None,
+    known_mean: KnownMean | None = None,
     bin_means: RowValues | Mapping[str, float] | None = None,
     data: pd.DataFrame | None = None,
     weights: RowValues | None = None,

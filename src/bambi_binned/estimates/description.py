@@ -1,6 +1,7 @@
 """What the ways of working out a group's distribution have in common."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -45,11 +46,11 @@ class Description(ABC):
         return self
 
     @abstractmethod
-    def distributions(self, job: Job, by_component: bool) -> list[GroupDistribution]:
+    def distributions(self, job: Job, by_component: bool) -> Sequence[GroupDistribution]:
         """The groups' distribution, or that of each of a mixture's components."""
 
 
-def split_by_component(histogram: Histogram, fractions: np.ndarray) -> list[GroupDistribution]:
+def split_by_component(histogram: Histogram, fractions: np.ndarray) -> list[Histogram]:
     """`fractions[draw, group, component, segment]` says whose each segment's mass is."""
     masses = histogram.mass[:, :, None] * fractions
     totals = masses.sum(axis=-1)

@@ -27,7 +27,8 @@ class GroupFacts:
     Attributes:
         first_edge: The answers say nothing about the shape below this value.
         last_edge: Nor above this one.
-        size: How many people, or cells of a table, the group stands for.
+        size: How many people, or cells of a table, the group stands for. Where a survey only
+            estimates that, a job has it as [draw, group].
         exposure: For counts, the mean exposure of its cells.
         share: If the group is one component of a mixture, its share of all the components.
     """
@@ -99,7 +100,8 @@ class GroupDistribution(ABC):
     def is_extrapolated(self, value: Values) -> np.ndarray:
         """Whether a value lies outside the group's stated edges. Exactly 0 is a stated answer."""
         is_outside = (value < self.facts.first_edge) | (value > self.facts.last_edge)
-        return is_outside & (value != 0)
+        # The share up to and including 0 is found as that below the very next float.
+        return is_outside & (np.abs(value) >= np.finfo(float).tiny)
 
 
 def share_of(part: np.ndarray, whole: np.ndarray) -> np.ndarray:

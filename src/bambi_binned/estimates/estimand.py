@@ -21,7 +21,13 @@ from bambi_binned.estimates.standard import standardised, warn_if_not_modelled
 from bambi_binned.estimates.statistics import Statistic
 from bambi_binned.estimates.target import COMPONENT, Target, data_columns, splits_components
 from bambi_binned.estimates.threads import in_threads
-from bambi_binned.estimates.totals import require_no_total, true_totals
+from bambi_binned.estimates.totals import (
+    estimates_sizes,
+    require_no_total,
+    require_sizes,
+    resampled_sizes,
+    true_totals,
+)
 from bambi_binned.spec import Spec
 from bambi_binned.spec.budgets import require_room
 
@@ -37,6 +43,7 @@ class Estimand:
     Attributes:
         groups: The labels of the groups of rows.
         labels: The same, or with `by="component"` one row for each component of each group.
+        sizes: The groups' numbers of people as [draw, group], where a survey estimates them.
         is_standardised: Whether every group has the mix of a standard population.
         seed: Of the random numbers that each job draws for itself.
     """
@@ -47,6 +54,7 @@ class Estimand:
     labels: pd.DataFrame
     description: Description
     facts: GroupFacts
+    sizes: np.ndarray | None
     means: PublishedMeans | None
     is_standardised: bool
     seed: int
@@ -67,10 +75,9 @@ class Estimand:
         if target.random_seed is None:
             rng = np.random.default_rng([fitted.seed, 1])
         group, groups, labels = _grouped(spec, fitted.frame, target, reserved)
-        given = spec.call.options
-        has_no_size = "share" in given and "size" not in given and target.weights is None
-        if has_no_size and any(statistic.name == "total" for statistic in statistics):
-            raise ValueError('A "total" needs the number of people. Give size= beside share=.')
+        wants_total = any(statistic.is_total for statistic in statistics)
+        if wants_total:
+            require_sizes(spec, target)
         needs_answers = target.of == "sample" or target.bin_means is not None
         answers = counted_answers(spec, target.data, target.weights, needs_answers)
         if target.standardize is not None:
@@ -81,7 +88,7 @@ class Estimand:
 
         means: PublishedMeans | None = None
         if target.known_mean is not None:
-            means = GroupMeans.read(target.known_mean, fitted, answers, group, target.of)
+            means = GroupMeans.read(target.known_mean, fitted, answers, group, groups, target.of)
         if target.bin_means is not None:
             means = BinMeans.read(target.bin_means, fitted, answers, group)
 
@@ -90,7 +97,10 @@ class Estimand:
         work = description.work(statistics)
         fitted = fitted.within_budget(work, target.draws, share_of_draws, description.most_draws)
         description = description.prepared(fitted, rng)
-        if isinstance(description, CountPopulation) and any(x.is_total for x in statistics):
+        sizes = None
+        if wants_total and estimates_sizes(spec, target):
+            sizes = resampled_sizes(fitted, answers, group)
+        elif wants_total and isinstance(description, CountPopulation):
             description = replace(description, totals=true_totals(fitted, target, group, rng))
         facts = group_facts(fitted, answers, group, groups)
         seed = int(rng.integers(2**63))
@@ -101,6 +111,7 @@ class Estimand:
             labels,
             description,
             facts,
+            sizes,
             means,
             target.standardize is not None,
             seed,
@@ -129,7 +140,10 @@ class Estimand:
     def _measure(self, batch: Batch, results: Measured, draws: slice) -> None:
         """Fill in these draws of results[statistic, group, component, draw]."""
         rng = np.random.default_rng([self.seed, batch.groups[0], draws.start])
-        job = Job(self.fitted, batch, draws, self.facts.take(batch.groups), rng)
+        facts = self.facts.take(batch.groups)
+        if self.sizes is not None:
+            facts = replace(facts, size=self.sizes[draws][:, batch.groups])
+        job = Job(self.fitted, batch, draws, facts, rng)
         by_component = len(self.labels) > len(self.groups)
         for part, distribution in enumerate(self.description.distributions(job, by_component)):
             for number, statistic in enumerate(self.statistics):

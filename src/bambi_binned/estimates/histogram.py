@@ -82,6 +82,29 @@ class Histogram(GroupDistribution):
             whole=True,
         )
 
+    def on_whole_numbers(self) -> "Histogram":
+        """Share each point mass between the whole numbers beside it, which keeps the mean."""
+        is_point = self.lower == self.upper
+        fraction = np.where(is_point, self.centre % 1, 0.0)
+
+        def joined(down: np.ndarray, up: np.ndarray) -> np.ndarray:
+            return np.concatenate([np.broadcast_to(x, self.mass.shape) for x in (down, up)], -1)
+
+        def both_ways(values: np.ndarray) -> np.ndarray:
+            down = np.where(is_point, np.floor(values), values)
+            # A wider segment stays as it is, beside an empty point at its end.
+            return joined(down, np.where(is_point, np.ceil(values), self.upper))
+
+        return replace(
+            self,
+            mass=joined(self.mass * (1 - fraction), self.mass * fraction),
+            lower=both_ways(self.lower),
+            centre=both_ways(self.centre),
+            upper=both_ways(self.upper),
+            bin_lower=joined(self.bin_lower, self.bin_lower),
+            bin_upper=joined(self.bin_upper, self.bin_upper),
+        ).sorted()
+
     @cached_property
     def _cumulative(self) -> np.ndarray:
         """The share up to the end of each segment."""

@@ -3,6 +3,9 @@
 Each bin is mapped onto itself by an increasing function, which a positive amount lifts. In a closed
 bin the amount is added to the log odds of a value's place, from 0 to 1. An open bin is stretched
 from its edge by exp(amount), on the log scale where the family has one.
+
+Whole numbers move within a bin that is half a unit wider on each side, so that its first and last
+number can move too, and stop at those numbers. `Histogram.on_whole_numbers` makes them whole again.
 """
 
 import math
@@ -94,10 +97,16 @@ def moved_to_mean(
         return np.array(np.broadcast_to(values, shape), order="C").reshape(-1, shape[-1])
 
     mass = flat(histogram.mass)
+    least = flat(histogram.bin_lower)
+    most = flat(histogram.bin_upper)
+    if histogram.whole:
+        least = np.ceil(least)
+        most = np.floor(most)
+    margin = 0.5 * histogram.whole
     job = Movement(
         values=flat(histogram.centre),
-        lower=flat(histogram.bin_lower),
-        upper=flat(histogram.bin_upper),
+        lower=least - margin,
+        upper=most + margin,
         rate=flat(rate),
         is_log=is_log,
         amount=np.zeros(len(mass)),
@@ -107,10 +116,16 @@ def moved_to_mean(
     size = weighted_sum(mass, np.abs(job.values)) + np.finfo(float).tiny
     target = np.broadcast_to(mean, shape[:-1]).ravel()
 
+    def move_within_bins(job: Movement) -> None:
+        move(job)
+        if histogram.whole:
+            job.slope[(job.moved < least) | (job.moved > most)] = 0.0
+            np.clip(job.moved, least, most, out=job.moved)
+
     def excess(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         # Rates differ by many orders of magnitude, and a stretched tail's mean grows as fast.
         job.amount[:] = np.sinh(x)
-        move(job)
+        move_within_bins(job)
         gap = (weighted_sum(mass, job.moved) - target) / size
         slope = weighted_sum(mass, job.slope) * np.cosh(x) / size
         return np.arcsinh(gap), slope / np.hypot(1.0, gap)
@@ -120,7 +135,7 @@ def moved_to_mean(
 
     def moved(values: np.ndarray) -> np.ndarray:
         own = replace(job, values=flat(values), moved=np.empty(mass.shape))
-        move(own)
+        move_within_bins(own)
         return own.moved.reshape(shape)
 
     return histogram.transformed(moved)

@@ -11,6 +11,7 @@ from bambi_binned.estimates.components import Component, TruncatedComponent
 from bambi_binned.estimates.count_mixture import MOST_RUNS, CountMixture
 from bambi_binned.estimates.description import Description, Job
 from bambi_binned.estimates.distribution import GroupDistribution
+from bambi_binned.estimates.histogram import Histogram
 from bambi_binned.estimates.mixture import Mixture
 from bambi_binned.estimates.statistics import GINI, MEAN, Statistic
 from bambi_binned.estimates.tabulated import Tabulated
@@ -136,7 +137,7 @@ class TabulatedPopulation(Population, Tabulated):
     def values_held(self, batch: Batch, statistics: list[Statistic]) -> int:
         return max(batch.cells.size, len(batch.groups) * self.grid.segments * self.law.components)
 
-    def distributions(self, job: Job, by_component: bool) -> list[GroupDistribution]:
+    def distributions(self, job: Job, by_component: bool) -> list[Histogram]:
         eta, weight = self.parameters_and_shares(job)
         zero = weight * self.law.zero_share(eta)
         masses = mixed_probabilities(job.fitted, eta, weight - zero, job.draws, self.grid.cuts)

@@ -1,7 +1,7 @@
 """Means that a publisher gives beside the bins: one for each group, or one for each bin."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from numbers import Real
 
@@ -16,6 +16,7 @@ from bambi_binned.estimates.groups import group_names
 from bambi_binned.estimates.histogram import Histogram
 from bambi_binned.estimates.moving import moved_to_mean
 from bambi_binned.estimates.respondents import RowValues, outer_bounds, row_values
+from bambi_binned.estimates.target import KnownMean
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.spec.columns import numbers, refuse_rows
 from bambi_binned.spec.messages import warn
@@ -57,9 +58,17 @@ class GroupMeans(PublishedMeans):
 
     @classmethod
     def read(
-        cls, given: RowValues | float, fitted: Fitted, answers: Answers, group: np.ndarray, of: str
+        cls,
+        given: KnownMean,
+        fitted: Fitted,
+        answers: Answers,
+        group: np.ndarray,
+        labels: pd.DataFrame,
+        of: str,
     ) -> "GroupMeans":
-        """From a number, or from a column that is constant within each `group` of rows."""
+        """From a number, a mean for each label, or a column that is constant in each `group`."""
+        if isinstance(given, Mapping):
+            given = _by_label(given, labels)[group]
         response = fitted.spec.response
         _require_movable(fitted, "known_mean")
         groups = group.max() + 1
@@ -154,8 +163,9 @@ class BinMeans(PublishedMeans):
         answers = answers.take(is_given)
         values = numbers(column)
         bottom, top = fitted.spec.law.bounds()
-        lower = np.maximum(answers.lower, bottom)
-        upper = np.minimum(answers.upper, top)
+        least, most = fitted.spec.response.whole_range
+        lower = np.maximum(answers.lower, max(bottom, least))
+        upper = np.minimum(answers.upper, min(top, most))
         is_outside = (values < lower) | (values > upper) | np.isinf(values)
         refuse_rows(column, is_outside, "is not within its bin. Give means in the scale's units.")
 
@@ -193,7 +203,7 @@ class BinMeans(PublishedMeans):
             is_inside = is_inside[..., segments]
             mass = histogram.mass[..., segments] * is_inside
             starts, centres, ends = before = values[..., segments]
-            part = Histogram(job.facts, mass, starts, centres, ends, lower, upper)
+            part = Histogram(job.facts, mass, starts, centres, ends, lower, upper, histogram.whole)
             part = moved_to_mean(part, np.ones(1), np.nan_to_num(means) * mass.sum(-1), is_log)
             after = part.lower, part.centre, part.upper
             values[..., segments] = np.where(is_inside, after, before)
@@ -211,6 +221,17 @@ def _require_movable(fitted: Fitted, argument: str) -> None:
             "The fitted distribution has no mean to pin down. Choose a family with lighter tails, "
             f"or leave out {argument}."
         )
+
+
+def _by_label(given: Mapping[Hashable, float], labels: pd.DataFrame) -> np.ndarray:
+    """Each group's mean. Its key is its label, or with several columns a tuple of them."""
+    if labels.columns.empty:
+        raise ValueError("known_mean={group: mean} needs `by`. For everyone, give one number.")
+    rows = labels.itertuples(index=False, name=None)
+    keys = [row if len(row) > 1 else row[0] for row in rows]
+    if missing := [key for key in keys if key not in given]:
+        raise ValueError(f"known_mean has no mean for the group {missing[0]!r}. Give each one.")
+    return np.array([given[key] for key in keys], dtype=object)
 
 
 def _group_means(given: RowValues | float, fitted: Fitted, group: np.ndarray) -> np.ndarray:
@@ -239,12 +260,12 @@ def _entry_means(
 ) -> pd.Series:
     """The mean of each entry's bin, indexed by the entry's row."""
     if not isinstance(given, Mapping):
-        if len(answers) > len(fitted.frame):
+        if len(np.unique(answers.row)) < len(answers):
             raise ValueError(
                 "A wide table has several bins a row, so give bin_means as {label: mean}, or make "
                 "the table long with DataFrame.melt."
             )
-        return row_values(fitted.frame, given, "bin_means")
+        return row_values(fitted.frame, given, "bin_means").iloc[answers.row]
     options = fitted.spec.response.options
     labels = options.labels if options else ()
     if unknown := [label for label in given if label not in labels]:

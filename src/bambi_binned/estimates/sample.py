@@ -10,7 +10,6 @@ import numpy as np
 
 from bambi_binned.estimates.cells import Batch
 from bambi_binned.estimates.description import Description, Job, split_by_component
-from bambi_binned.estimates.distribution import GroupDistribution
 from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.estimates.hidden_values import draw_values
 from bambi_binned.estimates.histogram import Histogram
@@ -44,7 +43,7 @@ class TabulatedSample(Tabulated):
         # Each answer is a step of its own, so steps must be large to repay their overhead.
         return max(len(batch.groups) * self.grid.segments, batch.cells.size) // 4
 
-    def distributions(self, job: Job, by_component: bool) -> list[GroupDistribution]:
+    def distributions(self, job: Job, by_component: bool) -> list[Histogram]:
         cells = job.batch.cells
         shape = len(job.fitted.numbers[job.draws]), len(cells)
         masses = np.zeros((*shape, job.fitted.spec.law.components, self.grid.segments))
@@ -129,7 +128,7 @@ class ImputedSample(Description):
         require_room(fitted.size * len(hidden), "These hidden values", "Ask for fewer `draws`.")
         return replace(self, imputed=draw_values(fitted, hidden, np.arange(fitted.size), rng))
 
-    def distributions(self, job: Job, by_component: bool) -> list[GroupDistribution]:
+    def distributions(self, job: Job, by_component: bool) -> list[Histogram]:
         assert self.imputed is not None
         response = job.fitted.spec.response
         cells = job.batch.cells
@@ -147,10 +146,12 @@ class ImputedSample(Description):
             bin_upper = np.minimum(self.answers.upper[cells], response.law.bounds()[1])
             points = replace(points, bin_lower=bin_lower[None], bin_upper=bin_upper[None])
             points = self.means.met_by(points, job)
-        if not by_component:
-            return [points.sorted()]
-        parts = split_by_component(points, self._responsibilities(job, values))
-        return [part.sorted() for part in parts if isinstance(part, Histogram)]
+        parts = [points]
+        if by_component:
+            parts = split_by_component(points, self._responsibilities(job, values))
+        if response.whole and self.means is not None:
+            return [part.on_whole_numbers() for part in parts]
+        return [part.sorted() for part in parts]
 
     def _responsibilities(self, job: Job, values: np.ndarray) -> np.ndarray:
         """Each component's probability given each value, as [draw, group, component, cell]."""

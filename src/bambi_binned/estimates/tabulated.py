@@ -7,9 +7,9 @@ import numpy as np
 
 from bambi_binned.estimates.departures import Departures
 from bambi_binned.estimates.description import Description, Job, split_by_component
-from bambi_binned.estimates.distribution import GroupDistribution
 from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.estimates.grid import Grid
+from bambi_binned.estimates.histogram import Histogram
 from bambi_binned.estimates.published_means import PublishedMeans
 from bambi_binned.estimates.statistics import Statistic
 
@@ -43,9 +43,12 @@ class Tabulated(Description):
         return replace(self, departures=Departures.learn(fitted.own_rows(), *self.own_groups, rng))
 
     def finished(
-        self, job: Job, mass: np.ndarray, point_mass: np.ndarray, by_component: np.ndarray | None
-    ) -> list[GroupDistribution]:
-        """`by_component[draw, group, component, segment]` says in what proportions to split."""
+        self, job: Job, mass: np.ndarray, point_mass: np.ndarray, component_mass: np.ndarray | None
+    ) -> list[Histogram]:
+        """The distribution with these masses, once it is rounded and meets any published means.
+
+        Given `component_mass[draw, group, component, segment]`, that of each component.
+        """
         histogram = self.grid.histogram(job.facts, mass, point_mass, self.bounds)
         is_point = (histogram.lower == histogram.upper)[0, 0]
         response = job.fitted.spec.response
@@ -53,9 +56,13 @@ class Tabulated(Description):
             histogram = histogram.rounded(*response.whole_range)
         if self.means is not None:
             histogram = self.means.met_by(histogram, job)
-        if by_component is None:
-            return [histogram]
-        # The point mass at zero belongs to no component.
-        fractions = np.zeros((*by_component.shape[:-1], len(is_point)))
-        fractions[..., ~is_point] = np.nan_to_num(by_component / by_component.sum(2, keepdims=True))
-        return split_by_component(histogram, fractions)
+        parts = [histogram]
+        if component_mass is not None:
+            # The point mass at zero belongs to no component.
+            fractions = np.zeros((*component_mass.shape[:-1], len(is_point)))
+            total = component_mass.sum(axis=2, keepdims=True)
+            fractions[..., ~is_point] = np.nan_to_num(component_mass / total)
+            parts = split_by_component(histogram, fractions)
+        if response.whole and self.means is not None:
+            return [part.on_whole_numbers() for part in parts]
+        return parts

@@ -1,6 +1,6 @@
 """Whom an estimate is about."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -15,6 +15,7 @@ from bambi_binned.likelihood.law import Law
 COMPONENT = "component"
 
 type Of = Literal["population", "sample"]
+type KnownMean = RowValues | Mapping[Hashable, float] | float
 type Seed = int | np.random.Generator | None
 
 
@@ -29,7 +30,7 @@ class Target:
 
     by: By = None
     of: Of = "population"
-    known_mean: RowValues | float | None = None
+    known_mean: KnownMean | None = None
     bin_means: RowValues | Mapping[str, float] | None = None
     data: pd.DataFrame | None = None
     weights: RowValues | None = None

@@ -1,4 +1,6 @@
-"""The sum of a group's true counts: those that are printed, and draws of the others."""
+"""What a "total" needs beside a mean: the number of people, or a table's true counts."""
+
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
@@ -8,14 +10,52 @@ from bambi_binned.estimates.hidden_values import draw_values
 from bambi_binned.estimates.respondents import counted_answers
 from bambi_binned.estimates.statistics import Statistic
 from bambi_binned.estimates.target import Target
+from bambi_binned.likelihood.answers import Answers
+from bambi_binned.spec import Spec
 from bambi_binned.spec.budgets import require_room
 from bambi_binned.spec.response import MissingResponse
+from bambi_binned.survey.bootstrap import RespondentBootstrap
+from bambi_binned.survey.design import Survey
+
+
+def require_sizes(spec: Spec, target: Target) -> None:
+    """Refuse a total where the rows do not say how many people there are."""
+    if target.weights is not None:
+        return
+    given = spec.call.options
+    if "share" in given and "size" not in given:
+        raise ValueError('A "total" needs the number of people. Give size= beside share=.')
+    is_about_unseen = target.of == "population" and not spec.law.latent.is_count
+    if is_about_unseen and target.data is None and given.keys() & {"seen_above", "seen_below"}:
+        raise ValueError(
+            'A "total" needs the number of people, but truncated rows count only those who were '
+            'seen. Use of="sample" for their total, or give everyone in `data` or `weights`.'
+        )
+
+
+def estimates_sizes(spec: Spec, target: Target) -> bool:
+    """Whether the groups' sizes are sums of survey weights, and so have a sampling error."""
+    is_own_population = target.of == "population" and target.data is None
+    return is_own_population and target.weights is None and "weight" in spec.call.options
+
+
+def resampled_sizes(fitted: Fitted, answers: Answers, group: np.ndarray) -> np.ndarray:
+    """The sum of each group's weights under the design's bootstrap, as [draw, group]."""
+    survey = Survey(answers)
+    bootstrap = survey.bootstrap(group[answers.row], group.max() + 1)
+    if isinstance(bootstrap, RespondentBootstrap):
+        # Unlike shares, sums depend on the number of respondents being fixed.
+        bootstrap = replace(bootstrap, stratum_count=survey.stratum_count)
+    return bootstrap.totals(fitted.numbers)
 
 
 def true_totals(
     fitted: Fitted, target: Target, group: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray | None:
-    """As [draw, group], or None where the rows described are not ones that were published."""
+    """The sum of the printed counts and draws of the hidden ones, as [draw, group].
+
+    It is None where the rows described are not ones that were published.
+    """
     if target.weights is not None or target.changed is not None:
         return None
     try:

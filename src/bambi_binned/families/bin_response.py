@@ -146,8 +146,11 @@ def read_bins(call: Call, bins: Bins, law: Law, check_table: bool) -> Response:
     )
     outside = np.bincount(option, counted.amount * bins.not_applicable[option])
     for position in np.flatnonzero(outside):
+        # Shares alone are fitted as a number of people that the user never gave.
+        has_size = "share" not in call.options or "size" in call.options
+        who = f"{outside[position]:,.0f} people" if has_size else "People"
         log.info(
-            f"{outside[position]:,.0f} people with {bins.labels[position]!r} are outside the "
+            f"{who} with {bins.labels[position]!r} are outside the "
             "population: they enter no estimate or imputation. If they only failed to answer, "
             f"pass overrides={{{bins.labels[position]!r}: None}} to bb.Bins."
         )

@@ -1,6 +1,7 @@
 """The functions that a formula's response can call, and what they were called with."""
 
 from collections.abc import Iterable, Iterator
+from inspect import signature
 from typing import Any
 
 import bambi as bmb
@@ -121,6 +122,19 @@ def refuse_bambi_response(callee: str) -> None:
             "on each row (-inf or inf for an open end), binned(bin, weight=w) for survey weights, "
             "or interval(lower, upper, seen_above=a, seen_below=b) for truncation."
         )
+
+
+def refuse_unknown_options(call: Any) -> None:
+    if call.callee not in FUNCTIONS:
+        return
+    known = list(signature(FUNCTIONS[call.callee]).parameters)
+    for name in call.kwargs:
+        if name in known:
+            continue
+        fix = f"It takes {', '.join(known)}."
+        if name in signature(interval).parameters:
+            fix = "Give each row's bounds as interval(lower, upper), which takes it."
+        raise ValueError(f"{call.callee}() has no argument {name}=. {fix}")
 
 
 def column_roles(call: Any) -> dict[str, tuple[str, str]]:

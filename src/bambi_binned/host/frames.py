@@ -5,7 +5,12 @@ import formulae
 import numpy as np
 import pandas as pd
 
-from bambi_binned.host.calls import column_roles, plain_columns, refuse_bambi_response
+from bambi_binned.host.calls import (
+    column_roles,
+    plain_columns,
+    refuse_bambi_response,
+    refuse_unknown_options,
+)
 from bambi_binned.host.family import HiddenFamily
 from bambi_binned.host.groups import grouping_columns
 from bambi_binned.host.predictors import check_columns, require_room_for_factors, review_predictors
@@ -29,6 +34,7 @@ def choose_rows(model: bmb.Model, family: HiddenFamily) -> pd.DataFrame:
     family.roles = {}
     if hasattr(part, "call"):
         refuse_bambi_response(part.call.callee)
+        refuse_unknown_options(part.call)
         family.roles = column_roles(part.call)
 
     predictors = {name for term in terms for name in term.var_names}

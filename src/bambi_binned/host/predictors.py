@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from formulae.terms.call_resolver import LazyVariable
 from pandas.api.types import is_numeric_dtype
 
 from bambi_binned.host.calls import parts_of, plain_columns
@@ -62,6 +63,8 @@ def review_predictors(terms: Iterable[Any], data: pd.DataFrame) -> None:
     uses: dict[str, set[str]] = {}
     for part, is_group in parts_of(terms):
         use = "group" if is_group else part.call.callee if hasattr(part, "call") else "term"
+        if use in ("bs", "poly") and any(isinstance(x, LazyVariable) for x in part.call.args[:1]):
+            use = "term"  # of the column as it stands
         for name in set(part.var_names) & set(data.columns):
             uses.setdefault(name, set()).add(use)
     for name, used_as in sorted(uses.items()):

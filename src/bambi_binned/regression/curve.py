@@ -1,5 +1,6 @@
 """Statistics along one predictor, beside what the answers near each value show."""
 
+import warnings
 from collections.abc import Hashable
 from dataclasses import replace
 
@@ -22,7 +23,9 @@ from bambi_binned.regression.scenarios import (
     described_rows,
     require_predictor,
 )
+from bambi_binned.scales import Bins
 from bambi_binned.spec import Spec
+from bambi_binned.spec.messages import without_notes
 
 _RESERVED = ("statistic", *COLUMNS, "extrapolated", "observed", "n")
 _NEAREST = "__nearest__"
@@ -59,7 +62,8 @@ def curve(
 
     attrs = table.attrs | {"adjust": adjust}
     table[_NEAREST] = pd.Index(points).get_indexer(table[predictor])
-    table = _with_observed(table, spec, idata, target, statistics, _nearest(column, points))
+    with without_notes():
+        table = _with_observed(table, spec, idata, target, statistics, _nearest(column, points))
     table = table.drop(columns=_NEAREST)
     table.attrs = attrs
     return table
@@ -80,11 +84,26 @@ def _default_points(column: pd.Series) -> pd.Series:
     """Values that occur: all, or of many numbers some that cover their range and their bulk."""
     distinct = group_rows(column.to_frame(), column.name)[1][column.name]
     numbers = as_numbers(distinct)
-    if numbers is None or len(distinct) <= 1.5 * _POINTS:
+    if numbers is None:
+        return _in_order_of_size(distinct)
+    if len(distinct) <= 1.5 * _POINTS:
         return distinct
     steps = np.linspace(0, 1, _POINTS)
     wanted = (np.quantile(numbers, steps) + numbers[0] + steps * np.ptp(numbers)) / 2
     return distinct.iloc[np.unique(_nearest_place(wanted, numbers))].reset_index(drop=True)
+
+
+def _in_order_of_size(levels: pd.Series) -> pd.Series:
+    """Put ranges such as "5-9 years" before "10-14 years", unless the user has chosen an order."""
+    labels = list(levels)
+    if not all(isinstance(label, str) for label in labels) or labels != sorted(labels):
+        return levels
+    try:
+        with warnings.catch_warnings(action="ignore"), without_notes():
+            scale = Bins(labels)
+    except ValueError:
+        return levels
+    return levels.iloc[np.argsort(scale.lower, kind="stable")].reset_index(drop=True)
 
 
 def _given_points(column: pd.Series, values: ArrayLike) -> pd.Series:

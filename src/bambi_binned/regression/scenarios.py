@@ -21,7 +21,7 @@ from bambi_binned.estimates.respondents import counted_answers
 from bambi_binned.estimates.standard import standardised, warn_if_not_modelled
 from bambi_binned.estimates.statistics import Statistic
 from bambi_binned.estimates.target import Target, data_columns
-from bambi_binned.estimates.totals import require_no_total
+from bambi_binned.estimates.totals import require_no_total, require_sizes
 from bambi_binned.regression.representatives import Scenario, described_by, representatives
 from bambi_binned.spec import Spec
 from bambi_binned.spec.budgets import require_room
@@ -64,6 +64,8 @@ def under_scenarios(
     frame = described_rows(spec, target)
     columns = data_columns(spec.law, target.by)
     group, groups = group_rows(frame, columns, reserved)
+    if any(statistic.is_total for statistic in statistics):
+        require_sizes(spec, target)
     answers = counted_answers(spec, target.data, target.weights, needs_answers=False)
     if target.standardize is not None:
         require_no_total(statistics)
