@@ -18,8 +18,9 @@ from .reference import STATS, Mixture, column, fit_at, given
 
 TOLERANCE = {"gini": 5e-4}
 ON_A_GRID = 3e-3
-MANY = 10**9
-"""So many respondents that where each falls in their bin no longer shows."""
+MANY = 10**12
+"""So many respondents that where each falls in their bin no longer shows, even in the sd of a
+heavy tail."""
 COUNTS = np.array([[5, 9, 0, 4], [2, 3, 8, 6], [1, 7, 7, 1]])
 SHIFTS = np.array([0.0, 0.6, 0.01])
 
