@@ -6,6 +6,7 @@ import bambi as bmb
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.text import Text
 
 import bambi_binned as bb
 
@@ -137,6 +138,17 @@ def test_a_total_is_refused_where_the_number_of_people_is_unknown(options):
         bb.curve(model, idata, "x", stats="total")
     table = bb.summarize(model, idata, stats="total", weights=np.full(6, 10))
     assert table["estimate"][0] == pytest.approx(60 * np.exp(1.5), rel=1e-3)
+
+
+def test_truncated_answers_are_not_shown_beside_the_whole_population():
+    rows = pd.DataFrame({"lower": [1, 2, 4] * 2, "upper": [2, 4, np.inf] * 2, "x": [0, 1] * 3})
+    family = bb.Binned(None, "lognormal")
+    model = bmb.Model("interval(lower, upper, seen_above=1) ~ x", rows, family=family)
+    idata = fit_at(model, Intercept=1.0, x=0.0, sigma=1.0)
+    assert bb.curve(model, idata, "x")["observed"].isna().all()
+    for of in "population", "sample":
+        texts = {text.get_text() for text in bb.plot_cdf(model, idata, of=of).findobj(Text)}
+        assert ("Observed" in texts) == (of == "sample")
 
 
 def test_sensitivity_takes_a_standard_population():

@@ -11,8 +11,8 @@ import xarray as xr
 
 from bambi_binned.estimates.curves import curves
 from bambi_binned.estimates.groups import By, group_rows
-from bambi_binned.estimates.observed import MOST_EDGES, observed_cdf, observed_histogram
-from bambi_binned.estimates.respondents import counted_answers, row_values
+from bambi_binned.estimates.observed import MOST_DRAWN_EDGES, observed_cdf, observed_histogram
+from bambi_binned.estimates.respondents import counted_answers, is_truncated, row_values
 from bambi_binned.estimates.statistic_names import choose_statistics
 from bambi_binned.estimates.summary import summarize
 from bambi_binned.estimates.target import COMPONENT, Target, data_columns
@@ -109,6 +109,8 @@ def distributions(
         observed = [answers[answers.index == group] for group in range(len(labels))]
     except MissingResponse:
         observed = []
+    if is_truncated(spec.answers) and options.get("of") != "sample":
+        observed = []  # Beside the whole population's curve, they would look like a misfit.
     fitted = of_each_group(columns, options)
     return Distributions(spec.response, labels, groups, values, fitted, components, observed)
 
@@ -159,7 +161,7 @@ def _value_range(response: Response, quantiles: pd.DataFrame) -> ValueRange:
     spacing: Spacing = "log" if law.latent.axis.kind == "log" else "linear"
     bulk = [quantiles.loc[quantiles["statistic"].isin(["q10", "q90"]), "estimate"]]
     # Bounds on each row are no scale, and their outliers need not be shown.
-    if response.options or len(response.edges) <= MOST_EDGES:
+    if response.options or len(response.edges) <= MOST_DRAWN_EDGES:
         bins = response.options or response.answers
         bulk += [bins.lower, bins.upper]
     with np.errstate(divide="ignore", invalid="ignore"):

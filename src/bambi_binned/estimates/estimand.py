@@ -71,7 +71,7 @@ class Estimand:
     ) -> "Estimand":
         """`reserved` are the result's own column names, and `share_of_draws` scales the default."""
         rng = np.random.default_rng(target.random_seed)
-        fitted = Fitted.of(spec, idata, target.data, changed=target.changed, random_seed=rng)
+        fitted = Fitted.of(spec, idata, target.data, random_seed=rng)
         if target.random_seed is None:
             rng = np.random.default_rng([fitted.seed, 1])
         group, groups, labels = _grouped(spec, fitted.frame, target, reserved)

@@ -57,14 +57,10 @@ class Fitted:
         idata: xr.DataTree,
         data: pd.DataFrame | None = None,
         *,
-        changed: pd.DataFrame | None = None,
         random_seed: int | np.random.Generator | None = None,
     ) -> "Fitted":
-        """Check that the fit is the model's. Each unseen group in `data` gets its own draws.
-
-        `changed` holds the same rows with other predictors, which then make the design.
-        """
-        design = spec.design_for(data if changed is None else changed)
+        """Check that the fit is the model's. Each unseen group in `data` gets its own draws."""
+        design = spec.design_for(data)
         posterior = adjusted_posterior(spec, idata)
         draws = term_draws(design, posterior)
         seed = crc32(next(iter(draws.values()))[0].tobytes())

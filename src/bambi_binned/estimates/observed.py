@@ -14,7 +14,7 @@ from bambi_binned.likelihood.law import Law
 from bambi_binned.spec import Spec
 from bambi_binned.spec.response import Response
 
-MOST_EDGES = 40
+MOST_DRAWN_EDGES = 40
 
 
 def observed_cdf(
@@ -121,11 +121,11 @@ def _by_group(
 
 
 def _edges(response: Response, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
-    """The scale's, or without one at most `MOST_EDGES` of these bounds."""
+    """The scale's, or without one at most `MOST_DRAWN_EDGES` of these bounds."""
     if options := response.options:
         return np.unique([options.lower[options.order], options.upper[options.order]])
     edges = np.unique(upper if response.law.latent.is_count else [lower, upper])
-    if len(edges) <= MOST_EDGES:
+    if len(edges) <= MOST_DRAWN_EDGES:
         return edges
-    inner = np.quantile(edges, np.linspace(0, 1, MOST_EDGES // 2), method="nearest")
+    inner = np.quantile(edges, np.linspace(0, 1, MOST_DRAWN_EDGES // 2), method="nearest")
     return np.unique([*inner, *edges[np.isfinite(edges)][[0, -1]]])

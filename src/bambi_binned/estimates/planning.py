@@ -18,7 +18,7 @@ from bambi_binned.estimates.population import (
     TabulatedPopulation,
 )
 from bambi_binned.estimates.published_means import PublishedMeans
-from bambi_binned.estimates.respondents import as_seen, outer_bounds
+from bambi_binned.estimates.respondents import as_seen, is_truncated, outer_bounds
 from bambi_binned.estimates.sample import ImputedSample, TabulatedSample
 from bambi_binned.estimates.standard import WithinStrata
 from bambi_binned.estimates.target import Target
@@ -26,6 +26,9 @@ from bambi_binned.likelihood.answers import Answers
 from bambi_binned.spec import Spec
 from bambi_binned.spec.budgets import require_room
 from bambi_binned.survey.design import Survey
+
+_EDGES_FOR_VALUES = 40
+"""Where the bounds are too many to be a scale, this many of their quantiles stand for them."""
 
 
 def describe_population(
@@ -47,10 +50,7 @@ def describe_population(
             frequency=np.where(is_empty, 1.0, answers.frequency),
             weight=np.where(is_empty, 1.0, answers.weight),
         )
-    # Changed rows keep the cells of the rows as they are, and so are resampled alike.
     keys = [fitted.design.pattern[answers.row]]
-    if target.changed is not None and target.data is None:
-        keys.append(spec.design.pattern[answers.row])
     if law.latent.shape.has_trials:
         keys.append(answers.trials)
     if target.standardize is not None:
@@ -76,11 +76,18 @@ def describe_population(
 
     bounds = _bounds(spec)
     if len(bounds) > MOST_EDGES:
-        bounds = np.quantile(bounds, np.linspace(0, 1, 40), method="nearest")
+        bounds = np.quantile(bounds, np.linspace(0, 1, _EDGES_FOR_VALUES), method="nearest")
     grid = Grid.of(fitted, bounds, np.zeros(int(law.has_zero)))
-    own_groups = _own_groups(spec, labels, target.changed)
+    departure_groups = _departure_groups(spec, labels)
     return TabulatedPopulation(
-        cells, law, pattern, bootstrap, grid=grid, bounds=bounds, means=means, own_groups=own_groups
+        cells,
+        law,
+        pattern,
+        bootstrap,
+        grid=grid,
+        bounds=bounds,
+        means=means,
+        departure_groups=departure_groups,
     )
 
 
@@ -117,7 +124,7 @@ def describe_sample(
         grid=Grid.of(fitted, bounds, points),
         bounds=bounds,
         means=means,
-        own_groups=_own_groups(spec, labels, None),
+        departure_groups=_departure_groups(spec, labels),
     )
 
 
@@ -176,17 +183,13 @@ def _finite_bounds(answers: Answers) -> np.ndarray:
     return bounds[np.isfinite(bounds)]
 
 
-def _own_groups(
-    spec: Spec, labels: pd.DataFrame, changed: pd.DataFrame | None
-) -> tuple[np.ndarray, np.ndarray] | None:
+def _departure_groups(spec: Spec, labels: pd.DataFrame) -> tuple[np.ndarray, np.ndarray] | None:
     """The groups of the model's rows that get departures, and which each described group is.
 
-    A predictor that the model takes as a number forms no such groups, and nor does a changed one.
-    Truncated answers do not show the population's shares.
+    A predictor that the model takes as a number forms no such groups, and truncated answers do not
+    show the population's shares.
     """
-    answers = spec.answers
-    is_truncated = np.isfinite(answers.seen_above).any() or np.isfinite(answers.seen_below).any()
-    if not spec.law.knots or is_truncated:
+    if not spec.law.knots or is_truncated(spec.answers):
         return None
     numeric = {
         name
@@ -196,7 +199,5 @@ def _own_groups(
         if name in spec.frame and spec.frame[name].dtype.kind in "iufM"
     }
     columns = [name for name in labels if name not in numeric]
-    if changed is not None and len(changed) == len(spec.frame):
-        columns = [x for x in columns if x in spec.frame and changed[x].equals(spec.frame[x])]
     row_group, place = matching_groups(spec.frame, labels[columns])
     return (row_group, place) if row_group.any() else None

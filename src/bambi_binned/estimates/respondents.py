@@ -70,6 +70,11 @@ def _weighted_answers(
     return replace(answers, weight=weight)
 
 
+def is_truncated(answers: Answers) -> bool:
+    """Whether some could be seen only within limits, and so do not show the population's shares."""
+    return bool(np.isfinite(answers.seen_above).any() or np.isfinite(answers.seen_below).any())
+
+
 def as_seen(answers: Answers) -> Answers:
     """The answers, narrowed to the range in which each respondent could be seen."""
     is_open = answers.lower < answers.upper

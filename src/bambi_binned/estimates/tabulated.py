@@ -20,14 +20,14 @@ class Tabulated(Description):
 
     Attributes:
         bounds: The bounds of the answers, in the user's units.
-        own_groups: Where groups have departures of their own: the group of each of the model's
-            rows, and which of those each described group is, or -1.
+        departure_groups: Where groups have departures of their own: the group of each of the
+            model's rows, and which of those each described group is, or -1.
     """
 
     grid: Grid
     bounds: np.ndarray
     means: PublishedMeans | None
-    own_groups: tuple[np.ndarray, np.ndarray] | None
+    departure_groups: tuple[np.ndarray, np.ndarray] | None
     departures: Departures | None = None
     most_draws: ClassVar[float] = 1000
 
@@ -38,9 +38,11 @@ class Tabulated(Description):
         return self.grid.segments * (2 * cells + passes * (self.cells.group[-1] + 1))
 
     def prepared(self, fitted: Fitted, rng: np.random.Generator) -> Description:
-        if self.own_groups is None:
+        if self.departure_groups is None:
             return self
-        return replace(self, departures=Departures.learn(fitted.own_rows(), *self.own_groups, rng))
+        return replace(
+            self, departures=Departures.learn(fitted.own_rows(), *self.departure_groups, rng)
+        )
 
     def finished(
         self, job: Job, mass: np.ndarray, point_mass: np.ndarray, component_mass: np.ndarray | None

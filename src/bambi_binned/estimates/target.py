@@ -21,12 +21,7 @@ type Seed = int | np.random.Generator | None
 
 @dataclass(frozen=True)
 class Target:
-    """The keywords that estimates share, as `bb.summarize` describes them.
-
-    Attributes:
-        changed: The described rows again, in their order, with other values of some predictors.
-            Groups, weights and the sampling design stay those of the rows as they are.
-    """
+    """The keywords that estimates share, as `bb.summarize` describes them."""
 
     by: By = None
     of: Of = "population"
@@ -36,7 +31,6 @@ class Target:
     weights: RowValues | None = None
     draws: int | None = None
     random_seed: Seed = None
-    changed: pd.DataFrame | None = None
     standardize: Standard | None = None
 
     def __post_init__(self) -> None:

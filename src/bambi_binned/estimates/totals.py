@@ -7,7 +7,7 @@ from scipy import sparse
 
 from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.estimates.hidden_values import draw_values
-from bambi_binned.estimates.respondents import counted_answers
+from bambi_binned.estimates.respondents import counted_answers, is_truncated
 from bambi_binned.estimates.statistics import Statistic
 from bambi_binned.estimates.target import Target
 from bambi_binned.likelihood.answers import Answers
@@ -26,7 +26,7 @@ def require_sizes(spec: Spec, target: Target) -> None:
     if "share" in given and "size" not in given:
         raise ValueError('A "total" needs the number of people. Give size= beside share=.')
     is_about_unseen = target.of == "population" and not spec.law.latent.is_count
-    if is_about_unseen and target.data is None and given.keys() & {"seen_above", "seen_below"}:
+    if is_about_unseen and target.data is None and is_truncated(spec.answers):
         raise ValueError(
             'A "total" needs the number of people, but truncated rows count only those who were '
             'seen. Use of="sample" for their total, or give everyone in `data` or `weights`.'
@@ -56,7 +56,7 @@ def true_totals(
 
     It is None where the rows described are not ones that were published.
     """
-    if target.weights is not None or target.changed is not None:
+    if target.weights is not None:
         return None
     try:
         answers = counted_answers(fitted.spec, target.data, None, needs_answers=True)

@@ -1,6 +1,6 @@
 """The functions that a formula's response can call, and what they were called with."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from inspect import signature
 from typing import Any
 
@@ -83,7 +83,11 @@ def suppressed(
     return _placeholder("suppressed", [cells], total=total, within=within, **options)
 
 
-FUNCTIONS = {"binned": binned, "interval": interval, "suppressed": suppressed}
+FUNCTIONS: dict[str, Callable[..., np.ndarray]] = {
+    "binned": binned,
+    "interval": interval,
+    "suppressed": suppressed,
+}
 _BAMBI_RESPONSES = ("censored", "truncated", "constrained", "weighted")
 
 

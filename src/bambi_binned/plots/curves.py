@@ -185,9 +185,9 @@ def _predictor_axis(panel: Axes, column: pd.Series, inches: float) -> tuple[np.n
         axis = ValueAxis(whole=bool((column % 1 == 0).all()))
         axis.apply(panel, column.min() - margin, column.max() + margin, inches)
         return column.to_numpy(float), 0.0
-    place, levels = group_rows(column.to_frame(), column.name)
+    place, levels = pd.factorize(column, sort=is_ordered(column))
     panel.set_xlim(-0.5, len(levels) - 0.5)
-    return place, label_bins(panel, levels[column.name].astype(str).tolist(), inches)
+    return place, label_bins(panel, levels.astype(str).tolist(), inches)
 
 
 def _draw_lines(panel: Axes, x: np.ndarray, rows: pd.DataFrame, names: list[str]) -> Legend:

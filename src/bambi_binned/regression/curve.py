@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from bambi_binned.estimates.arguments import interval_ends, listed
 from bambi_binned.estimates.groups import by_columns, group_rows
 from bambi_binned.estimates.intervals import COLUMNS
-from bambi_binned.estimates.respondents import answers_in
+from bambi_binned.estimates.respondents import answers_in, is_truncated
 from bambi_binned.estimates.standard import LacksALevel
 from bambi_binned.estimates.statistics import TOTAL, Statistic
 from bambi_binned.estimates.summary import summarize, summary_table
@@ -96,7 +96,9 @@ def _default_points(column: pd.Series) -> pd.Series:
 def _in_order_of_size(levels: pd.Series) -> pd.Series:
     """Put ranges such as "5-9 years" before "10-14 years", unless the user has chosen an order."""
     labels = list(levels)
-    if not all(isinstance(label, str) for label in labels) or labels != sorted(labels):
+    if isinstance(levels.dtype, pd.CategoricalDtype) and levels.cat.ordered:
+        return levels
+    if not all(isinstance(label, str) for label in labels):
         return levels
     try:
         with warnings.catch_warnings(action="ignore"), without_notes():
@@ -166,4 +168,6 @@ def _with_observed(
     table["n"] = table["n"].fillna(0).round().astype(int)
     # The total of a few respondents says nothing about that of all.
     table.loc[(table["n"] == 0) | (table["statistic"] == TOTAL.name), "observed"] = np.nan
+    if is_truncated(answers):
+        table["observed"] = np.nan  # Those who were seen are not the population of the curve.
     return table
