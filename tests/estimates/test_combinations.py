@@ -151,6 +151,32 @@ def test_truncated_answers_are_not_shown_beside_the_whole_population():
         assert ("Observed" in texts) == (of == "sample")
 
 
+def test_a_curve_has_no_line_for_a_group_outside_the_population(incomes):
+    rows, model, idata = incomes
+    outside = rows["bin"] == "Not applicable"
+    model = bmb.Model("bin ~ x", rows.assign(asked=~outside), family=bb.Binned(INCOMES))
+    table = bb.curve(model, idata, "x", by="asked")
+    assert table["asked"].all()
+    np.testing.assert_allclose(table["estimate"], bb.curve(model, idata, "x")["estimate"], 0.03)
+
+
+@pytest.mark.parametrize(
+    ("response", "column", "people"),
+    [
+        ("binned(bin, count=n, weight=w)", "n", 100),
+        ("binned(bin, count=n, weight=w)", "w", 600),
+        ("binned(bin, n, w)", "n", 100),
+        ("binned(bin, share=n, size=w)", "w", 3),
+    ],
+)
+def test_new_rows_do_not_borrow_a_count_or_weight_from_the_models(response, column, people):
+    rows = pd.DataFrame({"bin": ["Under 2", "2-4", "4 or more"], "n": [20, 50, 30], "w": 200})
+    model = bmb.Model(f"{response} ~ 1", rows, family=bb.Binned(rows["bin"], "lognormal"))
+    idata = fit_at(model, Intercept=1.0, sigma=1.0)
+    table = bb.summarize(model, idata, stats="total", data=rows[[column]])
+    assert table["estimate"][0] == pytest.approx(people * np.exp(1.5), rel=1e-3)
+
+
 def test_sensitivity_takes_a_standard_population():
     rows = pd.DataFrame({"age": ["young", "old"] * 4, "n": [10, 42, 12, 38, 9, 41, 9, 39]})
     rows["people"] = [1000, 500] * 4

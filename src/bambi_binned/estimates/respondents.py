@@ -115,14 +115,23 @@ def _with_stated_weights(spec: Spec, data: pd.DataFrame | None) -> Answers:
 
 
 def _completed(spec: Spec, data: pd.DataFrame) -> pd.DataFrame:
-    """Rows with counts or weights but no answers borrow one, so that the former can be read."""
+    """Rows with counts or weights but no answers borrow one, so that the former can be read.
+
+    A count or weight that they lack is 1.
+    """
     columns = {name: role for name, (_, role) in spec.formulas.roles.items() if name in spec.frame}
     kept = [name for name, role in columns.items() if role != "value" and name in data]
-    if not kept or all(name in data for name in columns):
+    lacking = {role for name, role in columns.items() if name not in data}
+    if not kept or not lacking or "share" in lacking:
         return data
     own = spec.response.answers
     row = own.row[own.answered.argmax()]
-    return data.assign(**{x: spec.frame[x].iloc[row] for x in columns if x not in kept})
+    filled = {
+        name: 1 if role in ("count", "weight", "option") else spec.frame[name].iloc[row]
+        for name, role in columns.items()
+        if name not in kept
+    }
+    return data.assign(**filled)
 
 
 def row_values(frame: pd.DataFrame, values: RowValues, argument: str) -> pd.Series:

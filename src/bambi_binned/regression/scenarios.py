@@ -75,7 +75,11 @@ def under_scenarios(
     row_mass = np.bincount(answers.row, people, len(frame))
     frame = frame[list(dict.fromkeys([*columns, *described_by(spec, frame)]))]
     chosen, stands_for = representatives(spec, idata, frame, group, row_mass, scenarios)
-    mass = np.bincount(stands_for, row_mass)
+    # A group that lies wholly outside the population has nobody to change.
+    is_inside = np.isin(group[chosen], group[answers.row])
+    mass = np.bincount(stands_for, row_mass)[is_inside]
+    chosen = chosen[is_inside]
+    copied_row = (is_inside.cumsum() - 1)[stands_for[answers.row]]
 
     what = f"{len(scenarios):,} copies of {len(chosen):,} different rows"
     require_room(50 * len(scenarios) * len(chosen), what, "Ask for fewer values or groups.")
@@ -96,7 +100,7 @@ def under_scenarios(
     # Other data are taken as known, and a table of counts is no sample.
     if target.data is not None or spec.law.latent.is_count:
         return estimand
-    totals = Survey(answers).bootstrap(stands_for[answers.row], len(rows)).totals
+    totals = Survey(answers).bootstrap(copied_row, len(rows)).totals
     return _resampled(estimand, totals, mass)
 
 
