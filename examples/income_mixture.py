@@ -23,7 +23,10 @@ def simulate_survey(people: int = 5000) -> pd.DataFrame:
 def main() -> None:
     survey = simulate_survey()
     fits = {}
-    for name, family in {"one group": bb.Binned(SCALE, "lognormal"), "two": bb.BinnedMixture(SCALE)}.items():
+    for name, family in {
+        "one group": bb.Binned(SCALE, "lognormal"),
+        "two": bb.BinnedMixture(SCALE),
+    }.items():
         model = bmb.Model("income ~ 1", survey, family=family)
         fits[name] = model, bb.fit(model, random_seed=1)
     print("\nHow well each model predicts a respondent who was left out")

@@ -15,7 +15,7 @@ from bambi_binned.latent.learned_axis import LearnedAxis, stretch_of
 _NARROW_LOG_SD = 0.3
 """Quantities that vary less than this, such as scores and body weights, are more regular."""
 _NARROW_IRREGULARITY = 0.67
-"""Their ripples and tails are this part of the others'."""
+"""Their ripples and long tails are this part of the others'. They have ceilings as often."""
 
 _RIPPLE = 0.2
 """The sd of the mean log slope over one standard deviation of the quantity, in a typical one."""
@@ -101,7 +101,7 @@ class InterpolatedAxis:
         bottom = irregularity * _BOTTOM_SD * noise() + _BOTTOM_MEAN * is_log * is_wide
         top = noise()
         drawn_out = _LONGEST_TOP * np.tanh(1.2 * top / _LONGEST_TOP)
-        top = irregularity * _TOP_SD * np.where(top > 0, top + _TOP_SKEW * top**2, drawn_out)
+        top = _TOP_SD * np.where(top > 0, top + _TOP_SKEW * top**2, irregularity * drawn_out)
         curvature = np.minimum(log_slopes.std(axis=1) / _CLEAR_CURVATURE, 1.0)
         shrinkage = _SHRINKAGE * (0.3 + 1.4 * ndtr(noise())) * curvature * is_log
         return cls(
