@@ -139,7 +139,9 @@ def _largest_groups(
         for name in ("weights", "known_mean", "bin_means")
         if pd.api.types.is_list_like(options.get(name)) and not isinstance(options[name], dict)
     }
-    return options | of_kept_rows | {"data": frame[kept]}, len(labels)
+    return options | of_kept_rows | {"data": frame[kept], "data_is_fitted": data is None}, len(
+        labels
+    )
 
 
 def _value_range(response: Response, quantiles: pd.DataFrame) -> ValueRange:

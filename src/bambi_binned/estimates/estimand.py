@@ -79,6 +79,7 @@ class Estimand:
         if wants_total:
             require_sizes(spec, target)
         needs_answers = target.of == "sample" or target.bin_means is not None
+        needs_answers |= target.data_is_fitted
         answers = counted_answers(spec, target.data, target.weights, needs_answers)
         if target.standardize is not None:
             require_no_total(statistics)

@@ -60,9 +60,7 @@ def describe_population(
     pattern = keys[0][cells.first]
 
     bootstrap: Resampling | None = None
-    # The cells of a published table are all that there are.
-    is_census = law.latent.is_count and Survey(spec.answers).is_simple
-    if target.data is None and not is_census:
+    if is_mix_sampled(spec, target):
         bootstrap = of_mix = Survey(answers).bootstrap(cells.of_entry, len(cells))
         if target.standardize is not None:
             bootstrap = WithinStrata(of_mix, stratum[answers.row[cells.first]], cells.mass)
@@ -89,6 +87,13 @@ def describe_population(
         means=means,
         departure_groups=departure_groups,
     )
+
+
+def is_mix_sampled(spec: Spec, target: Target) -> bool:
+    """Whether the described rows' mix of predictors has a sampling error."""
+    # The cells of a published table are all that there are.
+    is_census = spec.law.latent.is_count and Survey(spec.answers).is_simple
+    return (target.data is None or target.data_is_fitted) and not is_census
 
 
 def describe_sample(

@@ -21,7 +21,11 @@ type Seed = int | np.random.Generator | None
 
 @dataclass(frozen=True)
 class Target:
-    """The keywords that estimates share, as `bb.summarize` describes them."""
+    """The keywords that estimates share, as `bb.summarize` describes them.
+
+    Attributes:
+        data_is_fitted: Whether `data` holds some of the model's own rows, whose mix is a sample.
+    """
 
     by: By = None
     of: Of = "population"
@@ -32,6 +36,7 @@ class Target:
     draws: int | None = None
     random_seed: Seed = None
     standardize: Standard | None = None
+    data_is_fitted: bool = False
 
     def __post_init__(self) -> None:
         if self.of not in ("population", "sample"):

@@ -16,6 +16,7 @@ from scipy import sparse
 from bambi_binned.estimates.estimand import Estimand
 from bambi_binned.estimates.exposure import entry_exposure
 from bambi_binned.estimates.groups import by_columns, column_of, group_rows
+from bambi_binned.estimates.planning import is_mix_sampled
 from bambi_binned.estimates.population import Population
 from bambi_binned.estimates.respondents import counted_answers
 from bambi_binned.estimates.standard import standardised, warn_if_not_modelled
@@ -98,7 +99,7 @@ def under_scenarios(
     estimand = Estimand.of(spec, idata, of_copies, statistics, share_of_draws=_SHARE_OF_DRAWS)
     estimand = replace(estimand, is_standardised=target.standardize is not None)
     # Other data are taken as known, and a table of counts is no sample.
-    if target.data is not None or spec.law.latent.is_count:
+    if not is_mix_sampled(spec, target):
         return estimand
     totals = Survey(answers).bootstrap(copied_row, len(rows)).totals
     return _resampled(estimand, totals, mass)
