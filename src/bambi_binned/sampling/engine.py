@@ -55,7 +55,8 @@ class Engine:
         self.shifts = np.zeros((0, self.dimension))
         sd = around.log_tau_sd()
         self.log_tau_quantiles = around.log_tau[:, None] + sd[:, None] * KNOTS
-        self._fit_margins(sd)
+        if (sd > _NORMAL_SD).any():
+            self._fit_margins(sd)
 
     def _fit_margins(self, sd: np.ndarray) -> None:
         """Whatever tau is, z is about standard normal, so the density at a usual z is that of u."""
