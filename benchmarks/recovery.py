@@ -14,6 +14,7 @@ from truths import CONTINUOUS, TEXTBOOK, binned_survey
 import bambi_binned as bb
 from bambi_binned.host.reading import read_spec
 from bambi_binned.sampling import convergence_problems, sample
+from bambi_binned.survey.fits import adjusted_posterior
 
 TEAMS = 12
 
@@ -102,8 +103,9 @@ def coverage_table(simulations: int) -> None:
         for seed in range(simulations):
             with warnings.catch_warnings(action="ignore"):  # The top bin is sometimes empty.
                 model = make(np.random.default_rng(seed), respondents, sigma, *more)
-            idata = sample(read_spec(model), cores=1, random_seed=seed)
-            posterior = idata["posterior"]
+            spec = read_spec(model)
+            idata = sample(spec, cores=1, random_seed=seed)
+            posterior = adjusted_posterior(spec, idata)
             median = covers(np.exp(posterior["Intercept"]), MEDIAN)
             results.append(
                 [median, covers(posterior["sigma"], sigma), not convergence_problems(idata)]
