@@ -8,7 +8,7 @@ Compiled code elsewhere is plain Python over arrays and records:
 """
 
 from bambi_binned.native.arrays import aligned_rows, copy, fill
-from bambi_binned.native.functions import Entry, entry, helper, inline, summing
+from bambi_binned.native.functions import Entry, entry, helper, inline, summing, used_once
 from bambi_binned.native.intrinsics import acquire, bits_of, float_of, reals_at, release, where
 from bambi_binned.native.numbers import Numbers
 from bambi_binned.native.records import (
@@ -47,5 +47,6 @@ __all__ = [
     "reals_at",
     "release",
     "summing",
+    "used_once",
     "where",
 ]

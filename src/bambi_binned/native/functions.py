@@ -44,6 +44,11 @@ def inline[F: Callable[..., Any]](function: F) -> F:
     return helper(function, forceinline=True)
 
 
+def used_once[F: Callable[..., Any]](function: F) -> F:
+    """A helper with one caller, into which it is copied without being compiled by itself."""
+    return helper(function, inline="always")
+
+
 def summing[F: Callable[..., Any]](function: F) -> F:
     """A helper whose sums may be taken in any order."""
     return helper(function, any_order=True)

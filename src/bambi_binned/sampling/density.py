@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bambi_binned.likelihood.compiled import Likelihood, Workspace
-from bambi_binned.native import RealMatrix, Reals, Record, entry, helper
+from bambi_binned.native import RealMatrix, Reals, Record, entry, used_once
 from bambi_binned.sampling.linear import Predictors
 from bambi_binned.sampling.margins import spline
 from bambi_binned.sampling.metric import Metric, apply, apply_transposed
@@ -116,7 +116,7 @@ def set_draw(d: Density) -> float:
     return log_jacobian + set_theta(w)
 
 
-@helper
+@used_once
 def _pooled_prior(w: Whitening, nu: Reals) -> float:
     """Its log density. Adds to the slopes in theta, and sets those in the log scales."""
     total = 0.0

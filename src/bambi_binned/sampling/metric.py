@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bambi_binned.native import RealMatrix, Reals, Record, helper
+from bambi_binned.native import RealMatrix, Reals, Record, used_once
 from bambi_binned.sampling.vectors import add_multiple, dot, fill
 
 _PRIOR_DRAWS = 5
@@ -58,7 +58,7 @@ def _scatter(values: np.ndarray, prior_draws: float) -> np.ndarray:
     return deviations.T @ deviations + prior_draws * np.eye(values.shape[1])
 
 
-@helper
+@used_once
 def apply(metric: Metric, position: Reals, whitened: Reals) -> None:
     scaled = len(metric.scaling)
     for j in range(scaled):
@@ -68,7 +68,7 @@ def apply(metric: Metric, position: Reals, whitened: Reals) -> None:
         whitened[scaled + j] = dot(metric.mixing[j], last)
 
 
-@helper
+@used_once
 def apply_transposed(metric: Metric, by_whitened: Reals, gradient: Reals) -> None:
     scaled = len(metric.scaling)
     for j in range(scaled):

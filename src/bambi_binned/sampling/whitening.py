@@ -13,7 +13,7 @@ from dataclasses import fields
 import numpy as np
 from scipy import sparse
 
-from bambi_binned.native import Indices, Integers, RealMatrix, Reals, Record, helper
+from bambi_binned.native import Indices, Integers, RealMatrix, Reals, Record, used_once
 from bambi_binned.sampling.approximation import Approximation
 from bambi_binned.sampling.vectors import add_multiple, dot, fill
 
@@ -127,7 +127,7 @@ def _triangle_of(matrix: sparse.csr_array) -> Triangle:
     )
 
 
-@helper
+@used_once
 def set_theta(w: Whitening) -> float:
     """From `z`, `tau` and `log_scale`. Returns log |d theta / d z|."""
     _set_variances(w)
@@ -149,7 +149,7 @@ def set_theta(w: Whitening) -> float:
     return log_volume
 
 
-@helper
+@used_once
 def _set_variances(w: Whitening) -> None:
     given = w.conditionals
     for i in range(len(given.pooled)):
@@ -162,7 +162,7 @@ def _set_variances(w: Whitening) -> None:
         add_multiple(w.inflation, ratio * ratio - 1, given.variance_share[k])
 
 
-@helper
+@used_once
 def pull_back(w: Whitening) -> None:
     """The chain rule through `set_theta` and its result.
 
