@@ -98,7 +98,6 @@ def under_scenarios(
     )
     estimand = Estimand.of(spec, idata, of_copies, statistics, share_of_draws=_SHARE_OF_DRAWS)
     estimand = replace(estimand, is_standardised=target.standardize is not None)
-    # Other data are taken as known, and a table of counts is no sample.
     if not is_mix_sampled(spec, target):
         return estimand
     totals = Survey(answers).bootstrap(copied_row, len(rows)).totals
