@@ -57,7 +57,7 @@ def calls(rows: int, teams: int, bins: int, continuous: bool) -> dict[str, Calla
     model = build()
     fitted = model, bb.fit(model, **QUIET)
     other = build(family=bb.Binned(scale, "weibull"))
-    rivals = {"lognormal": fitted, "weibull": (other, bb.fit(other, **QUIET))}
+    rivals = {"flexible": fitted, "weibull": (other, bb.fit(other, **QUIET))}
     sloped = bmb.Model("bin ~ task_type + x + (1|team)", data, family=bb.Binned(scale))
     along = sloped, bb.fit(sloped, **QUIET)
     mixture = bmb.Model("bin ~ 1", data, family=bb.BinnedMixture(scale, shared_sigma=True))

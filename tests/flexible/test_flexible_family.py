@@ -61,8 +61,10 @@ def test_every_bin_beside_a_heap_keeps_its_share():
     assert_covers(table, cdf(edges[1:-1]))
 
 
-def test_a_heap_among_exact_values():
-    hours = np.r_[np.full(450, 40.0), np.random.default_rng(0).gamma(9, 4, 550).round()]
+@pytest.mark.parametrize(("seed", "decimals"), [(0, 0), (1, 0), (0, 6), (2, 6)])
+def test_a_heap_among_exact_values(seed, decimals):
+    others = np.random.default_rng(seed).gamma(9, 4, 550).round(decimals)
+    hours = np.r_[np.full(450, 40.0), others]
     model = bmb.Model("interval(y, y) ~ 1", pd.DataFrame({"y": hours}), family=bb.Binned())
     idata = bb.fit(model, random_seed=1, progressbar=False)
     table = bb.summarize(model, idata, stats="mean", below=[39.5, 40.5])

@@ -121,7 +121,7 @@ def test_renaming_the_levels_leaves_the_rates(table):
     rates = []
     for own in data, reverse(data):
         model = bmb.Model("n ~ a * b", own, family=bb.Suppressed())
-        fit = bb.fit(model, cores=1, random_seed=1)
+        fit = bb.fit(model, draws=4000, cores=1, random_seed=1)
         rates.append(bb.summarize(model, fit, by="cell").estimate)
     np.testing.assert_allclose(*rates, rtol=0.05)
 

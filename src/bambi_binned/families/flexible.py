@@ -54,7 +54,16 @@ def with_knots(response: Response) -> Law:
     edges = telling_edges(axis.forward(np.unique([scale.lower, scale.upper])))
     if len(edges) > _MOST_KNOTS:
         edges = np.quantile(edges, _KNOT_LEVELS, method="nearest")
-    knots = np.unique([*edges, *_around_heaps(response.answers, axis)])
+    answers = response.answers.take(response.answers.answered)
+    heaps = _heaps(answers)
+    ranges = heaps.take(heaps.lower < heaps.upper)
+    edges = np.union1d(edges, telling_edges(axis.forward(np.unique([ranges.lower, ranges.upper]))))
+    exact = heaps.lower[(heaps.lower == heaps.upper) & np.isfinite(axis.forward(heaps.lower))]
+    exact = exact[~law.is_zero(exact, exact)]
+    positions = axis.forward(exact)
+    knots = np.union1d(
+        np.setdiff1d(edges, positions), _halfway_to_neighbours(positions, answers, axis)
+    )
     knots = np.union1d(knots, axis.forward(np.array(law.bounds())))
     knots = knots[np.isfinite(knots)]
     if len(knots) < 2:
@@ -63,20 +72,20 @@ def with_knots(response: Response) -> Law:
         knots = np.insert(knots, 1, centre)
     if len(knots) == 2:
         knots = np.insert(knots, 1, knots.mean())
-    return replace(law, knots=tuple(knots.tolist()))
+    return replace(law, knots=tuple(knots.tolist()), heaps=tuple(exact.tolist()))
 
 
-def _around_heaps(answers: Answers, axis: Axis) -> np.ndarray:
-    """The bounds of each answer that many gave. An exact value reaches halfway to the next ones."""
-    answers = answers.take(answers.answered)
+def _heaps(answers: Answers) -> Answers:
+    """One entry for each answer that many gave."""
     number, first = distinct_rows([answers.lower, answers.upper], len(answers))
     respondents = np.bincount(number, answers.frequency)
-    heaps = first[(respondents >= _HEAP * respondents.sum()) & (respondents >= 10)]
-    lower = axis.forward(answers.lower[heaps])
-    upper = axis.forward(answers.upper[heaps])
+    return answers.take(first[(respondents >= _HEAP * respondents.sum()) & (respondents >= 10)])
+
+
+def _halfway_to_neighbours(positions: np.ndarray, answers: Answers, axis: Axis) -> np.ndarray:
+    """The ends of a stretch around each of these exact answers."""
     bounds = axis.forward(np.unique([answers.lower, answers.upper]))
     bounds = bounds[np.isfinite(bounds)]
     halfway = np.concatenate([bounds[:1], (bounds[:-1] + bounds[1:]) / 2, bounds[-1:]])
-    place = np.searchsorted(bounds, lower[(lower == upper) & np.isfinite(lower)])
-    ranges = np.concatenate([lower[lower < upper], upper[lower < upper]])
-    return np.concatenate([telling_edges(np.unique(ranges)), halfway[place], halfway[place + 1]])
+    place = np.searchsorted(bounds, positions)
+    return np.concatenate([halfway[place], halfway[place + 1]])

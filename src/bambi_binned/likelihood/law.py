@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 
 from bambi_binned.latent import Latent, Parameter
 from bambi_binned.latent.distribution import Distribution
-from bambi_binned.latent.learned_axis import LearnedAxis
+from bambi_binned.latent.learned_axis import LearnedAxis, stretch_of
 from bambi_binned.latent.record import ROLES, Link
 from bambi_binned.likelihood.bins import bin_probabilities
 
@@ -40,6 +40,7 @@ class Law:
         rounding: The rule by which answers with a `rounded` value were printed.
         knots: The rising knots of a `LearnedAxis`, on the family's axis. Every bound goes through
             it before it is standardised, so calls then need `log_slopes`.
+        heaps: Exact values that many gave, in the user's units. Each has a stretch between knots.
     """
 
     latent: Latent
@@ -49,6 +50,7 @@ class Law:
     support: tuple[float, float] | None = None
     rounding: RoundingRule | None = None
     knots: tuple[float, ...] = ()
+    heaps: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
         knots = np.asarray(() if self.knots is None else self.knots, dtype=float)
@@ -79,6 +81,13 @@ class Law:
         """The map h under these draws."""
         draws = () if log_slopes is None else np.shape(log_slopes)[:-1]
         return LearnedAxis(self.knots, self.slopes_for(draws, log_slopes))
+
+    def stretch_around(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The knots on either side of each value, in the user's units."""
+        axis = self.latent.axis
+        stretch = stretch_of(self.knots, axis.forward(values))
+        knots = axis.backward(np.array(self.knots))
+        return knots[stretch], knots[stretch + 1]
 
     def chance_of_printing(self, counts: np.ndarray, printed: np.ndarray) -> np.ndarray:
         """The probability that random rounding prints each count as given."""

@@ -132,7 +132,7 @@ def merge(law: Law, answers: Answers, pattern: np.ndarray, patterns: int) -> Mer
     supports = Cells.of(cut.pattern, bottom[is_cut], top[is_cut], part=SUPPORT, trials=cut.trials)
     support, first_support = distinct_rows(supports.columns, len(supports))
     divisor = len(cells) + support
-    jacobian = law.log_jacobian(cells.lower, cells.upper)
+    cells, jacobian = _spread_heaps(law, cells)
     cells = cells.followed_by(supports.take(first_support))
     divided = np.append(own, len(cells) + group)[is_cut]
 
@@ -171,6 +171,22 @@ def _cells_of(law: Law, entries: Answers, pattern: np.ndarray) -> Cells:
         printed=entries.rounded,
         trials=entries.trials,
     )
+
+
+def _spread_heaps(law: Law, cells: Cells) -> tuple[Cells, np.ndarray]:
+    """The cells with each heap as its stretch, and what turns their results into densities.
+
+    A heap counts by the mean density of its stretch. A fit could raise the density at one point
+    by tilting the stretch, which would distort the shares on either side.
+    """
+    jacobian = law.log_jacobian(cells.lower, cells.upper)
+    is_heap = (cells.lower == cells.upper) & np.isin(cells.lower, law.heaps)
+    if not is_heap.any():
+        return cells, jacobian
+    lower, upper = cells.lower.copy(), cells.upper.copy()
+    lower[is_heap], upper[is_heap] = law.stretch_around(cells.lower[is_heap])
+    jacobian[is_heap] = -np.log(upper[is_heap] - lower[is_heap])
+    return replace(cells, lower=lower, upper=upper), jacobian
 
 
 def linked_entries(answers: Answers) -> np.ndarray:
