@@ -53,11 +53,12 @@ def test_the_compiled_normals_are_scipys_however_far_out(first, last):
     np.testing.assert_allclose(total[0, 0], expected, atol=1e-10)
 
 
-def test_the_completed_axis_rises_through_the_knots_and_has_an_inverse():
+@pytest.mark.parametrize("limits", [(-np.inf, np.inf), (0.0, 3.5)])
+def test_the_completed_axis_rises_through_the_knots_and_has_an_inverse(limits):
     rng = np.random.default_rng(0)
     knots = np.array([0.0, 0.7, 0.72, 2.0, 3.5])
     learned = LearnedAxis(knots, rng.normal(0, 1.5, (50, 4)))
-    axis = InterpolatedAxis.draw(learned, knots, 1.0, True, rng)
+    axis = InterpolatedAxis.draw(learned, knots, 1.75, 1.0, True, np.array(limits), rng)
     positions = np.linspace(-2, 6, 2001)
     heights = axis.forward(positions)
     assert (np.diff(heights) > 0).all()
@@ -65,6 +66,7 @@ def test_the_completed_axis_rises_through_the_knots_and_has_an_inverse():
     np.testing.assert_allclose(axis.backward(heights) - positions, 0, atol=0.02)
 
     axis.ripples[:] = 0
+    axis.end_powers[:] = 1
     inside = np.linspace(0, 3.5, 50)
     cubic = CubicHermiteSpline(knots, axis.heights, axis.slopes, axis=1)
     np.testing.assert_allclose(axis.forward(inside), cubic(inside), atol=1e-12)

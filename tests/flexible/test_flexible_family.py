@@ -71,6 +71,18 @@ def test_a_heap_among_exact_values(seed, decimals):
     assert_covers(table, [hours.mean(), (hours < 39.5).mean(), (hours < 40.5).mean()])
 
 
+@pytest.mark.parametrize(("a", "b"), [(0.5, 4), (2, 14), (4, 0.5)])
+def test_percentages_that_crowd_towards_an_end(a, b):
+    truth = stats.beta(a, b, scale=100)
+    labels = ["0-20%", "20-40%", "40-60%", "60-80%", "80-100%"]
+    counts = np.round(2000 * np.diff(truth.cdf(np.arange(0, 101, 20))))
+    data = pd.DataFrame({"bin": labels, "n": counts})
+    model = bmb.Model("binned(bin, count=n) ~ 1", data, family=bb.Binned(labels))
+    idata = bb.fit(model, random_seed=1, progressbar=False)
+    table = bb.summarize(model, idata, stats=["median", "mean"])
+    assert_covers(table, [truth.median(), truth.mean()])
+
+
 def test_coefficients_are_log_ratios_where_the_lognormal_is_true():
     rng = np.random.default_rng(0)
     x = rng.integers(2, size=20_000)

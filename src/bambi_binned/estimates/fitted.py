@@ -111,7 +111,9 @@ class Fitted:
         base = self.spec.law.latent.axis
         edges = base.forward(self.spec.response.edges)
         rng = np.random.default_rng(self.seed)
-        return InterpolatedAxis.draw(axis, edges, sd, base.kind == "log", rng)
+        limits = base.forward(np.array(self.spec.law.bounds()))
+        centre = latent.location.mean()
+        return InterpolatedAxis.draw(axis, edges, centre, sd, base.kind == "log", limits, rng)
 
     def thinned(self, most: int) -> "Fitted":
         """At most this many draws, evenly spaced in each chain, but one a chain at least."""

@@ -36,6 +36,11 @@ _BOTTOM_SD = 0.58
 _BOTTOM_MEAN = -0.35
 """On a log axis, since widely spread quantities come nearer to zero than a lognormal does."""
 
+_PILE_MEAN = 0.2
+_PILE_SD = 0.22
+"""Of the log power by which a bin piles up at a hard limit, for each unit of `_pile_evidence`."""
+_MOST_PILE_EVIDENCE = 2.0
+
 _USUAL_LOG_EXCESS = 0.46
 """The mean log excess over a high edge in skewed quantities: a Pareto index of about 2.2."""
 _NARROW_LOG_EXCESS = 0.12
@@ -56,6 +61,7 @@ class InterpolatedAxis:
         bottom_slope: h' below the first knot.
         top_slope: h' above the last.
         shrinkage: How far a top tail is drawn towards the usual one, on the log scale.
+        end_powers: `[draw, end]`. Below 1, the first or last stretch piles up at its outer knot.
     """
 
     knots: np.ndarray
@@ -65,20 +71,23 @@ class InterpolatedAxis:
     bottom_slope: np.ndarray
     top_slope: np.ndarray
     shrinkage: np.ndarray
+    end_powers: np.ndarray
 
     @classmethod
     def draw(
         cls,
         axis: LearnedAxis,
         edges: np.ndarray,
+        centre: float,
         sd: float,
         is_log: bool,
+        limits: np.ndarray,
         rng: np.random.Generator,
     ) -> "InterpolatedAxis":
         """Complete each draw of `axis`.
 
-        `edges` are the positions of all the answers' bounds, and `sd` is that of the quantity's
-        heights over all rows.
+        `edges` are the positions of all the answers' bounds, and `limits` those of the ends of the
+        support. `centre` and `sd` are the mean and sd of the quantity's heights over all rows.
         """
         knots = np.asarray(axis.knots)
         widths = np.diff(knots)
@@ -104,6 +113,7 @@ class InterpolatedAxis:
         top = _TOP_SD * np.where(top > 0, top + _TOP_SKEW * top**2, irregularity * drawn_out)
         curvature = np.minimum(log_slopes.std(axis=1) / _CLEAR_CURVATURE, 1.0)
         shrinkage = _SHRINKAGE * (0.3 + 1.4 * ndtr(noise())) * curvature * is_log
+        evidence = _pile_evidence(widths, (axis.heights - centre) / sd) * (knots[[0, -1]] == limits)
         return cls(
             knots,
             axis.heights,
@@ -112,6 +122,7 @@ class InterpolatedAxis:
             bottom_slope=axis.slopes[:, 0] * np.exp(bottom),
             top_slope=axis.slopes[:, -1] * np.exp(top),
             shrinkage=shrinkage,
+            end_powers=np.exp(evidence * (_PILE_SD * noise(2) - _PILE_MEAN)),
         )
 
     def take(self, draws: slice | np.ndarray) -> "InterpolatedAxis":
@@ -124,6 +135,9 @@ class InterpolatedAxis:
         stretch = stretch_of(self.knots, inside)
         width = np.diff(self.knots)[stretch]
         u = (inside - self.knots[stretch]) / width
+        if (self.end_powers != 1).any():
+            u = np.where(stretch == 0, u ** self.end_powers[:, :1], u)
+            u = np.where(stretch == len(self.knots) - 2, 1 - (1 - u) ** self.end_powers[:, 1:], u)
         for harmonic in range(_HARMONICS):
             frequency = np.pi * (harmonic + 1)
             u = u + self.ripples[:, stretch, harmonic] * np.sin(frequency * u) / frequency
@@ -170,6 +184,16 @@ def _roughness(widths: np.ndarray, log_slopes: np.ndarray, guess: float) -> np.n
     variance = 1 / widths[1:-1] + (1 / widths[:-2] + 1 / widths[2:]) / 4
     squares = _RIPPLE_EVIDENCE * guess**2 + (departures**2 / variance).sum(axis=1)
     return np.sqrt(squares / (_RIPPLE_EVIDENCE + len(variance)))
+
+
+def _pile_evidence(widths: np.ndarray, z: np.ndarray) -> np.ndarray:
+    """How much denser each end stretch is than the next, in logs, as [draw, end].
+
+    Percentages that crowd towards 0 or 100 usually keep doing so inside the last bin.
+    """
+    density = np.maximum(np.diff(ndtr(z)), np.finfo(float).tiny) / widths
+    rise = np.log(density[:, [0, -1]]) - np.log(density[:, [1, -2]])
+    return np.clip(rise, 0.0, _MOST_PILE_EVIDENCE)
 
 
 def _slopes_at_knots(widths: np.ndarray, slopes: np.ndarray) -> np.ndarray:
