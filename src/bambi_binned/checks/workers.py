@@ -6,18 +6,17 @@ import uuid
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cache
 from numbers import Integral
 from typing import Any
 
 import cloudpickle
 import numpy as np
 import xarray as xr
-from threadpoolctl import ThreadpoolController
 
 from bambi_binned.estimates.arguments import whole_number
 from bambi_binned.estimates.target import Seed
 from bambi_binned.sampling import sample
+from bambi_binned.sampling.fitting import thread_pools
 from bambi_binned.spec import Spec
 from bambi_binned.spec.messages import warn
 from bambi_binned.spec.progress import Progress
@@ -139,15 +138,10 @@ def _while_quick(function: Callable[[Any], Any], waiting: list[Any]) -> Iterator
 def _attempt(function: Callable[[Any], Any], number: int, task: Any) -> Outcome:
     try:
         # Sums split over threads round differently, and a sampler magnifies any difference.
-        with _thread_pools().limit(limits=1):
+        with thread_pools().limit(limits=1):
             return number, function(task), ""
     except Exception as error:
         return number, None, f"{type(error).__name__}: {error}"
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
 
 
 def _attempt_packed(job: str, packed: np.ndarray, number: int, task: Any) -> Outcome:

@@ -16,12 +16,13 @@ from bambi_binned.native import (
     RealMatrix,
     Reals,
     Record,
+    add_multiple,
     copy,
+    dot,
     entry,
     fill,
     helper,
     inline,
-    summing,
 )
 
 _MOST_TILTS = 200
@@ -102,22 +103,8 @@ def _running_sums(group: Group, room: Convolution) -> float:
         first = group.first_candidate[member]
         for k in range(group.first_candidate[member + 1] - first):
             before, after, size = _overlap(group, member, k)
-            _add_multiple(room.mass[first + k], room.sums[before:], room.sums[after:], size)
+            add_multiple(room.sums[after:], room.mass[first + k], room.sums[before : before + size])
     return room.sums[group.first_sum[-1] - 1]
-
-
-@inline
-def _add_multiple(factor: float, source: Reals, target: Reals, size: int) -> None:
-    for i in range(size):
-        target[i] += factor * source[i]
-
-
-@summing
-def _dot(first: Reals, second: Reals, size: int) -> float:
-    total = 0.0
-    for i in range(size):
-        total += first[i] * second[i]
-    return total
 
 
 @entry
@@ -140,9 +127,9 @@ def add_totals(data: Likelihood, work: Workspace) -> None:
             for k in range(group.first_candidate[member + 1] - first):
                 before, after, size = _overlap(group, member, k)
                 mass = room.mass[first + k]
-                through = _dot(room.sums[before:], room.rest[after:], size)
+                through = dot(room.sums[before : before + size], room.rest[after:])
                 work.score_weight[group.candidates[first + k]] += mass * through
-                _add_multiple(mass, room.rest[after:], room.rest[before:], size)
+                add_multiple(room.rest[before:], mass, room.rest[after : after + size])
 
 
 class GivenTotal(Record):

@@ -7,7 +7,7 @@ Compiled code elsewhere is plain Python over arrays and records:
 - a `helper` is compiled into the entries that call it.
 """
 
-from bambi_binned.native.arrays import aligned_rows, copy, fill
+from bambi_binned.native.arrays import add_multiple, aligned_rows, copy, dot, fill, sum_of
 from bambi_binned.native.functions import Entry, entry, helper, inline, summing, used_once
 from bambi_binned.native.intrinsics import acquire, bits_of, float_of, reals_at, release, where
 from bambi_binned.native.numbers import Numbers
@@ -35,9 +35,11 @@ __all__ = [
     "Reals",
     "Record",
     "acquire",
+    "add_multiple",
     "aligned_rows",
     "bits_of",
     "copy",
+    "dot",
     "entry",
     "fill",
     "float_of",
@@ -46,6 +48,7 @@ __all__ = [
     "python_only",
     "reals_at",
     "release",
+    "sum_of",
     "summing",
     "used_once",
     "where",

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bambi_binned.native.functions import helper
+from bambi_binned.native.functions import helper, summing
 from bambi_binned.native.records import RealMatrix, Reals
 
 _LINE = 8
@@ -19,6 +19,28 @@ def fill(target: Reals, size: int, value: float) -> None:
 def copy(source: Reals, target: Reals, size: int) -> None:
     for i in range(size):
         target[i] = source[i]
+
+
+@summing
+def dot(left: Reals, right: Reals) -> float:
+    total = 0.0
+    for i in range(len(left)):
+        total += left[i] * right[i]
+    return total
+
+
+@summing
+def sum_of(values: Reals) -> float:
+    total = 0.0
+    for i in range(len(values)):
+        total += values[i]
+    return total
+
+
+@helper
+def add_multiple(target: Reals, factor: float, source: Reals) -> None:
+    for i in range(len(source)):
+        target[i] += factor * source[i]
 
 
 def aligned_rows(count: int, size: int) -> RealMatrix:

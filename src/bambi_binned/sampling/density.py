@@ -11,13 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from bambi_binned.likelihood.compiled import Likelihood, Workspace
-from bambi_binned.native import RealMatrix, Reals, Record, entry, used_once
+from bambi_binned.native import RealMatrix, Reals, Record, copy, dot, entry, fill, used_once
 from bambi_binned.sampling.linear import Predictors
 from bambi_binned.sampling.margins import spline
 from bambi_binned.sampling.metric import Metric, apply, apply_transposed
 from bambi_binned.sampling.prior_table import PriorTable, student_t
 from bambi_binned.sampling.ridges import Ridge
-from bambi_binned.sampling.vectors import copy, dot, fill
 from bambi_binned.sampling.whitening import Whitening, pull_back, set_theta
 
 
@@ -84,7 +83,7 @@ def log_density(d: Density) -> float:
     total += d.fixed_priors.evaluate(d.fixed_priors)
     total += d.scale_priors.evaluate(d.scale_priors)
 
-    fill(d.whitening.by_theta, 0.0)
+    fill(d.whitening.by_theta, len(d.whitening.by_theta), 0.0)
     d.of_theta.add_slopes(d.of_theta)
     total += _pooled_prior(d.whitening, d.pooled_nu)
     pull_back(d.whitening)
@@ -149,6 +148,6 @@ def evaluate_each(density: Density, positions: np.ndarray) -> tuple[np.ndarray, 
 def _evaluate_each(many: Positions) -> None:
     density = many.density
     for i in range(len(many.logp)):
-        copy(density.position, many.values[i])
+        copy(many.values[i], density.position, len(many.values[i]))
         many.logp[i] = density.evaluate(density)
-        copy(many.values[i], density.draw)
+        copy(density.draw, many.values[i], len(density.draw))

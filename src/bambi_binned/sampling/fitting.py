@@ -104,7 +104,7 @@ def _sample(
     require_room(settings.iterations * size, what, "Ask for fewer draws or chains.")
 
     # Threads of the linear algebra would compete with the chains, and change the rounding.
-    with _thread_pools().limit(limits=1, user_api="blas"), _compile_timer() as compiling:
+    with thread_pools().limit(limits=1, user_api="blas"), _compile_timer() as compiling:
         run = sample_problem(problem, settings, rng)
     statistics = xr.Dataset(
         {name: (("chain", "draw"), x) for name, x in run.chains.statistics.items()},
@@ -119,7 +119,8 @@ def _sample(
 
 
 @cache
-def _thread_pools() -> ThreadpoolController:
+def thread_pools() -> ThreadpoolController:
+    """Kept, because finding the loaded libraries is slow."""
     return ThreadpoolController()
 
 

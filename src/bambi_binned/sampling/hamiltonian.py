@@ -15,11 +15,20 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from bambi_binned.native import Flags, Integers, RealMatrix, Reals, Record, entry
+from bambi_binned.native import (
+    Flags,
+    Integers,
+    RealMatrix,
+    Reals,
+    Record,
+    add_multiple,
+    copy,
+    dot,
+    entry,
+)
 from bambi_binned.sampling.chains import Statistics, Workers
 from bambi_binned.sampling.density import Density, State
 from bambi_binned.sampling.engine import Engine
-from bambi_binned.sampling.vectors import add_multiple, copy, dot
 from bambi_binned.spec.budgets import block_length
 
 _TURN = 0.64 * math.pi
@@ -153,8 +162,8 @@ def iterate(batch: Batch) -> None:
         batch.refinement[i] = refinement
         batch.energy_error[i] = error
         batch.logp[i + 1] = batch.end_logp[0]
-        copy(batch.states[i + 1], batch.density.state)
-        copy(momentum, batch.end_momentum)
+        copy(batch.density.state, batch.states[i + 1], len(batch.density.state))
+        copy(batch.end_momentum, momentum, len(batch.end_momentum))
 
         # The way back must need as fine steps, or the move would not be reversible.
         accepted = error < batch.threshold[i]
@@ -166,7 +175,7 @@ def iterate(batch: Batch) -> None:
         batch.energy[i] = before + error if accepted else before
         if not accepted:
             batch.logp[i + 1] = batch.logp[i]
-            copy(batch.states[i + 1], batch.states[i])
+            copy(batch.states[i], batch.states[i + 1], len(batch.states[i]))
 
 
 @entry
@@ -174,8 +183,9 @@ def _travel(batch: Batch, i: int, direction: int, refinement: int) -> float:
     """Follow the trajectory of iteration `i`, and return the energy at its other end."""
     density = batch.density
     momentum = batch.end_momentum
-    copy(momentum, batch.momentum[i])
-    copy(density.state, batch.states[i if direction == _FORWARDS else i + 1])
+    copy(batch.momentum[i], momentum, len(batch.momentum[i]))
+    start = batch.states[i if direction == _FORWARDS else i + 1]
+    copy(start, density.state, len(start))
     angle = direction * batch.angle[i] / refinement
     half_step = math.tan(angle / 2)
     full_step = math.sin(angle)

@@ -10,13 +10,12 @@ from dataclasses import replace
 import numpy as np
 
 from bambi_binned.likelihood.compiled import Likelihood, Workspace
-from bambi_binned.native import RealMatrix, Reals, Record, entry
+from bambi_binned.native import RealMatrix, Reals, Record, copy, entry
 from bambi_binned.sampling.chains import Chains, Settings, Statistics, Workers, stacked
 from bambi_binned.sampling.density import evaluate_each
 from bambi_binned.sampling.engine import Engine
 from bambi_binned.sampling.linear import Predictors, blocks_of, predictors_of
 from bambi_binned.sampling.metropolis import metropolis_chain
-from bambi_binned.sampling.vectors import copy
 
 _PART_POINTS = 8192
 _PROPOSALS_AT_ONCE = 100
@@ -108,6 +107,6 @@ class Independence:
 @entry
 def _add_likelihood(part: Part, proposals: Proposals) -> None:
     for i in range(len(proposals.logp)):
-        copy(part.predictors.theta, proposals.theta[i])
+        copy(proposals.theta[i], part.predictors.theta, len(proposals.theta[i]))
         part.predictors.predict(part.predictors)
         proposals.logp[i] += part.likelihood.sweep(part.likelihood, part.workspace, False)

@@ -5,8 +5,17 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from bambi_binned.native import Indices, RealMatrix, Reals, Record, entry
-from bambi_binned.sampling.vectors import add_multiple, dot, fill, sum_of
+from bambi_binned.native import (
+    Indices,
+    RealMatrix,
+    Reals,
+    Record,
+    add_multiple,
+    dot,
+    entry,
+    fill,
+    sum_of,
+)
 
 _BLOCK_ROWS = 16_384
 """The values of this many rows stay in the cache while the columns pass over them."""
@@ -107,7 +116,7 @@ def _predict(predictors: Predictors) -> None:
         level = 0.0
         for c in range(len(block.intercepts)):
             level += theta[block.intercepts[c]]
-        fill(values, level)
+        fill(values, len(values), level)
         add_multiple(values, 1.0, block.offset)
         for c in range(len(block.dense_unknown)):
             add_multiple(values, theta[block.dense_unknown[c]], block.dense[c])

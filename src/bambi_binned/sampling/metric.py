@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from bambi_binned.native import RealMatrix, Reals, Record, used_once
-from bambi_binned.sampling.vectors import add_multiple, dot, fill
+from bambi_binned.native import RealMatrix, Reals, Record, add_multiple, dot, fill, used_once
 
 _PRIOR_DRAWS = 5
 """What the metric so far counts for against new draws."""
@@ -74,6 +73,6 @@ def apply_transposed(metric: Metric, by_whitened: Reals, gradient: Reals) -> Non
     for j in range(scaled):
         gradient[j] = metric.scaling[j] * by_whitened[j]
     last = gradient[scaled:]
-    fill(last, 0.0)
+    fill(last, len(last), 0.0)
     for j in range(len(last)):
         add_multiple(last, by_whitened[scaled + j], metric.mixing[j])

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from bambi_binned.native import Address, entry, reals_at
+from bambi_binned.native import Address, copy, entry, reals_at
 from bambi_binned.sampling.chains import Chains, Settings, Statistics, Workers, stacked
 from bambi_binned.sampling.density import Density
 from bambi_binned.sampling.engine import Engine
-from bambi_binned.sampling.vectors import copy
 from bambi_binned.spec.budgets import blocks
 
 _STATISTICS = (
@@ -127,16 +126,16 @@ def _as_nutpie_model(density: Density, starts: list[np.ndarray]) -> Any:
 def _log_density(
     size: int, position: Address, gradient: Address, result: Address, density: Density
 ) -> int:
-    copy(density.position, reals_at(position, size))
+    copy(reals_at(position, size), density.position, size)
     logp = density.evaluate(density)
     reals_at(result, 1)[0] = logp
-    copy(reals_at(gradient, size), density.gradient)
+    copy(density.gradient, reals_at(gradient, size), len(density.gradient))
     return _NOT_FINITE if logp == -math.inf else 0
 
 
 @entry
 def _expand(size: int, results: int, position: Address, draw: Address, density: Density) -> int:
-    copy(density.position, reals_at(position, size))
+    copy(reals_at(position, size), density.position, size)
     density.set_draw(density)
-    copy(reals_at(draw, results), density.draw)
+    copy(density.draw, reals_at(draw, results), len(density.draw))
     return 0

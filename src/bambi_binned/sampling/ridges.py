@@ -10,8 +10,7 @@ from itertools import combinations_with_replacement, product
 
 import numpy as np
 
-from bambi_binned.native import Integers, RealMatrix, Reals, Record, entry
-from bambi_binned.sampling.vectors import add_multiple, dot, fill
+from bambi_binned.native import Integers, RealMatrix, Reals, Record, add_multiple, dot, entry, fill
 
 type Gradient = Callable[[np.ndarray], np.ndarray]
 
@@ -105,7 +104,7 @@ def _follow(ridge: Ridge) -> None:
 
 @entry
 def _pull_back(ridge: Ridge) -> None:
-    fill(ridge.by_factors, 0.0)
+    fill(ridge.by_factors, len(ridge.by_factors), 0.0)
     for term in range(len(ridge.shifts)):
         by_term = dot(ridge.shifts[term], ridge.by_point)
         ridge.by_factors[ridge.left[term]] += by_term * ridge.factors[ridge.right[term]]

@@ -13,9 +13,18 @@ from dataclasses import fields
 import numpy as np
 from scipy import sparse
 
-from bambi_binned.native import Indices, Integers, RealMatrix, Reals, Record, used_once
+from bambi_binned.native import (
+    Indices,
+    Integers,
+    RealMatrix,
+    Reals,
+    Record,
+    add_multiple,
+    dot,
+    fill,
+    used_once,
+)
 from bambi_binned.sampling.approximation import Approximation
-from bambi_binned.sampling.vectors import add_multiple, dot, fill
 
 
 class Triangle(Record):
@@ -156,7 +165,7 @@ def _set_variances(w: Whitening) -> None:
         w.scale[i] = math.exp(w.log_scale[i])
         variance = given.variance_ratio[i] * w.scale[i] * w.scale[i] + given.excess_variance[i]
         w.prior_precision[given.pooled[i]] = 1 / variance
-    fill(w.inflation, 1.0)
+    fill(w.inflation, len(w.inflation), 1.0)
     for k in range(len(w.tau)):
         ratio = w.tau[k] / given.mode_tau[k]
         add_multiple(w.inflation, ratio * ratio - 1, given.variance_share[k])
