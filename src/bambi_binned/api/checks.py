@@ -73,7 +73,7 @@ def ppc(
         >>> model = bmb.Model("binned(pay, count=n) ~ 1", rows, family=bb.Binned(rows["pay"]))
         >>> table = bb.ppc(model, bb.fit(model, progressbar=False))
     """
-    spec = read_spec(model)
+    spec = read_spec(model, idata)
     table = predictive.ppc(
         spec,
         idata,
@@ -128,9 +128,9 @@ def loo(
         >>> table = bb.loo(model, bb.fit(model, progressbar=False), by="pay")
     """
     if by is not None:
-        return loo_by_group(read_spec(model), idata, by, data, random_seed)
+        return loo_by_group(read_spec(model, idata), idata, by, data, random_seed)
     return cross_validation.loo(
-        read_spec(model), idata, data=data, pointwise=pointwise, random_seed=random_seed
+        read_spec(model, idata), idata, data=data, pointwise=pointwise, random_seed=random_seed
     )
 
 
@@ -170,7 +170,7 @@ def compare(
         raise ValueError(
             'Pass each model with its fit, as in bb.compare({"lognormal": (model, idata), ...}).'
         )
-    specs = {name: (read_spec(model), idata) for name, (model, idata) in fits.items()}
+    specs = {name: (read_spec(model, idata), idata) for name, (model, idata) in fits.items()}
     return comparison.compare(specs, data=data, random_seed=random_seed)
 
 
@@ -208,7 +208,7 @@ def prior_sensitivity(
         >>> idata = bb.fit(model, random_seed=1, progressbar=False)
         >>> responses = bb.prior_sensitivity(model, idata)
     """
-    spec = read_spec(model)
+    spec = read_spec(model, idata)
     return prior_choice.prior_sensitivity(
         spec,
         idata,

@@ -52,7 +52,7 @@ def coefficients(
         >>> table = bb.coefficients(model, bb.fit(model, progressbar=False))
     """
     interval_ends(ci_prob)
-    spec = read_spec(model)
+    spec = read_spec(model, idata)
     fitted = Fitted.of(spec, idata, data, random_seed=random_seed)
     answers = counted_answers(spec, data, None, needs_answers=False)
     people = np.bincount(fitted.design.pattern[answers.row], answers.mass, fitted.design.patterns)

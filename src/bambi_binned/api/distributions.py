@@ -71,7 +71,7 @@ def distributions(
     **options: Any,
 ) -> Distributions:
     """`options` are the arguments of `summarize` that say whose distribution is meant."""
-    spec = read_spec(model)
+    spec = read_spec(model, idata)
     columns = data_columns(spec.law, by)
     # Every table must see the same effects for new groups.
     rng = np.random.default_rng(options.get("random_seed"))

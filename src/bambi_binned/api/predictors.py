@@ -62,7 +62,7 @@ def curve(
         >>> model = bmb.Model("binned(pay, count=n) ~ age", rows, family=bb.Binned(scale))
         >>> table = bb.curve(model, bb.fit(model, progressbar=False), "age", values=[30, 40, 50])
     """
-    spec = read_spec(model)
+    spec = read_spec(model, idata)
     statistics = choose_statistics(spec, stats, quantiles, above, below, by, per)
     target = Target(
         by,
@@ -118,7 +118,7 @@ def slopes(
         >>> model = bmb.Model("binned(pay, count=n) ~ age", rows, family=bb.Binned(scale))
         >>> table = bb.slopes(model, bb.fit(model, progressbar=False), "age", above=50)
     """
-    spec = read_spec(model)
+    spec = read_spec(model, idata)
     if stats is None and spec.response.whole:
         stats = "mean"  # The median of whole numbers moves only in jumps.
     statistics = choose_statistics(spec, stats, quantiles, above, below, by, per)

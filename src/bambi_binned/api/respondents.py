@@ -46,7 +46,7 @@ def impute(
         (100, 5)
     """
     return imputation.impute(
-        read_spec(model), idata, draws, by=by, data=data, random_seed=random_seed
+        read_spec(model, idata), idata, draws, by=by, data=data, random_seed=random_seed
     )
 
 
@@ -87,7 +87,7 @@ def membership(
         >>> table = bb.membership(model, bb.fit(model, progressbar=False), ci_prob=0.9)
     """
     return imputation.membership(
-        read_spec(model),
+        read_spec(model, idata),
         idata,
         by=by,
         data=data,

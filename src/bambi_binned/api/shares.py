@@ -50,7 +50,7 @@ def ungroup(
         >>> model = bmb.Model("binned(age, count=n) ~ 1", rows, family=bb.Binned(rows["age"]))
         >>> table = bb.ungroup(model, bb.fit(model, progressbar=False), edges=range(20, 51))
     """
-    spec = read_spec(model)
+    spec = read_spec(model, idata)
     target = Target(by, of, known_mean, bin_means, data, weights, draws, random_seed)
     return share_table(spec, idata, target, new_bins(edges, spec.response.unit), ci_prob)
 
@@ -82,4 +82,4 @@ def lorenz(
         >>> table = bb.lorenz(model, bb.fit(model, progressbar=False))
     """
     target = Target(by, of, known_mean, bin_means, data, weights, draws, random_seed)
-    return lorenz_table(read_spec(model), idata, target, ci_prob)
+    return lorenz_table(read_spec(model, idata), idata, target, ci_prob)

@@ -96,7 +96,7 @@ def summarize(
         >>> bb.summarize(model, idata, stats=["median", "p90/p10"], above=20).statistic.tolist()
         ['median', 'p90/p10', 'above 20']
     """
-    spec = read_spec(model)
+    spec = read_spec(model, idata)
     statistics = choose_statistics(spec, stats, quantiles, above, below, by, per)
     target = Target(
         by, of, known_mean, bin_means, data, weights, draws, random_seed, standardize=standardize
@@ -141,7 +141,7 @@ def statistic_draws(
         >>> draws = bb.statistic_draws(model, idata, stats=["mean", "median"])
         >>> skew = draws.sel(statistic="mean") - draws.sel(statistic="median")
     """
-    spec = read_spec(model)
+    spec = read_spec(model, idata)
     statistics = choose_statistics(spec, stats, quantiles, above, below, by, per)
     target = Target(
         by, of, known_mean, bin_means, data, weights, draws, random_seed, standardize=standardize
@@ -199,7 +199,7 @@ def contrast(
     """
     if pd.api.types.is_list_like(stat):
         raise ValueError(f"`stat` takes one statistic, not {stat!r}. Call contrast once for each.")
-    spec = read_spec(model)
+    spec = read_spec(model, idata)
     statistic = choose_statistics(spec, stat, by=by, per=per)[0]
     target = Target(
         by, of, known_mean, bin_means, data, weights, draws, random_seed, standardize=standardize

@@ -25,8 +25,8 @@ from bambi_binned.spec.priors import Potential, Prior
 from bambi_binned.spec.ties import check_ties
 
 
-def read_spec(model: bmb.Model) -> Spec:
-    """The model as it is now.
+def read_spec(model: bmb.Model, idata: Any = None) -> Spec:
+    """The model as it is now, or as it was when it made the fit `idata`.
 
     Its rows were read when it was made. Only what a user can change since then is read here:
     names, priors, potentials and the PyMC graph.
