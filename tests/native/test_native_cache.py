@@ -61,6 +61,30 @@ def test_a_changed_helper_is_seen_over_a_warm_cache(package):
     assert run(package).stdout == "3.0 0\n"
 
 
+FULL_DISK = """
+from numba.core.caching import IndexDataCacheFile
+from bambi_binned.caller import show
+
+def fail(*arguments):
+    raise OSError("No space left on device")
+
+IndexDataCacheFile._save_data = fail
+show(1)
+"""
+
+
+def test_an_edit_is_seen_though_its_code_could_not_be_written_and_old_files_go(package):
+    run(package)
+    before = set(package.glob("__pycache__/*.nb?"))
+    (package / "factor.py").write_text(HELPER.format(3.0))
+    assert run(package, FULL_DISK).stdout == "3.0 0\n"
+    assert len(list(package.glob("__pycache__/*.nbi"))) == 2, "The index should have been written."
+    assert run(package).stdout == "3.0 0\n"
+    after = set(package.glob("__pycache__/*.nb?"))
+    assert len(after) == len(before) == 2
+    assert not after & before
+
+
 def test_code_is_compiled_where_no_folder_can_be_written(package):
     # A file in the place of a folder stops even the superuser.
     blocked = package / "__pycache__"

@@ -5,43 +5,57 @@ helper or a record in another file.
 """
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numba
 from numba.core import caching, config
+from numba.core.registry import cpu_target
 
 _PACKAGE = Path(__file__).parent.parent
 
 
-def _digest_of_compiled_sources() -> str:
+def _digest(*parts: bytes) -> str:
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:12]
+
+
+def _compiled_sources() -> Iterator[bytes]:
     """Shapes are plain functions. All other compiled code needs a decorator of this package."""
-    digest = hashlib.sha256()
     for path in filter(Path.is_file, sorted(_PACKAGE.rglob("*.py"))):
         source = path.read_bytes()
         if path.is_relative_to(_PACKAGE / "latent") or b"bambi_binned.native" in source:
-            digest.update(source)
-    return digest.hexdigest()
+            yield source
 
 
 # Taken at import, because the files may be upgraded while this process still runs the old code.
-_DIGEST = _digest_of_compiled_sources()
+_DIGEST = _digest(*_compiled_sources())
 
 
 class _SourceCache(caching.FunctionCache):
+    """A file's name says all that its code depends on.
+
+    Numba writes its index first. If the code then cannot be written, the index must not point to
+    an older file of the same name.
+    """
+
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        name = self._impl.filename_base + (".checked" if vars(config)["BOUNDSCHECK"] else "")
+        processor = cpu_target.target_context.codegen().magic_tuple()
+        compiler = numba.__version__, processor, vars(config)["BOUNDSCHECK"]
+        name = f"{self._impl.filename_base}.{_DIGEST}.{_digest(repr(compiler).encode())}"
         self._cache_file = caching.IndexDataCacheFile(self._cache_path, name, _DIGEST)
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
-        # The processor's features. Types stay out: those of an older version may not unpickle.
-        return codegen.magic_tuple()
+        return None  # An entry has one signature.
 
     def save_overload(self, signature: Any, data: Any) -> None:
         with suppress(OSError):  # A full disk costs only a later compilation.
             super().save_overload(signature, data)
+            for path in Path(self._cache_path).glob("*.nb[ic]"):
+                if _DIGEST not in path.name:
+                    path.unlink()
 
 
 def cache_for(function: Callable[..., Any]) -> Any:
