@@ -53,6 +53,6 @@ def test_progress_is_one_line_of_plain_text(capsys):
         for _ in range(1000):
             bar.advance()
     shown = capsys.readouterr().err
-    assert "1,000/1,000" in shown
+    assert "1000/1000" in shown
     assert shown.count("\n") == 1
     assert shown.count("\r") < 40

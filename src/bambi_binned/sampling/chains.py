@@ -77,7 +77,7 @@ class Workers:
 
     def expect(self, iterations: int) -> None:
         """Tell the progress bar that this many are still to come."""
-        self._bar.total = self._bar.done + iterations
+        self._bar.expect(iterations)
 
 
 @contextmanager

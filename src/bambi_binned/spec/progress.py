@@ -1,11 +1,11 @@
-"""A progress bar of plain text, which terminals and notebooks both show with no widget."""
+"""The progress bar."""
 
 import sys
-import time
-from dataclasses import dataclass, field
+from time import monotonic
 from typing import Self
 
-_WIDTH = 30
+from rich import progress
+from rich.console import Console
 
 
 def is_watched() -> bool:
@@ -13,39 +13,36 @@ def is_watched() -> bool:
     return sys.stderr.isatty() or "ipykernel" in sys.modules
 
 
-@dataclass
 class Progress:
-    """A context manager that rewrites one line of the standard error, after `delay` seconds."""
+    """A context manager whose bar appears on the standard error after `delay` seconds."""
 
-    description: str
-    total: int
-    shown: bool = True
-    delay: float = 0.0
-    done: int = 0
-    is_drawn: bool = False
-    started: float = field(default_factory=time.monotonic)
+    def __init__(self, description: str, total: int, shown: bool = True, delay: float = 0.0):
+        # As a terminal, because rich's bar for notebooks needs ipywidgets.
+        console = Console(stderr=True, force_jupyter=False, force_terminal=is_watched())
+        columns = progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn()
+        self._bar = progress.Progress(
+            "{task.description}",
+            *columns,
+            console=console,
+            redirect_stdout=False,
+            disable=not shown,
+        )
+        self._task = self._bar.add_task(description, total=total)
+        self._appears = monotonic() + delay
 
     def __enter__(self) -> Self:
-        self._draw()
+        self.advance(0)
         return self
 
     def __exit__(self, *error: object) -> None:
-        if self.is_drawn:
-            print(file=sys.stderr)
+        if self._bar.live.is_started:
+            self._bar.stop()
 
     def advance(self, steps: int = 1) -> None:
-        filled = self._filled()
-        self.done += steps
-        if self._filled() > filled:
-            self._draw()
+        self._bar.advance(self._task, steps)
+        if monotonic() >= self._appears:
+            self._bar.start()
 
-    def _filled(self) -> int:
-        return _WIDTH * self.done // max(self.total, 1)
-
-    def _draw(self) -> None:
-        seconds = time.monotonic() - self.started
-        if self.shown and seconds >= self.delay:
-            self.is_drawn = True
-            bar = ("#" * self._filled()).ljust(_WIDTH, "-")
-            line = f"{self.description} [{bar}] {self.done:,}/{self.total:,}, {seconds:.0f} s"
-            print(f"\r{line}", end="", file=sys.stderr, flush=True)
+    def expect(self, steps: int) -> None:
+        """This many are still to come."""
+        self._bar.update(self._task, total=self._bar.tasks[0].completed + steps)
