@@ -25,10 +25,11 @@ COMPILE = """
 import time
 import numpy as np
 from bambi_binned.latent import LATENTS
+from bambi_binned.likelihood.bins import bin_probabilities
 from bambi_binned.likelihood.law import Law
 law = Law(LATENTS[{name!r}])
 start = time.process_time()
-law.probabilities(np.array([0, 0.0]), np.array([2, 99.0]), np.zeros(len(law.links)))
+bin_probabilities(law, np.array([0, 0.0]), np.array([2, 99.0]), np.zeros(len(law.links)))
 print(time.process_time() - start)
 """
 

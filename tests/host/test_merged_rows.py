@@ -12,7 +12,7 @@ from pytensor.graph.traversal import ancestors
 
 import bambi_binned as bb
 from bambi_binned.host.reading import read_spec
-from bambi_binned.likelihood.rows import take_rows
+from bambi_binned.likelihood.variable import take_rows
 from bambi_binned.spec.posterior import term_draws
 
 from .surveys import PLAIN, REWRITTEN, SCALE, lognormal_logp, made_up_fit, model_of, survey

@@ -9,6 +9,7 @@ from scipy import stats
 
 from bambi_binned.latent import LATENTS
 from bambi_binned.likelihood.answers import Answers
+from bambi_binned.likelihood.bins import bin_probabilities
 from bambi_binned.likelihood.law import Law
 from bambi_binned.likelihood.merging import merge
 from bambi_binned.likelihood.probability import log_probability
@@ -61,7 +62,7 @@ def test_probabilities_and_draws_follow_each_rows_own_trials(name, seen_above):
     lower, upper = np.array([0, 3, 5, 26.0]), np.array([2, 4, 25, inf])
     expected = -np.diff(twin.sf(np.maximum([0, 3, 5, 26, 99], seen_above)[:, None] - 1).T)
     expected /= expected.sum(axis=1, keepdims=True)
-    got = law.probabilities(lower, upper, eta, trials=trials, seen_above=seen_above)
+    got = bin_probabilities(law, lower, upper, eta, trials=trials, seen_above=seen_above)
     np.testing.assert_allclose(got[-1], expected, atol=1e-12)
     hidden = draw_hidden(law, eta, np.random.default_rng(0), trials=trials, seen_above=seen_above)
     shares = ((hidden[..., None] >= lower) & (hidden[..., None] <= upper)).mean(axis=0)

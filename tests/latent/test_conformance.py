@@ -12,9 +12,10 @@ from scipy.special import logit
 
 from bambi_binned.latent import LATENTS, find_latent
 from bambi_binned.latent.record import MU, SIGMA, Parameter
-from bambi_binned.likelihood.cells import Cells
+from bambi_binned.likelihood.bins import bin_probabilities
 from bambi_binned.likelihood.kernel import Kernel
 from bambi_binned.likelihood.law import Law
+from bambi_binned.likelihood.layout import Cells
 from bambi_binned.likelihood.probability import log_probability
 from bambi_binned.likelihood.simulation import draw_between, draw_hidden
 
@@ -138,7 +139,7 @@ def test_bins_sum_to_one_and_agree_with_scipy(name, regime):
     lower, upper, twin = bins(name, parameters, [1e-4, 0.05, 0.3, 0.5, 0.51, 0.8, 0.999])
     law = Law(LATENTS[name])
     # Neighbouring bins share the work at their edges here, and not in log_probability.
-    together = law.probabilities(lower, upper, law.eta(parameters))
+    together = bin_probabilities(law, lower, upper, law.eta(parameters))
     apart = np.exp(log_probability(name, lower, upper, **parameters))
     assert together.sum() == pytest.approx(1, abs=1e-12)
     np.testing.assert_allclose(together, apart, rtol=1e-12)
@@ -153,7 +154,7 @@ def test_draws_match_the_probabilities(name, regime):
     eta = law.eta(parameters)
     hidden = draw_hidden(law, np.tile(eta, (20_000, 1)), np.random.default_rng(1))
     counts = np.bincount(np.searchsorted(upper, hidden), minlength=len(upper))
-    expected = len(hidden) * law.probabilities(lower, upper, eta)
+    expected = len(hidden) * bin_probabilities(law, lower, upper, eta)
     assert stats.chisquare(counts, expected).pvalue > 1e-3
 
 

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from bambi_binned.latent import LATENTS
-from bambi_binned.likelihood.cells import Cells
 from bambi_binned.likelihood.kernel import Kernel
 from bambi_binned.likelihood.law import Law
+from bambi_binned.likelihood.layout import Cells
 from bambi_binned.likelihood.probability import log_probability
 
 # In standard deviations from the mean. The last is narrow enough for its tails to cancel.
@@ -75,7 +75,7 @@ def test_values_and_gradients(name, log_density, parameters, mean, deviation):
             slopes = [(at(point + step * row, bounds) - here) / step for row in np.eye(len(eta))]
             # One rounding of log(mu) moves a Poisson with mean 1e12 by 4e-9 standard deviations.
             assert got.logp[cell] == pytest.approx(float(here), rel=1e-8), bounds
-            assert got.by_eta[cell] == pytest.approx(np.array(slopes, float), rel=1e-7, abs=1e-7)
+            assert got.d_eta[cell] == pytest.approx(np.array(slopes, float), rel=1e-7, abs=1e-7)
 
 
 def test_log_probability_is_finite_at_a_trillion():

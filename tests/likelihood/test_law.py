@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from bambi_binned.latent import LATENTS
 from bambi_binned.likelihood.answers import Answers
-from bambi_binned.likelihood.compiled import compile_likelihood
+from bambi_binned.likelihood.bins import bin_probabilities
 from bambi_binned.likelihood.distinct import distinct_rows, ragged_range
 from bambi_binned.likelihood.law import FROM_LINK, Law
 from bambi_binned.likelihood.merging import merge
@@ -91,7 +91,7 @@ def test_merged_answers_have_the_likelihood_of_the_rows_one_by_one(law):
 def test_probabilities_sum_to_one_and_draws_match_them(law):
     rng = np.random.default_rng(1)
     eta, bins = some_eta(law, rng), scale(law)
-    got = law.probabilities(*bins.T, eta)
+    got = bin_probabilities(law, *bins.T, eta)
     np.testing.assert_allclose(got, [slow_probability(law, eta, *bounds) for bounds in bins])
     assert got.sum() == pytest.approx(1)
     hidden = draw_hidden(law, np.tile(eta, (20_000, 1)), rng)
@@ -158,13 +158,13 @@ def test_a_parameter_that_does_not_vary_is_read_once_and_its_gradient_summed(law
     eta = np.where(varies, some_eta(law, rng, 400), some_eta(law, rng))
     logp, gradient = merged.evaluate(eta)
 
-    data = compile_likelihood(merged, varies)
+    data = merged.compiled(varies)
     work = data.workspace()
     work.eta[:] = eta.T
     work.eta[~varies, 1:] = np.nan
     assert data.evaluate(data, work) == pytest.approx(merged.weight @ logp, rel=1e-12)
-    np.testing.assert_allclose(work.by_eta[varies], gradient.T[varies], atol=1e-10)
-    np.testing.assert_allclose(work.by_eta[~varies, 0], gradient.sum(axis=0)[~varies])
+    np.testing.assert_allclose(work.d_eta[varies], gradient.T[varies], atol=1e-10)
+    np.testing.assert_allclose(work.d_eta[~varies, 0], gradient.sum(axis=0)[~varies])
 
 
 def test_each_count_has_its_own_truncation():

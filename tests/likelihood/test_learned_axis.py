@@ -11,7 +11,7 @@ from scipy.special import expit
 from bambi_binned.latent import LATENTS
 from bambi_binned.latent.learned_axis import LearnedAxis
 from bambi_binned.likelihood.answers import Answers
-from bambi_binned.likelihood.compiled import compile_likelihood
+from bambi_binned.likelihood.bins import bin_probabilities
 from bambi_binned.likelihood.law import Law
 from bambi_binned.likelihood.merging import merge
 from bambi_binned.likelihood.simulation import draw_between, draw_hidden
@@ -72,19 +72,19 @@ def test_values_gradients_and_scores_agree_with_scipy(law):
     expected = slow_logp(law, answers, eta[pattern], slopes)
     np.testing.assert_allclose(merged.pointwise(eta, slopes)[merged.unit], expected, atol=1e-8)
 
-    by_eta = differences(lambda x: slow_logp(law, answers, eta[pattern] + x, slopes), eta[0] * 0)
-    by_slopes = differences(lambda x: slow_logp(law, answers, eta[pattern], x), slopes)
-    for got, wanted in zip(merged.scores(eta, slopes), (by_eta, by_slopes), strict=True):
+    d_eta = differences(lambda x: slow_logp(law, answers, eta[pattern] + x, slopes), eta[0] * 0)
+    d_slopes = differences(lambda x: slow_logp(law, answers, eta[pattern], x), slopes)
+    for got, wanted in zip(merged.scores(eta, slopes), (d_eta, d_slopes), strict=True):
         np.testing.assert_allclose(got[merged.unit], wanted.T, atol=1e-5)
 
-    data = compile_likelihood(merged, [True] * len(law.links))
+    data = merged.compiled([True] * len(law.links))
     work = data.workspace()
     work.eta[:], work.log_slopes[:] = eta.T, slopes
     total = data.evaluate(data, work) + merged.weight @ merged.jacobian
     assert total == pytest.approx(expected @ answers.mass, rel=1e-8)
-    np.testing.assert_allclose(work.by_log_slopes, by_slopes @ answers.mass, atol=1e-4)
-    summed = [np.bincount(pattern, score * answers.mass) for score in by_eta]
-    np.testing.assert_allclose(work.by_eta, summed, atol=1e-4)
+    np.testing.assert_allclose(work.d_log_slopes, d_slopes @ answers.mass, atol=1e-4)
+    summed = [np.bincount(pattern, score * answers.mass) for score in d_eta]
+    np.testing.assert_allclose(work.d_eta, summed, atol=1e-4)
 
 
 @pytest.mark.parametrize("bounds", [(1.5, 1.5 + 1e-7), (2 - 1e-6, 2 + 1e-6), (1e20, 1e21)])
@@ -93,7 +93,7 @@ def test_narrow_and_far_cells_have_their_gradient_in_the_slopes(bounds):
     merged = merge(LAWS["plain"], answers, np.zeros(1, int), 1)
     eta, slopes = np.array([[0.1, -0.5]]), np.array([0.3, -0.2, 0.0, 0.4])
     expected = differences(lambda x: merged.pointwise(eta, x)[0], slopes)
-    got = merged.kernel.evaluate(eta, slopes, 1.0).by_log_slopes
+    got = merged.kernel.evaluate(eta, slopes, 1.0).d_log_slopes
     np.testing.assert_allclose(got, expected, rtol=1e-5, atol=1e-5)
 
 
@@ -114,7 +114,7 @@ def test_probabilities_and_draws_use_each_draws_own_slopes(law):
     slopes, eta = rng.normal(0, 1, (2, 4)), rng.normal(0, 0.2, (2, 1, len(law.links)))
     edges = np.array([0] * law.has_zero + [0, 0.4, 1, 1.1, 3, 5, inf])
     bins, many = Answers.of(edges[:-1], edges[1:]), eta.repeat(9001, axis=1)
-    got = law.probabilities(bins.lower, bins.upper, many, slopes)
+    got = bin_probabilities(law, bins.lower, bins.upper, many, slopes)
     hidden = draw_hidden(law, many, rng, slopes)
     inside = draw_between(law, many, np.array(0.4), np.array(1.1), rng, slopes)
     for draw in range(2):
@@ -147,6 +147,6 @@ def test_the_variable_has_the_same_log_probability_and_gradient(mode):
 
 def test_missing_slopes_and_bad_knots_are_refused():
     with pytest.raises(ValueError, match="needs 4 log slopes"):
-        LAWS["plain"].probabilities(np.ones(1), np.full(1, 2.0), np.zeros((3, 2)))
+        bin_probabilities(LAWS["plain"], np.ones(1), np.full(1, 2.0), np.zeros((3, 2)))
     with pytest.raises(ValueError, match="rising knots"):
         Law(LATENTS["normal"], knots=(1.0, 1.0))

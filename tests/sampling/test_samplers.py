@@ -103,7 +103,7 @@ def test_following_a_ridge_keeps_volume_and_has_the_right_gradient(survey):
     plain = engine.density()
     engine.straighten(rng)
     curved = engine.density()
-    assert len(engine.loose)
+    assert len(engine.axes)
 
     def shifted(point):
         curved.at(point)

@@ -5,6 +5,7 @@ import xarray as xr
 from scipy.special import chdtrc
 
 from bambi_binned.likelihood.answers import Answers
+from bambi_binned.likelihood.bins import bin_probabilities
 from bambi_binned.spec import Spec
 from bambi_binned.spec.budgets import block_length
 from bambi_binned.spec.messages import log
@@ -84,5 +85,5 @@ def _expected_shares(
     count = np.clip(affordable, _FEWEST_DRAWS, _MOST_DRAWS)
     posterior = posterior.isel(draw=np.linspace(0, posterior.sizes["draw"] - 1, count, dtype=int))
     eta = spec.design.eta(term_draws(spec.design, posterior))
-    shares = spec.law.probabilities(edges[:-1], edges[1:], eta)
+    shares = bin_probabilities(spec.law, edges[:-1], edges[1:], eta)
     return pattern_mass @ (shares / shares.sum(axis=-1, keepdims=True))

@@ -7,6 +7,7 @@ import numpy as np
 from bambi_binned.checks.respondents import Respondents
 from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.estimates.threads import in_threads
+from bambi_binned.likelihood.bins import bin_probabilities
 from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.native import Flags, Integers, RealCube, RealMatrix, Reals, Record, entry
 from bambi_binned.spec.budgets import blocks
@@ -76,7 +77,7 @@ def _replicate(
     for draws in blocks(fitted.size, len(cells) * len(lower)):
         eta = fitted.eta(distinct.pattern, draws)
         slopes = fitted.log_slopes(draws)
-        chances = fitted.spec.law.probabilities(lower, upper, eta, slopes, **distinct.limits)
+        chances = bin_probabilities(fitted.spec.law, lower, upper, eta, slopes, **distinct.limits)
         work = _Sums(
             chances=np.ascontiguousarray(chances),
             own=own,

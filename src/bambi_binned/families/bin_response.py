@@ -10,6 +10,7 @@ from scipy.special import gammaln
 from bambi_binned.families.support import losses_as_zero, options_of
 from bambi_binned.families.tables import Table, people_in
 from bambi_binned.likelihood.answers import Answers
+from bambi_binned.likelihood.bins import bin_probabilities
 from bambi_binned.likelihood.law import Law
 from bambi_binned.likelihood.simulation import choose
 from bambi_binned.scales import Bins
@@ -36,7 +37,7 @@ class BinResponse(Response):
     def shares(self, eta: np.ndarray, log_slopes: np.ndarray | None) -> np.ndarray:
         """The probability of each of the `finest` options, given that one of them is chosen."""
         bounds = self.options.lower[self.finest], self.options.upper[self.finest]
-        probabilities = self.law.probabilities(*bounds, eta, log_slopes)
+        probabilities = bin_probabilities(self.law, *bounds, eta, log_slopes)
         return probabilities / probabilities.sum(axis=-1, keepdims=True)
 
     def predict(

@@ -9,6 +9,7 @@ from bambi_binned.families import flexible
 from bambi_binned.families.support import advice_for_support, outside_support
 from bambi_binned.families.tables import Table, people_in
 from bambi_binned.likelihood.answers import Answers
+from bambi_binned.likelihood.bins import bin_probabilities
 from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.likelihood.law import Law
 from bambi_binned.likelihood.simulation import draw_hidden
@@ -58,7 +59,8 @@ class IntervalResponse(Response):
             self.law, eta[pattern[old.row[single]]], rng, log_slopes, **_limits(old.take(single))
         )
 
-        shares = self.law.probabilities(
+        shares = bin_probabilities(
+            self.law,
             bins[:, 0],
             bins[:, 1],
             eta[pattern[old.row[many]]],

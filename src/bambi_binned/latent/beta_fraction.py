@@ -87,9 +87,9 @@ def _divide(top: Dual, bottom: Dual, rest: Dual) -> Dual:
     """top / (bottom + rest)."""
     inverse = 1 / (bottom.value + rest.value)
     value = top.value * inverse
-    by_a = (top.by_a - value * (bottom.by_a + rest.by_a)) * inverse
-    by_b = (top.by_b - value * (bottom.by_b + rest.by_b)) * inverse
-    return Dual(value, by_a, by_b)
+    d_a = (top.by_a - value * (bottom.by_a + rest.by_a)) * inverse
+    d_b = (top.by_b - value * (bottom.by_b + rest.by_b)) * inverse
+    return Dual(value, d_a, d_b)
 
 
 @inline

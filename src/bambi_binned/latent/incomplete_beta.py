@@ -71,10 +71,10 @@ def _tail_from(ratio: Dual, is_lower: bool, z: float, beta: Beta) -> Tail:
     """From the tail's ratio to the density."""
     here = beta_density(z, beta)
     log_factor, density = split_factor(here.value)
-    by_a = ratio.value * here.by_a + beta.a * (ratio.by_a if is_lower else ratio.by_b)
-    by_b = ratio.value * here.by_b + beta.b * (ratio.by_b if is_lower else ratio.by_a)
+    d_a = ratio.value * here.by_a + beta.a * (ratio.by_a if is_lower else ratio.by_b)
+    d_b = ratio.value * here.by_b + beta.b * (ratio.by_b if is_lower else ratio.by_a)
     side = LOWER if is_lower else UPPER
-    return Tail(side, density * ratio.value, density, density * by_a, density * by_b, log_factor)
+    return Tail(side, density * ratio.value, density, density * d_a, density * d_b, log_factor)
 
 
 @helper
@@ -105,12 +105,12 @@ def _integrand(step: float, x: float, y: float, a: float, b: float) -> tuple[flo
 def _by_quadrature(x: float, y: float, a: float, b: float) -> Dual:
     length = tail_length(a * y - b * x, (a + b) * x * y)
     ratio = 0.0
-    by_a = 0.0
-    by_b = 0.0
+    d_a = 0.0
+    d_b = 0.0
     for node in range(len(TAIL_NODES)):
         height, log_x, log_y = _integrand(length * TAIL_NODES[node], x, y, a, b)
         term = TAIL_WEIGHTS[node] * height
         ratio += term
-        by_a += term * log_x
-        by_b += term * log_y
-    return Dual(length * ratio, length * by_a, length * by_b)
+        d_a += term * log_x
+        d_b += term * log_y
+    return Dual(length * ratio, length * d_a, length * d_b)

@@ -32,8 +32,8 @@ def prepare_gamma(a: float) -> Gamma:
 @inline
 def gamma_density(z: float, gamma: Gamma) -> LogDensity:
     fall = gamma.a * expm1mx(z)
-    by_a = -fall - gamma.a * gamma.digamma_excess
-    return LogDensity(gamma.log_peak - fall, -gamma.a * expm1(z), by_a, 0.0)
+    d_a = -fall - gamma.a * gamma.digamma_excess
+    return LogDensity(gamma.log_peak - fall, -gamma.a * expm1(z), d_a, 0.0)
 
 
 @inline

@@ -29,8 +29,8 @@ class _Columns(Record):
 class Points(_Columns):
     """Standardised values with their shape parameters, and what a pass finds there.
 
-    The tail pass writes the fields of a `Tail`. The density pass writes `log_density`, `by_z`,
-    `by_a` and `by_b`. The quantile pass reads `side` and `log_factor`, and writes `z`.
+    The tail pass writes the fields of a `Tail`. The density pass writes `log_density`, `d_z`,
+    `d_a` and `d_b`. The quantile pass reads `side` and `log_factor`, and writes `z`.
     """
 
     z: Reals
@@ -42,9 +42,9 @@ class Points(_Columns):
     density: Reals
     log_factor: Reals
     log_density: Reals
-    by_z: Reals
-    by_a: Reals
-    by_b: Reals
+    d_z: Reals
+    d_a: Reals
+    d_b: Reals
 
 
 class Runs(_Columns):
@@ -54,7 +54,7 @@ class Runs(_Columns):
         first: The first count of each run.
         chance: The weight of the count that is being added.
         total: The weighted sum so far, over the probability of the count that was added last.
-        by_a: The derivative of `total` in a, and `by_b` that in b.
+        d_a: The derivative of `total` in a, and `d_b` that in b.
     """
 
     first: Reals
@@ -63,8 +63,8 @@ class Runs(_Columns):
     trials: Reals
     chance: Reals
     total: Reals
-    by_a: Reals
-    by_b: Reals
+    d_a: Reals
+    d_b: Reals
 
 
 type Pass = Entry[[Points, int], None]
@@ -129,9 +129,9 @@ class Passes:
                     constants = prepare(points, i)
                 found = density(points.z[i], constants)
                 points.log_density[i] = found.value
-                points.by_z[i] = found.by_z
-                points.by_a[i] = found.by_a
-                points.by_b[i] = found.by_b
+                points.d_z[i] = found.by_z
+                points.d_a[i] = found.by_a
+                points.d_b[i] = found.by_b
 
         return self._entry(densities)
 
@@ -162,8 +162,8 @@ class Passes:
             for i in range(size):
                 found = ratio(runs.first[i] + step, runs.exp_a[i], runs.exp_b[i], runs.trials[i])
                 total = runs.total[i]
-                runs.by_a[i] = found.value * (runs.by_a[i] + found.by_a * total)
-                runs.by_b[i] = found.value * (runs.by_b[i] + found.by_b * total)
+                runs.d_a[i] = found.value * (runs.d_a[i] + found.by_a * total)
+                runs.d_b[i] = found.value * (runs.d_b[i] + found.by_b * total)
                 runs.total[i] = found.value * total + runs.chance[i]
 
         return self._entry(extend_runs)
@@ -249,6 +249,6 @@ def _store_tail(points: Points, i: int, tail: Tail) -> None:
     points.side[i] = tail.side
     points.probability[i] = tail.probability
     points.density[i] = tail.density
-    points.by_a[i] = tail.by_a
-    points.by_b[i] = tail.by_b
+    points.d_a[i] = tail.by_a
+    points.d_b[i] = tail.by_b
     points.log_factor[i] = tail.log_factor

@@ -34,9 +34,9 @@ def place_axis(data: Knots, work: Workspace) -> None:
         k = data.stretch[bound]
         axis.height[bound] = axis.knot_height[k] + axis.slope[k] * (data.position[bound] - knots[k])
 
-    fill(axis.by_height, len(data.position), 0.0)
-    fill(axis.by_log_slope, stretches, 0.0)
-    fill(axis.by_knot_height, stretches + 1, 0.0)
+    fill(axis.d_height, len(data.position), 0.0)
+    fill(axis.d_log_slope, stretches, 0.0)
+    fill(axis.d_knot_height, stretches + 1, 0.0)
 
 
 @entry
@@ -48,13 +48,13 @@ def add_axis_scores(data: Knots, block: Block, work: Workspace) -> None:
     for i in range(block.size):
         if weight[i] == 0:
             continue
-        by_lower = -part.by_location[i]
+        d_lower = -part.d_location[i]
         if block.width[i] == 0:
-            axis.by_log_slope[data.stretch[block.bound[i]]] += weight[i]
+            axis.d_log_slope[data.stretch[block.bound[i]]] += weight[i]
         else:
-            axis.by_height[block.bound[i + 1]] += weight[i] * part.by_upper[i]
-            by_lower -= part.by_upper[i]
-        axis.by_height[block.bound[i]] += weight[i] * by_lower
+            axis.d_height[block.bound[i + 1]] += weight[i] * part.d_upper[i]
+            d_lower -= part.d_upper[i]
+        axis.d_height[block.bound[i]] += weight[i] * d_lower
 
 
 @entry
@@ -67,15 +67,15 @@ def axis_gradient(data: Knots, work: Workspace) -> None:
         k = data.stretch[bound]
         beyond = data.position[bound] - knots[k]
         if math.isfinite(beyond):
-            axis.by_knot_height[k] += axis.by_height[bound]
-            axis.by_log_slope[k] += axis.by_height[bound] * axis.slope[k] * beyond
+            axis.d_knot_height[k] += axis.d_height[bound]
+            axis.d_log_slope[k] += axis.d_height[bound] * axis.slope[k] * beyond
 
-    by_later_knots = 0.0
-    by_shift = 0.0
+    d_later_knots = 0.0
+    d_shift = 0.0
     for k in range(stretches - 1, -1, -1):
-        axis.by_log_slope[k] += by_later_knots * axis.slope[k] * (knots[k + 1] - knots[k])
-        by_later_knots += axis.by_knot_height[k]
-        by_shift += axis.by_log_slope[k]
+        axis.d_log_slope[k] += d_later_knots * axis.slope[k] * (knots[k + 1] - knots[k])
+        d_later_knots += axis.d_knot_height[k]
+        d_shift += axis.d_log_slope[k]
     for k in range(stretches):
         share = axis.slope[k] * (knots[k + 1] - knots[k]) / (knots[stretches] - knots[0])
-        work.by_log_slopes[k] = axis.by_log_slope[k] - by_shift * share
+        work.d_log_slopes[k] = axis.d_log_slope[k] - d_shift * share

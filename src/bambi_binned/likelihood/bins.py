@@ -1,20 +1,15 @@
 """The probabilities of the same bins under many sets of parameters."""
 
-from __future__ import annotations
-
 import math
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bambi_binned.likelihood.answers import Answers
+from bambi_binned.likelihood.law import Law
 from bambi_binned.likelihood.layout import BLOCK_CELLS
 from bambi_binned.likelihood.merging import Merged, merge
-
-if TYPE_CHECKING:
-    from bambi_binned.likelihood.law import Law
 
 
 def bin_probabilities(
@@ -22,10 +17,17 @@ def bin_probabilities(
     lower: np.ndarray,
     upper: np.ndarray,
     eta: np.ndarray,
-    log_slopes: np.ndarray | None,
-    **per_row: ArrayLike,
+    log_slopes: np.ndarray | None = None,
+    trials: ArrayLike = np.nan,
+    seen_above: ArrayLike = -np.inf,
+    seen_below: ArrayLike = np.inf,
 ) -> np.ndarray:
-    """`per_row` are fields of `Answers`, which broadcast against the leading axes of eta."""
+    """The probability of each of the same bins under each eta, along a new last axis.
+
+    The leading axes of `log_slopes[..., K]` are the first of eta's. Trials and limits broadcast
+    against the last of eta's leading axes.
+    """
+    per_row = {"trials": trials, "seen_above": seen_above, "seen_below": seen_below}
     leading = eta.shape[:-1]
     # The kernel evaluates some patterns under one draw after another. They must share the log
     # slopes, and from draw to draw they must keep their data.

@@ -1,36 +1,31 @@
 """The compiled likelihood of some cells, ready to be called from Python or from compiled code."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import replace
 from queue import Empty, SimpleQueue
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bambi_binned.latent.learned_axis import stretch_of
 from bambi_binned.likelihood import axis_slopes, sweep
-from bambi_binned.likelihood.cells import Cells
-from bambi_binned.likelihood.convolution import add_totals
-from bambi_binned.likelihood.layout import RECURRENCE, TAILS, lay_out
+from bambi_binned.likelihood.law import Law
+from bambi_binned.likelihood.layout import RECURRENCE, TAILS, Cells, lay_out
+from bambi_binned.likelihood.methods import sum_densities
 from bambi_binned.likelihood.mixing import mix
-from bambi_binned.likelihood.patches import sum_densities
 from bambi_binned.likelihood.records import Group, Knots, Likelihood, Workspace
+from bambi_binned.likelihood.totals import add_totals
 from bambi_binned.likelihood.workspaces import make_workspace
 from bambi_binned.native import Entry
-
-if TYPE_CHECKING:
-    from bambi_binned.likelihood.law import Law
 
 
 class Evaluation(NamedTuple):
     """Each unit's log probability, and the gradients of their weighted sum if they were wanted."""
 
     logp: np.ndarray
-    by_eta: np.ndarray
-    by_log_slopes: np.ndarray
+    d_eta: np.ndarray
+    d_log_slopes: np.ndarray
 
 
 class Kernel:
@@ -124,8 +119,8 @@ class Kernel:
             log_slopes=np.ascontiguousarray(slopes).reshape(count, self.law.stretches),
             place=self.place,
             logp=np.empty((count, len(self.place))),
-            by_eta=np.empty((gradients, *own_shape)),
-            by_log_slopes=np.empty((gradients, self.law.stretches)),
+            d_eta=np.empty((gradients, *own_shape)),
+            d_log_slopes=np.empty((gradients, self.law.stretches)),
         )
         try:
             work = self._spare.get_nowait()
@@ -138,9 +133,9 @@ class Kernel:
 
         logp = draws.logp.reshape(*leading, len(self.place))
         if weight is None:
-            return Evaluation(logp, draws.by_eta, draws.by_log_slopes)
-        by_log_slopes = draws.by_log_slopes.reshape(slopes.shape)
-        return Evaluation(logp, draws.by_eta.reshape(np.shape(eta)), by_log_slopes)
+            return Evaluation(logp, draws.d_eta, draws.d_log_slopes)
+        d_log_slopes = draws.d_log_slopes.reshape(slopes.shape)
+        return Evaluation(logp, draws.d_eta.reshape(np.shape(eta)), d_log_slopes)
 
 
 def _if(is_needed: bool, function: Entry) -> Any:

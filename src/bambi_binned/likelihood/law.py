@@ -13,7 +13,6 @@ from bambi_binned.latent import Latent, Parameter
 from bambi_binned.latent.distribution import Distribution
 from bambi_binned.latent.learned_axis import LearnedAxis, stretch_of
 from bambi_binned.latent.record import ROLES, Link
-from bambi_binned.likelihood.bins import bin_probabilities
 
 MOST_COMPONENTS = 6
 
@@ -188,21 +187,3 @@ class Law:
         axis = self.latent.axis
         exact = (lower == upper) & (lower > axis.bottom) & (lower < axis.top)
         return np.where(exact, axis.log_slope(lower), 0.0)
-
-    def probabilities(
-        self,
-        lower: np.ndarray,
-        upper: np.ndarray,
-        eta: np.ndarray,
-        log_slopes: np.ndarray | None = None,
-        trials: ArrayLike = np.nan,
-        seen_above: ArrayLike = -np.inf,
-        seen_below: ArrayLike = np.inf,
-    ) -> np.ndarray:
-        """The probability of each of the same bins under each eta, along a new last axis.
-
-        The leading axes of `log_slopes[..., K]` are the first of eta's. Trials and limits
-        broadcast against the last of eta's leading axes.
-        """
-        per_row = {"trials": trials, "seen_above": seen_above, "seen_below": seen_below}
-        return bin_probabilities(self, lower, upper, eta, log_slopes, **per_row)

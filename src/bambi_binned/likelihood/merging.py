@@ -1,23 +1,20 @@
 """Answers merged into the cells that the kernel evaluates."""
 
-from __future__ import annotations
-
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from bambi_binned.likelihood.answers import Answers
-from bambi_binned.likelihood.cells import AT_ZERO, NOT_ZERO, SUPPORT, Cells
 from bambi_binned.likelihood.distinct import distinct_rows, ragged_range
 from bambi_binned.likelihood.kernel import Kernel
-from bambi_binned.likelihood.records import Group
+from bambi_binned.likelihood.law import Law
+from bambi_binned.likelihood.layout import AT_ZERO, NOT_ZERO, SUPPORT, Cells
+from bambi_binned.likelihood.records import Group, Likelihood
 from bambi_binned.likelihood.totals import count_candidates, make_groups
-
-if TYPE_CHECKING:
-    from bambi_binned.likelihood.law import Law
 
 _SLOPE_STEP = 1e-5
 
@@ -54,6 +51,14 @@ class Merged:
     def kernel(self) -> Kernel:
         return Kernel(self.law, self.cells, self.patterns, self.groups)
 
+    def compiled(self, varies: Sequence[bool] | np.ndarray) -> Likelihood:
+        """As the sampler calls it, given whether each parameter differs between patterns.
+
+        With `work = data.workspace()` for each thread, `data.evaluate(data, work)` is the log
+        likelihood less the constant `weight @ jacobian`.
+        """
+        return Kernel(self.law, self.cells, self.patterns, self.groups, self.weight, varies).data
+
     def __getstate__(self) -> dict[str, Any]:
         # The kernel holds machine code, which is good for one process.
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -63,7 +68,7 @@ class Merged:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The kernel's result for each unit, and the likelihood's gradient in eta."""
         found = self.kernel.evaluate(eta, log_slopes, self.weight)
-        return found.logp, found.by_eta
+        return found.logp, found.d_eta
 
     def pointwise(self, eta: np.ndarray, log_slopes: np.ndarray | None = None) -> np.ndarray:
         """The log probability of one respondent in each unit, along the last axis."""
@@ -83,13 +88,13 @@ class Merged:
             raise ValueError("Counts that a total ties together have no scores of their own.")
         size = len(self.cells)
         apart = Kernel(self.law, replace(self.cells, pattern=np.arange(size)), size)
-        by_eta = apart.evaluate(eta[self.cells.pattern], log_slopes, 1.0).by_eta
-        by_log_slopes = np.empty((size, self.law.stretches))
+        d_eta = apart.evaluate(eta[self.cells.pattern], log_slopes, 1.0).d_eta
+        d_log_slopes = np.empty((size, self.law.stretches))
         # The kernel sums these over cells. Differences are good to 1e-9, and are needed only once.
         for stretch, step in enumerate(_SLOPE_STEP * np.eye(self.law.stretches)):
             rise = self.pointwise(eta, log_slopes + step) - self.pointwise(eta, log_slopes - step)
-            by_log_slopes[:, stretch] = rise / (2 * _SLOPE_STEP)
-        return self._truncate(by_eta.T).T, by_log_slopes
+            d_log_slopes[:, stretch] = rise / (2 * _SLOPE_STEP)
+        return self._truncate(d_eta.T).T, d_log_slopes
 
     def _truncate(self, values: np.ndarray) -> np.ndarray:
         """From each unit's value, along the last axis, take that of its divisors."""

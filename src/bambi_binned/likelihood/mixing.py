@@ -81,23 +81,23 @@ def _combine_scores(size: int, work: Workspace) -> None:
     for row in range(len(work.scores)):
         fill(work.scores[row], size, 0.0)
     # A gap moves its component and all later ones, whose scores in mu are summed by then.
-    by_mu = work.scores[0]
+    d_mu = work.scores[0]
     for number in range(len(work.members) - 1, -1, -1):
         member = work.members[number]
         for own in range(len(member.rows)):
             _add_share(member, member.scores[own], work.scores[member.rows[own]], size)
-        by_gap = work.scores[member.gap_row]
+        d_gap = work.scores[member.gap_row]
         for i in range(size if number else 0):
-            by_gap[i] = member.gap[i] * by_mu[i]
+            d_gap[i] = member.gap[i] * d_mu[i]
 
     so_far = work.mixture.total
     copy(work.members[0].responsibility, so_far, size)
     for number in range(1, len(work.members)):
         member = work.members[number]
-        by_share = work.scores[member.share_row]
+        d_share = work.scores[member.share_row]
         for i in range(size):
             so_far[i] += member.responsibility[i]
-            by_share[i] = member.responsibility[i] - so_far[i] * member.fraction[i]
+            d_share[i] = member.responsibility[i] - so_far[i] * member.fraction[i]
 
 
 @helper

@@ -112,8 +112,8 @@ def _compile_unit_logp(op: UnitLogp, node: Apply, **_: Any) -> tuple[Any, None]:
         if (*eta.shape, len(log_slopes), len(weight)) != sizes:
             raise ValueError("The parameters do not fit these cells.")
         logp = np.empty(weight.shape)
-        by_eta = np.empty(eta.shape)
-        by_log_slopes = np.empty(log_slopes.shape)
+        d_eta = np.empty(eta.shape)
+        d_log_slopes = np.empty(log_slopes.shape)
         thread = acquire(shared.busy)
         work = shared.workspaces[thread]
         for row in range(eta.shape[1]):
@@ -126,13 +126,13 @@ def _compile_unit_logp(op: UnitLogp, node: Apply, **_: Any) -> tuple[Any, None]:
         total = shared.data.evaluate(shared.data, work)
         for row in range(eta.shape[1]):
             for pattern in range(len(eta)):
-                by_eta[pattern, row] = work.by_eta[row, pattern]
+                d_eta[pattern, row] = work.d_eta[row, pattern]
         for stretch in range(len(log_slopes)):
-            by_log_slopes[stretch] = work.by_log_slopes[stretch]
+            d_log_slopes[stretch] = work.d_log_slopes[stretch]
         for unit in range(len(weight)):
             logp[unit] = work.logp[shared.place[unit]]
         release(shared.busy, thread)
-        return np.array(total), logp, by_eta, by_log_slopes
+        return np.array(total), logp, d_eta, d_log_slopes
 
     # No cache key: the addresses hold for this process only.
     return unit_logp, None

@@ -11,9 +11,9 @@ from pytensor.gradient import grad_not_implemented
 from pytensor.graph import Apply, Variable
 
 from bambi_binned.latent import Latent, find_latent
-from bambi_binned.likelihood.cells import Cells
 from bambi_binned.likelihood.kernel import Kernel
 from bambi_binned.likelihood.law import Law
+from bambi_binned.likelihood.layout import Cells
 from bambi_binned.likelihood.ops import LINK_FUNCTIONS, NO_SECOND_DERIVATIVES, InPython, connected
 
 
@@ -116,17 +116,17 @@ class _RangeLogp(InPython):
             ranges = self._latest = _Ranges.of(self.law, data)
         found = ranges.kernel.evaluate(eta, weight=1.0)
         outputs[0][0] = found.logp + ranges.jacobian
-        outputs[1][0] = found.by_eta
+        outputs[1][0] = found.d_eta
 
     def pullback(self, inputs: Sequence[Any], outputs: Sequence[Any], cotangents: Any) -> list[Any]:
         on_logp, on_score = cotangents
         if connected(on_score) is not None:
             raise NotImplementedError(NO_SECOND_DERIVATIVES)
         # An impossible range has no score, and may be left out of the sum.
-        by_eta = pt.where(pt.eq(on_logp[:, None], 0), 0.0, on_logp[:, None] * outputs[1])
+        d_eta = pt.where(pt.eq(on_logp[:, None], 0), 0.0, on_logp[:, None] * outputs[1])
         reason = "Bounds must be data, not parameters."
-        by_data = [grad_not_implemented(self, i, inputs[i], reason) for i in range(1, len(inputs))]
-        return [by_eta, *by_data]
+        d_data = [grad_not_implemented(self, i, inputs[i], reason) for i in range(1, len(inputs))]
+        return [d_eta, *d_data]
 
 
 def _numbers(name: str, value: Any) -> np.ndarray:

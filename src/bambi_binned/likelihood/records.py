@@ -3,7 +3,7 @@
 Cells are laid out as a row of *points*, cut into *blocks* that fit the processor's cache. A range
 takes two neighbouring points, its edges, and shares them with the ranges next to it. An exact
 value or a run of counts takes one. A cell's weight, log probability and scores sit at its first
-point. A name `by_x` is a derivative with respect to x.
+point. A name `d_x` is a derivative with respect to x.
 """
 
 from collections.abc import Callable
@@ -47,8 +47,8 @@ class Component(Record):
 
     Attributes:
         points: Holds the shape parameters, and the shape's results.
-        logp: Each cell's log probability, of which the `by_` arrays are the derivatives.
-        by_upper: The derivative in the position of the cell's upper edge.
+        logp: Each cell's log probability, of which the `d_` arrays are the derivatives.
+        d_upper: The derivative in the position of the cell's upper edge.
     """
 
     location: Reals
@@ -58,11 +58,11 @@ class Component(Record):
     points: Points
     runs: Runs
     logp: Reals
-    by_location: Reals
-    by_log_scale: Reals
-    by_a: Reals
-    by_b: Reals
-    by_upper: Reals
+    d_location: Reals
+    d_log_scale: Reals
+    d_a: Reals
+    d_b: Reals
+    d_upper: Reals
 
 
 class Member(Record):
@@ -124,9 +124,9 @@ class AxisState(Record):
     knot_height: Reals
     height: Reals
     position: Reals
-    by_log_slope: Reals
-    by_knot_height: Reals
-    by_height: Reals
+    d_log_slope: Reals
+    d_knot_height: Reals
+    d_height: Reals
 
 
 class Group(Record):
@@ -158,8 +158,8 @@ class Convolution(Record):
 class Workspace(Record):
     """What one thread reads and writes.
 
-    The caller fills `eta[parameter, pattern]` and `log_slopes`, and reads `by_eta` and
-    `by_log_slopes`. A parameter that does not vary uses only its first pattern in both.
+    The caller fills `eta[parameter, pattern]` and `log_slopes`, and reads `d_eta` and
+    `d_log_slopes`. A parameter that does not vary uses only its first pattern in both.
 
     Attributes:
         weight: What each point, and then each group, counts for in the likelihood.
@@ -175,8 +175,8 @@ class Workspace(Record):
 
     eta: RealMatrix
     log_slopes: Reals
-    by_eta: RealMatrix
-    by_log_slopes: Reals
+    d_eta: RealMatrix
+    d_log_slopes: Reals
     weight: Reals
     logp: Reals
     score_weight: Reals

@@ -1,7 +1,7 @@
 """The compiled likelihood from the top: one sweep over the blocks, and the sums after it."""
 
 from bambi_binned.latent.elementary import expit, softplus
-from bambi_binned.likelihood.cells import SUPPORT
+from bambi_binned.likelihood.layout import SUPPORT
 from bambi_binned.likelihood.records import Block, Likelihood, Workspace
 from bambi_binned.native import (
     Integers,
@@ -35,7 +35,7 @@ def sweep(data: Likelihood, work: Workspace, with_gradient: bool) -> float:
     total = 0.0
     parameters, patterns = work.eta.shape
     for row in range(parameters if with_gradient else 0):
-        fill(work.by_eta[row], patterns if data.varies[row] else min(patterns, 1), 0.0)
+        fill(work.d_eta[row], patterns if data.varies[row] else min(patterns, 1), 0.0)
     if data.is_learned:
         data.place_axis(data.knots, work)
 
@@ -65,9 +65,9 @@ def sweep(data: Likelihood, work: Workspace, with_gradient: bool) -> float:
             if data.varies[row]:
                 for i in range(block.size):
                     if weight[i] != 0:
-                        work.by_eta[row, block.pattern[i]] += weight[i] * work.scores[row, i]
+                        work.d_eta[row, block.pattern[i]] += weight[i] * work.scores[row, i]
             else:
-                work.by_eta[row, 0] += _weighted_sum(weight, work.scores[row], block.size)
+                work.d_eta[row, 0] += _weighted_sum(weight, work.scores[row], block.size)
         if data.is_learned:
             data.add_axis_scores(data.knots, block, work)
 
@@ -103,7 +103,7 @@ class Draws(Record):
     """Many sets of parameters and their results, laid out as NumPy code has them.
 
     Attributes:
-        eta: `[draw, pattern, parameter]`, and likewise `by_eta` unless it is empty.
+        eta: `[draw, pattern, parameter]`, and likewise `d_eta` unless it is empty.
         place: Where each unit is in `Workspace.logp`.
         logp: `[draw, unit]`.
     """
@@ -112,14 +112,14 @@ class Draws(Record):
     log_slopes: RealMatrix
     place: Integers
     logp: RealMatrix
-    by_eta: RealCube
-    by_log_slopes: RealMatrix
+    d_eta: RealCube
+    d_log_slopes: RealMatrix
 
 
 @entry
 def evaluate_draws(data: Likelihood, work: Workspace, draws: Draws) -> None:
     parameters, patterns = work.eta.shape
-    with_gradient = len(draws.by_eta) > 0
+    with_gradient = len(draws.d_eta) > 0
     for draw in range(len(draws.eta)):
         for row in range(parameters):
             for pattern in range(patterns):
@@ -129,8 +129,8 @@ def evaluate_draws(data: Likelihood, work: Workspace, draws: Draws) -> None:
             data.evaluate(data, work)
             for row in range(parameters):
                 for pattern in range(patterns):
-                    draws.by_eta[draw, pattern, row] = work.by_eta[row, pattern]
-            copy(work.by_log_slopes, draws.by_log_slopes[draw], len(work.log_slopes))
+                    draws.d_eta[draw, pattern, row] = work.d_eta[row, pattern]
+            copy(work.d_log_slopes, draws.d_log_slopes[draw], len(work.log_slopes))
         else:
             data.sweep(data, work, False)
             if len(data.groups):

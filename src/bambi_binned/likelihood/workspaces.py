@@ -1,15 +1,12 @@
 """Making the arrays in which one thread evaluates a likelihood."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from bambi_binned.latent.passes import Points, Runs
 from bambi_binned.latent.record import ROLES
-from bambi_binned.likelihood.convolution import room_for
-from bambi_binned.likelihood.patches import QUADRATURE_NODES
+from bambi_binned.likelihood.law import Law
+from bambi_binned.likelihood.layout import Layout
+from bambi_binned.likelihood.methods import QUADRATURE_NODES
 from bambi_binned.likelihood.records import (
     AxisState,
     Component,
@@ -18,11 +15,8 @@ from bambi_binned.likelihood.records import (
     MixtureSums,
     Workspace,
 )
+from bambi_binned.likelihood.totals import room_for
 from bambi_binned.native import aligned_rows
-
-if TYPE_CHECKING:
-    from bambi_binned.likelihood.law import Law
-    from bambi_binned.likelihood.layout import Layout
 
 
 def make_workspace(
@@ -45,8 +39,8 @@ def make_workspace(
     return Workspace(
         eta=np.zeros((parameters, patterns)),
         log_slopes=np.zeros(stretches),
-        by_eta=np.zeros((parameters, patterns)),
-        by_log_slopes=np.zeros(stretches),
+        d_eta=np.zeros((parameters, patterns)),
+        d_log_slopes=np.zeros(stretches),
         weight=weight,
         logp=np.zeros(len(weight)),
         score_weight=weight.copy() if data.groups else weight,
@@ -63,9 +57,9 @@ def make_workspace(
             knot_height=np.zeros(stretches + 1),
             height=np.zeros(len(layout.bounds)),
             position=_row(size),
-            by_log_slope=np.zeros(stretches),
-            by_knot_height=np.zeros(stretches + 1),
-            by_height=np.zeros(len(layout.bounds)),
+            d_log_slope=np.zeros(stretches),
+            d_knot_height=np.zeros(stretches + 1),
+            d_height=np.zeros(len(layout.bounds)),
         ),
         convolution=room_for(data.groups),
     )
@@ -95,11 +89,11 @@ def _component(
         points=points,
         runs=Runs.of(size, first=points.z, trials=points.trials),
         logp=_row(size),
-        by_location=score["location"],
-        by_log_scale=score["scale"],
-        by_a=score["a"],
-        by_b=score["b"],
-        by_upper=_row(size),
+        d_location=score["location"],
+        d_log_scale=score["scale"],
+        d_a=score["a"],
+        d_b=score["b"],
+        d_upper=_row(size),
     )
 
 

@@ -43,11 +43,11 @@ class Objective:
 
     def __call__(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
         """The value and the gradient. The value is NaN if the gradient is not finite."""
-        value, by_varying, by_shared = self._likelihood(*self.predictors(theta))
+        value, d_varying, d_shared = self._likelihood(*self.predictors(theta))
         prior = self.fixed_priors.at(self.to_priors @ theta)
-        slope = self.shared_x.T @ by_shared + self.to_priors.T @ prior.slope
-        for x, by_own in zip(self.varying_x, by_varying, strict=True):
-            slope += x.T @ by_own
+        slope = self.shared_x.T @ d_shared + self.to_priors.T @ prior.slope
+        for x, d_own in zip(self.varying_x, d_varying, strict=True):
+            slope += x.T @ d_own
         return value + prior.value if np.isfinite(slope).all() else np.nan, slope
 
     def predictors(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -118,8 +118,8 @@ class Objective:
         work.eta[is_shared, 0] = shared[:scalars]
         work.log_slopes[:] = shared[scalars:]
         value = likelihood.evaluate(likelihood, work)
-        by_shared = np.concatenate([work.by_eta[is_shared, 0], work.by_log_slopes])
-        return value, work.by_eta[self.varies], by_shared
+        d_shared = np.concatenate([work.d_eta[is_shared, 0], work.d_log_slopes])
+        return value, work.d_eta[self.varies], d_shared
 
 
 def _semi_definite(blocks: np.ndarray) -> np.ndarray:

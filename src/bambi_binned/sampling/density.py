@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bambi_binned.likelihood.compiled import Likelihood, Workspace
+from bambi_binned.likelihood.records import Likelihood, Workspace
 from bambi_binned.native import RealMatrix, Reals, Record, copy, dot, entry, fill, used_once
 from bambi_binned.sampling.linear import Predictors
 from bambi_binned.sampling.margins import spline
@@ -38,7 +38,7 @@ class Density(Record):
 
     Attributes:
         state: The memory of those three, as in `State`.
-        whitened: z and u, and `by_whitened` the slopes in them.
+        whitened: z and u, and `d_whitened` the slopes in them.
         ridge: None unless `has_ridge`, so that most models never compile its functions.
         of_theta: Gives eta, the log slopes, and the values that have fixed priors.
         of_log_tau: Gives the log scale of each pooled prior.
@@ -52,7 +52,7 @@ class Density(Record):
     draw: Reals
     metric: Metric
     whitened: Reals
-    by_whitened: Reals
+    d_whitened: Reals
     ridge: Ridge
     has_ridge: bool
     log_tau_quantiles: RealMatrix
@@ -83,7 +83,7 @@ def log_density(d: Density) -> float:
     total += d.fixed_priors.evaluate(d.fixed_priors)
     total += d.scale_priors.evaluate(d.scale_priors)
 
-    fill(d.whitening.by_theta, len(d.whitening.by_theta), 0.0)
+    fill(d.whitening.d_theta, len(d.whitening.d_theta), 0.0)
     d.of_theta.add_slopes(d.of_theta)
     total += _pooled_prior(d.whitening, d.pooled_nu)
     pull_back(d.whitening)
@@ -91,10 +91,10 @@ def log_density(d: Density) -> float:
     size = len(d.whitening.z)
     for k in range(len(d.whitening.tau)):
         _, slope, second = spline(d.log_tau_quantiles[k], d.whitened[size + k])
-        d.by_whitened[size + k] = d.whitening.by_log_tau[k] * slope + second / slope
+        d.d_whitened[size + k] = d.whitening.d_log_tau[k] * slope + second / slope
     if d.has_ridge:
         d.ridge.pull_back(d.ridge)
-    apply_transposed(d.metric, d.by_whitened, d.gradient)
+    apply_transposed(d.metric, d.d_whitened, d.gradient)
     return total if math.isfinite(total + dot(d.gradient, d.gradient)) else -math.inf
 
 
@@ -124,8 +124,8 @@ def _pooled_prior(w: Whitening, nu: Reals) -> float:
         t = w.theta[j] / w.scale[i]
         height, weight = student_t(t, nu[i])
         total += height - w.log_scale[i]
-        w.by_theta[j] -= weight * t / w.scale[i]
-        w.by_log_scale[i] = weight * t * t - 1
+        w.d_theta[j] -= weight * t / w.scale[i]
+        w.d_log_scale[i] = weight * t * t - 1
     return total
 
 

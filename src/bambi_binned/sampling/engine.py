@@ -6,7 +6,7 @@ from typing import cast
 
 import numpy as np
 
-from bambi_binned.likelihood.compiled import Likelihood, Workspace
+from bambi_binned.likelihood.records import Likelihood, Workspace
 from bambi_binned.native import entry
 from bambi_binned.sampling.approximation import Approximation
 from bambi_binned.sampling.density import Density, State, log_density, set_draw
@@ -14,7 +14,7 @@ from bambi_binned.sampling.linear import Predictor, Predictors, blocks_of, predi
 from bambi_binned.sampling.margins import KNOTS, quantiles_of
 from bambi_binned.sampling.metric import Metric
 from bambi_binned.sampling.prior_table import PriorTable
-from bambi_binned.sampling.ridges import Ridge, fit_shifts, loose_coordinates, terms_of
+from bambi_binned.sampling.ridges import Ridge, fit_shifts, ridge_axes, terms_of
 from bambi_binned.sampling.whitening import Whitening, conditionals_of
 
 _NORMAL_SD = 0.08
@@ -51,7 +51,7 @@ class Engine:
             self.blocks.append(blocks_of(x, np.zeros(x.shape[0])))
         self.scale_blocks = blocks_of(problem.pooled.taus, np.log(problem.pooled.factor))
 
-        self.loose = np.zeros(0, dtype=np.int64)
+        self.axes = np.zeros(0, dtype=np.int64)
         self.shifts = np.zeros((0, self.dimension))
         sd = around.log_tau_sd()
         self.log_tau_quantiles = around.log_tau[:, None] + sd[:, None] * KNOTS
@@ -76,17 +76,17 @@ class Engine:
     def straighten(self, rng: np.random.Generator) -> None:
         """Follow a curved ridge, if there is one and that brings the posterior nearer to normal."""
         plain = self.density()
-        loose = loose_coordinates(plain.gradient_at, self.dimension, len(self.metric.mixing))
-        if not len(loose):
+        axes = ridge_axes(plain.gradient_at, self.dimension, len(self.metric.mixing))
+        if not len(axes):
             return
-        self.loose = loose
-        self.shifts = np.zeros((terms_of(len(loose)).shape[1], self.dimension))
+        self.axes = axes
+        self.shifts = np.zeros((terms_of(len(axes)).shape[1], self.dimension))
         curved = self.density()
-        fit_shifts(curved.gradient_at, loose, self.shifts)
+        fit_shifts(curved.gradient_at, axes, self.shifts)
         trials = rng.standard_normal((_TRIALS, self.dimension))
         gains = [curved.at(x) - plain.at(x) for x in (*trials, *-trials)]
         if not np.mean(gains) > 0:
-            self.loose = loose[:0]
+            self.axes = axes[:0]
             self.shifts = self.shifts[:0]
 
     def density(self, with_data: bool = True) -> Density:
@@ -98,25 +98,23 @@ class Engine:
         scale_priors = PriorTable.of(problem.scale_priors)
         state = np.zeros(len(State._fields) * self.dimension)
         position, gradient, draw = State.of(state)
-        whitened, by_whitened = np.zeros((2, self.dimension))
+        whitened, d_whitened = np.zeros((2, self.dimension))
         whitening = Whitening.of(
             self.conditionals,
             z=whitened[:size],
-            by_z=by_whitened[:size],
+            d_z=d_whitened[:size],
             theta=draw[:size],
             tau=draw[size:],
-            by_log_tau=scale_priors.slope,
+            d_log_tau=scale_priors.slope,
         )
         of_theta: list[Predictor] = []
         values = [*work.eta, work.log_slopes, fixed_priors.values]
-        slopes = [*work.by_eta, work.by_log_slopes, fixed_priors.slope]
+        slopes = [*work.d_eta, work.d_log_slopes, fixed_priors.slope]
         maps = list(zip(self.blocks, values, slopes, strict=True))
-        for blocks, own, by_own in maps if with_data else maps[-1:]:
-            of_theta += predictors_of(blocks, own, by_own)
-        of_log_tau = predictors_of(self.scale_blocks, whitening.log_scale, whitening.by_log_scale)
-        ridge = (
-            Ridge.of(self.loose, self.shifts, whitened, by_whitened) if len(self.loose) else None
-        )
+        for blocks, own, d_own in maps if with_data else maps[-1:]:
+            of_theta += predictors_of(blocks, own, d_own)
+        of_log_tau = predictors_of(self.scale_blocks, whitening.log_scale, whitening.d_log_scale)
+        ridge = Ridge.of(self.axes, self.shifts, whitened, d_whitened) if len(self.axes) else None
         return Density(
             evaluate=log_density,
             set_draw=set_draw,
@@ -126,12 +124,12 @@ class Engine:
             draw=draw,
             metric=self.metric,
             whitened=whitened,
-            by_whitened=by_whitened,
+            d_whitened=d_whitened,
             ridge=cast(Ridge, ridge),
             has_ridge=ridge is not None,
             log_tau_quantiles=self.log_tau_quantiles,
             whitening=whitening,
-            of_theta=Predictors.of(of_theta, whitening.theta, whitening.by_theta),
+            of_theta=Predictors.of(of_theta, whitening.theta, whitening.d_theta),
             of_log_tau=Predictors.of(of_log_tau, scale_priors.values, scale_priors.slope),
             likelihood=problem.likelihood
             if with_data

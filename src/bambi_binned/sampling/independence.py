@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bambi_binned.likelihood.compiled import Likelihood, Workspace
+from bambi_binned.likelihood.records import Likelihood, Workspace
 from bambi_binned.native import RealMatrix, Reals, Record, copy, entry
 from bambi_binned.sampling.chains import Chains, Settings, Statistics, Workers, stacked
 from bambi_binned.sampling.density import evaluate_each
@@ -97,9 +97,9 @@ class Independence:
         theta = np.zeros(problem.size)
         parts = []
         for likelihood, maps in self.parts:
-            members = predictors_of(self.slope_blocks, work.log_slopes, work.by_log_slopes)
+            members = predictors_of(self.slope_blocks, work.log_slopes, work.d_log_slopes)
             for j, (rows, blocks) in enumerate(maps):
-                members += predictors_of(blocks, work.eta[j, rows], work.by_eta[j, rows])
+                members += predictors_of(blocks, work.eta[j, rows], work.d_eta[j, rows])
             parts.append(Part(Predictors.of(members, theta, np.zeros(0)), likelihood, work))
         return parts
 

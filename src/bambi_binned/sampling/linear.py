@@ -50,7 +50,7 @@ class Predictor(Record):
 
     block: Block
     values: Reals
-    by_values: Reals
+    d_values: Reals
 
 
 def blocks_of(x: sparse.csr_array, offset: np.ndarray) -> list[Block]:
@@ -83,12 +83,12 @@ def blocks_of(x: sparse.csr_array, offset: np.ndarray) -> list[Block]:
     return blocks
 
 
-def predictors_of(blocks: list[Block], values: Reals, by_values: Reals) -> list[Predictor]:
+def predictors_of(blocks: list[Block], values: Reals, d_values: Reals) -> list[Predictor]:
     predictors = []
     first = 0
     for block in blocks:
         rows = slice(first, first + block.rows)
-        predictors.append(Predictor(block, values[rows], by_values[rows]))
+        predictors.append(Predictor(block, values[rows], d_values[rows]))
         first = rows.stop
     return predictors
 
@@ -100,11 +100,11 @@ class Predictors(Record):
     add_slopes: "Callable[[Predictors], None]"
     members: tuple[Predictor, ...]
     theta: Reals
-    by_theta: Reals
+    d_theta: Reals
 
     @classmethod
-    def of(cls, members: list[Predictor], theta: Reals, by_theta: Reals) -> "Predictors":
-        return cls(_predict, _add_slopes, tuple(members), theta, by_theta)
+    def of(cls, members: list[Predictor], theta: Reals, d_theta: Reals) -> "Predictors":
+        return cls(_predict, _add_slopes, tuple(members), theta, d_theta)
 
 
 @entry
@@ -128,17 +128,17 @@ def _predict(predictors: Predictors) -> None:
 
 @entry
 def _add_slopes(predictors: Predictors) -> None:
-    by_theta = predictors.by_theta
+    d_theta = predictors.d_theta
     # Backwards, so that the first blocks are still in the cache for the next prediction.
     for member in range(len(predictors.members) - 1, -1, -1):
         block = predictors.members[member].block
-        by_values = predictors.members[member].by_values
+        d_values = predictors.members[member].d_values
         for c in range(len(block.intercepts)):
-            by_theta[block.intercepts[c]] += sum_of(by_values)
+            d_theta[block.intercepts[c]] += sum_of(d_values)
         for c in range(len(block.dense_unknown)):
-            by_theta[block.dense_unknown[c]] += dot(block.dense[c], by_values)
+            d_theta[block.dense_unknown[c]] += dot(block.dense[c], d_values)
         for c in range(len(block.sparse_unknown)):
             total = 0.0
             for i in range(block.sparse_start[c], block.sparse_start[c + 1]):
-                total += by_values[block.sparse_row[i]] * block.sparse_value[i]
-            by_theta[block.sparse_unknown[c]] += total
+                total += d_values[block.sparse_row[i]] * block.sparse_value[i]
+            d_theta[block.sparse_unknown[c]] += total

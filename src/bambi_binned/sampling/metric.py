@@ -68,11 +68,11 @@ def apply(metric: Metric, position: Reals, whitened: Reals) -> None:
 
 
 @used_once
-def apply_transposed(metric: Metric, by_whitened: Reals, gradient: Reals) -> None:
+def apply_transposed(metric: Metric, d_whitened: Reals, gradient: Reals) -> None:
     scaled = len(metric.scaling)
     for j in range(scaled):
-        gradient[j] = metric.scaling[j] * by_whitened[j]
+        gradient[j] = metric.scaling[j] * d_whitened[j]
     last = gradient[scaled:]
     fill(last, len(last), 0.0)
     for j in range(len(last)):
-        add_multiple(last, by_whitened[scaled + j], metric.mixing[j])
+        add_multiple(last, d_whitened[scaled + j], metric.mixing[j])

@@ -12,9 +12,9 @@ import numpy as np
 from scipy import sparse
 
 from bambi_binned.likelihood.answers import Answers
-from bambi_binned.likelihood.compiled import Likelihood, compile_likelihood
 from bambi_binned.likelihood.law import FROM_LINK
 from bambi_binned.likelihood.merging import Merged
+from bambi_binned.likelihood.records import Likelihood
 from bambi_binned.sampling.basis import unknown_count
 from bambi_binned.sampling.cholesky import SMALL, elimination_order
 from bambi_binned.sampling.prior_table import NeedsPyMC, PriorTable, prior_rows, typical
@@ -105,7 +105,7 @@ class Problem:
 
     @cached_property
     def likelihood(self) -> Likelihood:
-        return compile_likelihood(self.merged, self.varies)
+        return self.merged.compiled(self.varies)
 
     @cached_property
     def scale_prior_table(self) -> PriorTable:

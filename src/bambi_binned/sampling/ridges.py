@@ -14,17 +14,17 @@ from bambi_binned.native import Integers, RealMatrix, Reals, Record, add_multipl
 
 type Gradient = Callable[[np.ndarray], np.ndarray]
 
-_MOST_LOOSE = 4
+_MOST_AXES = 4
 _PROBE = 2.0
 _LEAST_SHIFT = 0.5
-"""A coordinate is loose if a probe along it finds the ridge this many standard deviations off."""
+"""A coordinate is an axis if a probe along it finds the ridge this many standard deviations off."""
 
 
 class Ridge(Record):
-    """One chain's copy. `follow` shifts `point`, and `pull_back` is its chain rule on `by_point`.
+    """One chain's copy. `follow` shifts `point`, and `pull_back` is its chain rule on `d_point`.
 
     Attributes:
-        loose: The coordinates along which the ridge runs.
+        axes: The coordinates along which the ridge runs.
         factors: Their values before the shift, and then a 1.
         left: With `right`, the two factors of each term of the quadratic.
         shifts: The coefficients, as [term, coordinate].
@@ -32,29 +32,29 @@ class Ridge(Record):
 
     follow: "Callable[[Ridge], None]"
     pull_back: "Callable[[Ridge], None]"
-    loose: Integers
+    axes: Integers
     left: Integers
     right: Integers
     shifts: RealMatrix
     factors: Reals
-    by_factors: Reals
+    d_factors: Reals
     point: Reals
-    by_point: Reals
+    d_point: Reals
 
     @classmethod
-    def of(cls, loose: Integers, shifts: RealMatrix, point: Reals, by_point: Reals) -> "Ridge":
-        left, right = terms_of(len(loose))
+    def of(cls, axes: Integers, shifts: RealMatrix, point: Reals, d_point: Reals) -> "Ridge":
+        left, right = terms_of(len(axes))
         return cls(
             follow=_follow,
             pull_back=_pull_back,
-            loose=loose,
+            axes=axes,
             left=left,
             right=right,
             shifts=shifts,
-            factors=np.ones(len(loose) + 1),
-            by_factors=np.zeros(len(loose) + 1),
+            factors=np.ones(len(axes) + 1),
+            d_factors=np.zeros(len(axes) + 1),
             point=point,
-            by_point=by_point,
+            d_point=d_point,
         )
 
 
@@ -64,28 +64,28 @@ def terms_of(count: int) -> np.ndarray:
     return np.array(pairs, dtype=np.int64).reshape(-1, 2).T.copy()
 
 
-def loose_coordinates(gradient: Gradient, dimension: int, candidates: int) -> np.ndarray:
+def ridge_axes(gradient: Gradient, dimension: int, candidates: int) -> np.ndarray:
     """Those of the last coordinates that most move the best values of earlier ones."""
     at_centre = gradient(np.zeros(dimension))
     moves = np.zeros(dimension)
     for k in range(dimension - candidates, dimension):
         probe = _PROBE * (np.arange(dimension) == k)
         moves[k] = max(np.linalg.norm((gradient(x) - at_centre)[:k]) for x in (probe, -probe))
-    largest = np.argsort(-np.nan_to_num(moves))[:_MOST_LOOSE]
+    largest = np.argsort(-np.nan_to_num(moves))[:_MOST_AXES]
     return np.sort(largest[moves[largest] > _LEAST_SHIFT])
 
 
-def fit_shifts(gradient: Gradient, loose: np.ndarray, shifts: np.ndarray) -> None:
+def fit_shifts(gradient: Gradient, axes: np.ndarray, shifts: np.ndarray) -> None:
     """Change `shifts`, which `gradient` uses, so that the gradient across the ridge vanishes."""
     dimension = shifts.shape[1]
-    signs = np.array([x for x in product((-1, 0, 1), repeat=len(loose)) if 0 < np.abs(x).sum() < 3])
+    signs = np.array([x for x in product((-1, 0, 1), repeat=len(axes)) if 0 < np.abs(x).sum() < 3])
     probes = np.zeros((len(signs), dimension))
-    probes[:, loose] = _PROBE * signs / np.linalg.norm(signs, axis=1, keepdims=True)
-    factors = np.column_stack([probes[:, loose], np.ones(len(probes))])
-    left, right = terms_of(len(loose))
+    probes[:, axes] = _PROBE * signs / np.linalg.norm(signs, axis=1, keepdims=True)
+    factors = np.column_stack([probes[:, axes], np.ones(len(probes))])
+    left, right = terms_of(len(axes))
     terms = factors[:, left] * factors[:, right]
     # A coordinate's own ridge shows only once the earlier ones follow theirs.
-    for number, rows in enumerate(np.split(np.arange(dimension), loose)[:-1]):
+    for number, rows in enumerate(np.split(np.arange(dimension), axes)[:-1]):
         is_later = left >= number
         used = ~signs[:, :number].any(axis=1)
         slopes = np.array([gradient(probe) for probe in probes[used]]) - gradient(0 * probes[0])
@@ -95,8 +95,8 @@ def fit_shifts(gradient: Gradient, loose: np.ndarray, shifts: np.ndarray) -> Non
 
 @entry
 def _follow(ridge: Ridge) -> None:
-    for k in range(len(ridge.loose)):
-        ridge.factors[k] = ridge.point[ridge.loose[k]]
+    for k in range(len(ridge.axes)):
+        ridge.factors[k] = ridge.point[ridge.axes[k]]
     for term in range(len(ridge.shifts)):
         value = ridge.factors[ridge.left[term]] * ridge.factors[ridge.right[term]]
         add_multiple(ridge.point, value, ridge.shifts[term])
@@ -104,10 +104,10 @@ def _follow(ridge: Ridge) -> None:
 
 @entry
 def _pull_back(ridge: Ridge) -> None:
-    fill(ridge.by_factors, len(ridge.by_factors), 0.0)
+    fill(ridge.d_factors, len(ridge.d_factors), 0.0)
     for term in range(len(ridge.shifts)):
-        by_term = dot(ridge.shifts[term], ridge.by_point)
-        ridge.by_factors[ridge.left[term]] += by_term * ridge.factors[ridge.right[term]]
-        ridge.by_factors[ridge.right[term]] += by_term * ridge.factors[ridge.left[term]]
-    for k in range(len(ridge.loose)):
-        ridge.by_point[ridge.loose[k]] += ridge.by_factors[k]
+        d_term = dot(ridge.shifts[term], ridge.d_point)
+        ridge.d_factors[ridge.left[term]] += d_term * ridge.factors[ridge.right[term]]
+        ridge.d_factors[ridge.right[term]] += d_term * ridge.factors[ridge.left[term]]
+    for k in range(len(ridge.axes)):
+        ridge.d_point[ridge.axes[k]] += ridge.d_factors[k]

@@ -73,9 +73,9 @@ class Search:
             if any(mode.squared_distance(theta) < 1 + len(theta) / 4 for mode in known):
                 return None
             curvature = self.objective.curvature(theta)
-            by_volume = self._volume_slope(theta, curvature.of_mu, reliability)
+            d_volume = self._volume_slope(theta, curvature.of_mu, reliability)
             here = Approximation(
-                problem, theta, slope + by_volume, curvature.matrix, log_tau, excess
+                problem, theta, slope + d_volume, curvature.matrix, log_tau, excess
             )
             here = here.with_fitted_scales()
             log_tau = here.log_tau
@@ -91,7 +91,7 @@ class Search:
             for halvings in range(_MOST_HALVINGS):
                 trial = theta + step * 0.5**halvings
                 value, slope = self.objective(trial)
-                if value - precision @ trial**2 / 2 + by_volume @ (trial - theta) > height:
+                if value - precision @ trial**2 / 2 + d_volume @ (trial - theta) > height:
                     theta = trial
                     break
             else:

@@ -83,18 +83,18 @@ class Whitening(Record):
     gain: Reals
     mean: Reals
     sd: Reals
-    by_theta: Reals
-    by_inflation: Reals
-    by_prior_precision: Reals
-    by_z: Reals
-    by_log_scale: Reals
-    by_log_tau: Reals
+    d_theta: Reals
+    d_inflation: Reals
+    d_prior_precision: Reals
+    d_z: Reals
+    d_log_scale: Reals
+    d_log_tau: Reals
 
     @classmethod
     def of(cls, conditionals: Conditionals, **shared: Reals) -> "Whitening":
         """With new arrays for all fields but the `shared` ones."""
         arrays = {field.name: np.zeros(len(conditionals.linear)) for field in fields(cls)[1:]}
-        for name in ("log_scale", "scale", "by_log_scale"):
+        for name in ("log_scale", "scale", "d_log_scale"):
             arrays[name] = np.zeros(len(conditionals.pooled))
         return cls(conditionals, **arrays | shared)
 
@@ -175,29 +175,27 @@ def _set_variances(w: Whitening) -> None:
 def pull_back(w: Whitening) -> None:
     """The chain rule through `set_theta` and its result.
 
-    Uses up `by_theta`, sets `by_z`, and adds to `by_log_tau` and `by_log_scale`.
+    Uses up `d_theta`, sets `d_z`, and adds to `d_log_tau` and `d_log_scale`.
     """
     given = w.conditionals
     cross = given.cross
-    by_theta = w.by_theta
-    size = len(by_theta)
+    d_theta = w.d_theta
+    size = len(d_theta)
     for j in range(size):
-        by_total = by_theta[j] * w.gain[j]
+        d_total = d_theta[j] * w.gain[j]
         dense = cross.dense_value[cross.dense_start[j] : cross.dense_start[j + 1]]
-        add_multiple(by_theta[size - len(dense) :], -by_total, dense)
+        add_multiple(d_theta[size - len(dense) :], -d_total, dense)
         for i in range(cross.sparse_start[j], cross.sparse_start[j + 1]):
-            by_theta[cross.sparse_column[i]] -= by_total * cross.sparse_value[i]
-        w.by_z[j] = by_theta[j] * w.sd[j]
-        by_log_variance = (w.by_z[j] * w.z[j] + 1) / 2
-        by_inverse_gain = -w.gain[j] * (by_theta[j] * w.mean[j] + by_log_variance)
-        w.by_prior_precision[j] = by_inverse_gain * w.inflation[j]
-        w.by_inflation[j] = (
-            by_inverse_gain * w.prior_precision[j] + by_log_variance / w.inflation[j]
-        )
+            d_theta[cross.sparse_column[i]] -= d_total * cross.sparse_value[i]
+        w.d_z[j] = d_theta[j] * w.sd[j]
+        d_log_variance = (w.d_z[j] * w.z[j] + 1) / 2
+        d_inverse_gain = -w.gain[j] * (d_theta[j] * w.mean[j] + d_log_variance)
+        w.d_prior_precision[j] = d_inverse_gain * w.inflation[j]
+        w.d_inflation[j] = d_inverse_gain * w.prior_precision[j] + d_log_variance / w.inflation[j]
     for k in range(len(w.tau)):
         ratio = w.tau[k] / given.mode_tau[k]
-        w.by_log_tau[k] += 2 * ratio * ratio * dot(given.variance_share[k], w.by_inflation)
+        w.d_log_tau[k] += 2 * ratio * ratio * dot(given.variance_share[k], w.d_inflation)
     for i in range(len(given.pooled)):
         precision = w.prior_precision[given.pooled[i]]
-        by_log_precision = w.by_prior_precision[given.pooled[i]] * precision
-        w.by_log_scale[i] -= 2 * by_log_precision * (1 - given.excess_variance[i] * precision)
+        d_log_precision = w.d_prior_precision[given.pooled[i]] * precision
+        w.d_log_scale[i] -= 2 * d_log_precision * (1 - given.excess_variance[i] * precision)

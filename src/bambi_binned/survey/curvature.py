@@ -84,16 +84,16 @@ class Expansion:
         merged, answers, matrices = spec.merged, spec.answers, coefficients.matrices
         eta = coefficients.eta(point)
         log_slopes = matrices.to_log_slopes @ point
-        by_eta, by_log_slopes = merged.scores(eta, log_slopes)
-        scores = sparse.csr_array(by_log_slopes) @ matrices.to_log_slopes
-        for x, score in zip(matrices.x, by_eta.T, strict=True):
+        d_eta, d_log_slopes = merged.scores(eta, log_slopes)
+        scores = sparse.csr_array(d_log_slopes) @ matrices.to_log_slopes
+        for x, score in zip(matrices.x, d_eta.T, strict=True):
             scores += sparse.diags_array(score) @ x[merged.cells.pattern]
 
         def bend(eta_step: np.ndarray | float, slope_step: np.ndarray | float) -> list[np.ndarray]:
             """How far the gradients in eta and in the log slopes fall over one step."""
             before = merged.kernel.evaluate(eta - eta_step, log_slopes - slope_step, merged.weight)
             after = merged.kernel.evaluate(eta + eta_step, log_slopes + slope_step, merged.weight)
-            falls = before.by_eta - after.by_eta, before.by_log_slopes - after.by_log_slopes
+            falls = before.d_eta - after.d_eta, before.d_log_slopes - after.d_log_slopes
             return [fall / 2 for fall in falls]
 
         steps = _STEP * np.abs(coefficients.eta(nearby) - eta).mean(axis=0) + 1e-9

@@ -22,15 +22,15 @@ def prepare(a: float, b: float) -> Beta:
 
 
 @inline
-def in_mu_and_kappa(by_a: float, by_b: float, beta: Beta) -> tuple[float, float]:
+def in_mu_and_kappa(d_a: float, d_b: float, beta: Beta) -> tuple[float, float]:
     """From derivatives in the logs of a beta's parameters to those in logit mean and log kappa."""
-    return (by_a * beta.b - by_b * beta.a) / (beta.a + beta.b), by_a + by_b
+    return (d_a * beta.b - d_b * beta.a) / (beta.a + beta.b), d_a + d_b
 
 
 @inline
 def _reparametrise(found: Tail, beta: Beta) -> Tail:
-    by_mu, by_kappa = in_mu_and_kappa(found.by_a, found.by_b, beta)
-    return Tail(found.side, found.probability, found.density, by_mu, by_kappa, found.log_factor)
+    d_mu, d_kappa = in_mu_and_kappa(found.by_a, found.by_b, beta)
+    return Tail(found.side, found.probability, found.density, d_mu, d_kappa, found.log_factor)
 
 
 def tail(z: float, beta: Beta) -> Tail:
@@ -43,8 +43,8 @@ def quick_tail(z: float, beta: Beta) -> Tail:
 
 def density(z: float, beta: Beta) -> LogDensity:
     found = beta_density(z, beta)
-    by_mu, by_kappa = in_mu_and_kappa(found.by_a, found.by_b, beta)
-    return LogDensity(found.value, found.by_z, by_mu, by_kappa)
+    d_mu, d_kappa = in_mu_and_kappa(found.by_a, found.by_b, beta)
+    return LogDensity(found.value, found.by_z, d_mu, d_kappa)
 
 
 def match(location: float, deviation: float) -> float:

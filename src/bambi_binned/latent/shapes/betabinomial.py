@@ -43,15 +43,15 @@ def _log_mass(z: float, constants: BetaBinomial) -> LogDensity:
     posterior = prepare_beta(prior.a + z, prior.b + failures)
     at_mode = beta_density(log(posterior.a / posterior.b), prior)
     likelihood = log_binomial(z, failures, posterior.log_x, posterior.log_y)
-    by_a = at_mode.by_a + prior.a * posterior.x_bias
-    by_b = at_mode.by_b + prior.b * posterior.y_bias
-    return LogDensity(likelihood + at_mode.value - posterior.log_peak, 0.0, by_a, by_b)
+    d_a = at_mode.by_a + prior.a * posterior.x_bias
+    d_b = at_mode.by_b + prior.b * posterior.y_bias
+    return LogDensity(likelihood + at_mode.value - posterior.log_peak, 0.0, d_a, d_b)
 
 
 def density(z: float, constants: BetaBinomial) -> LogDensity:
     found = _log_mass(z, constants)
-    by_mu, by_kappa = in_mu_and_kappa(found.by_a, found.by_b, constants.prior)
-    return LogDensity(found.value, 0.0, by_mu, by_kappa)
+    d_mu, d_kappa = in_mu_and_kappa(found.by_a, found.by_b, constants.prior)
+    return LogDensity(found.value, 0.0, d_mu, d_kappa)
 
 
 @helper
@@ -59,20 +59,20 @@ def _sum_upwards(z: float, trials: float, a: float, b: float) -> tuple[float, fl
     """P(Y >= z) / P(Y = z), and its derivatives in log a and log b."""
     term = 1.0
     total = 1.0
-    term_by_a = term_by_b = total_by_a = total_by_b = 0.0
+    d_term_a = d_term_b = d_total_a = d_total_b = 0.0
     for count in range(int(z), int(trials)):
         left = trials - count - 1
         step = (left + 1) * (count + a) / ((count + 1) * (left + b))
         term *= step
-        term_by_a += a / (count + a)
-        term_by_b -= b / (left + b)
+        d_term_a += a / (count + a)
+        d_term_b -= b / (left + b)
         total += term
-        total_by_a += term * term_by_a
-        total_by_b += term * term_by_b
+        d_total_a += term * d_term_a
+        d_total_b += term * d_term_b
         # Where b is below 1 the terms rise again at the top.
         if not total < 1e200 or (b >= 1 and step < 1 and term * left < 1e-17 * total):
             break
-    return total, total_by_a, total_by_b
+    return total, d_total_a, d_total_b
 
 
 @helper
@@ -80,14 +80,14 @@ def _tail_on(side: float, z: float, constants: BetaBinomial) -> Tail:
     prior = constants.prior
     if side == UPPER:
         first = _log_mass(z, constants)
-        total, by_a, by_b = _sum_upwards(z, constants.trials, prior.a, prior.b)
+        total, d_a, d_b = _sum_upwards(z, constants.trials, prior.a, prior.b)
     else:
         first = _log_mass(z - 1, constants)
         failures = constants.trials - (z - 1)
-        total, by_b, by_a = _sum_upwards(failures, constants.trials, prior.b, prior.a)
+        total, d_b, d_a = _sum_upwards(failures, constants.trials, prior.b, prior.a)
     log_factor, probability = split_factor(first.value + log(total) if total < 1e200 else 0.0)
-    by_mu, by_kappa = in_mu_and_kappa(first.by_a + by_a / total, first.by_b + by_b / total, prior)
-    return Tail(side, probability, 0.0, probability * by_mu, probability * by_kappa, log_factor)
+    d_mu, d_kappa = in_mu_and_kappa(first.by_a + d_a / total, first.by_b + d_b / total, prior)
+    return Tail(side, probability, 0.0, probability * d_mu, probability * d_kappa, log_factor)
 
 
 def tail(z: float, constants: BetaBinomial) -> Tail:
@@ -105,10 +105,10 @@ def ratio(z: float, odds: float, kappa: float, trials: float) -> Ratio:
     left = trials - z - 1
     if left < 0:
         return Ratio(0.0, 0.0, 0.0)
-    by_a = kappa * mu / (z + kappa * mu)
-    by_b = -kappa * rest / (left + kappa * rest)
+    d_a = kappa * mu / (z + kappa * mu)
+    d_b = -kappa * rest / (left + kappa * rest)
     value = (left + 1) * (z + kappa * mu) / ((z + 1) * (left + kappa * rest))
-    return Ratio(value, by_a * rest - by_b * mu, by_a + by_b)
+    return Ratio(value, d_a * rest - d_b * mu, d_a + d_b)
 
 
 def draw(rng: np.random.Generator, a: np.ndarray, b: np.ndarray, trials: np.ndarray) -> np.ndarray:

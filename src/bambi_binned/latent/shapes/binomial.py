@@ -26,8 +26,8 @@ def prepare(a: float, b: float, trials: float) -> Binomial:
 def tail(z: float, binomial: Binomial) -> Tail:
     # At least z successes means that the z-th smallest of the trials' uniform numbers is below mu.
     found = beta_tail(binomial.log_odds, prepare_beta(z, binomial.trials - z + 1))
-    by_a = -found.side * found.density
-    return Tail(-found.side, found.probability, 0.0, by_a, 0.0, found.log_factor)
+    d_a = -found.side * found.density
+    return Tail(-found.side, found.probability, 0.0, d_a, 0.0, found.log_factor)
 
 
 def density(z: float, binomial: Binomial) -> LogDensity:

@@ -28,8 +28,8 @@ def _tail(side: float, z: float, log_power: float) -> Tail:
 def _density(side: float, z: float, log_power: float) -> LogDensity:
     power = exp(log_power)
     total = power * softplus(z)
-    by_z = expit(-z) - power * expit(z)
-    return LogDensity(log_power - softplus(-z) - total, side * by_z, 1 - total)
+    d_z = expit(-z) - power * expit(z)
+    return LogDensity(log_power - softplus(-z) - total, side * d_z, 1 - total)
 
 
 def singhmaddala_tail(z: float, constants: ShapeParameters) -> Tail:

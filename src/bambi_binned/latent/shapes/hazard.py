@@ -8,7 +8,7 @@ from bambi_binned.native import inline
 
 
 @inline
-def hazard_tail(side: float, total: float, rate: float, by_a: float) -> Tail:
+def hazard_tail(side: float, total: float, rate: float, d_a: float) -> Tail:
     """The smaller tail, given H on `side`, |dH/dz| and dH/da."""
     log_factor, survival = split_factor(-total)
     # The same argument as there, so that the two share one exponential.
@@ -18,7 +18,7 @@ def hazard_tail(side: float, total: float, rate: float, by_a: float) -> Tail:
         side if is_smaller else -side,
         survival if is_smaller else other,
         rate * survival,
-        (-by_a if is_smaller else by_a) * survival,
+        (-d_a if is_smaller else d_a) * survival,
         0.0,
         log_factor,
     )

@@ -15,8 +15,8 @@ from bambi_binned.latent.values import LogDensity, Ratio, Tail
 def tail(z: float, constants: ShapeParameters) -> Tail:
     # P(Y < z) is the lower tail of Beta(alpha, z) at alpha / (alpha + mu).
     found = beta_tail(constants.b - constants.a, prepare_beta(exp(constants.b), z))
-    by_mu = found.side * found.density
-    return Tail(found.side, found.probability, 0.0, by_mu, found.by_a - by_mu, found.log_factor)
+    d_mu = found.side * found.density
+    return Tail(found.side, found.probability, 0.0, d_mu, found.by_a - d_mu, found.log_factor)
 
 
 def density(z: float, constants: ShapeParameters) -> LogDensity:
@@ -27,14 +27,14 @@ def density(z: float, constants: ShapeParameters) -> LogDensity:
     log_growth = log1p(z / alpha)
     value = log_binomial(alpha, z, log_p, -softplus(log_odds)) - log_growth
     digamma_gap = log_growth + digamma_excess(alpha + z) - digamma_excess(alpha)
-    by_mu = z * expit(log_odds) - alpha * expit(-log_odds)
-    return LogDensity(value, 0.0, by_mu, alpha * (digamma_gap + log_p) - by_mu)
+    d_mu = z * expit(log_odds) - alpha * expit(-log_odds)
+    return LogDensity(value, 0.0, d_mu, alpha * (digamma_gap + log_p) - d_mu)
 
 
 def ratio(z: float, mean: float, alpha: float, trials: float) -> Ratio:
     inverse = 1 / (mean + alpha)
-    by_mu = alpha * inverse
-    return Ratio(mean * inverse * (z + alpha) / (z + 1), by_mu, alpha / (z + alpha) - by_mu)
+    d_mu = alpha * inverse
+    return Ratio(mean * inverse * (z + alpha) / (z + 1), d_mu, alpha / (z + alpha) - d_mu)
 
 
 def draw(rng: np.random.Generator, a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -14,8 +14,8 @@ from bambi_binned.latent.values import LogDensity, Ratio, Tail
 def tail(z: float, constants: ShapeParameters) -> Tail:
     # Fewer than z events means that the z-th comes late.
     wait = gamma_tail(constants.a - log(z), prepare_gamma(z))
-    by_a = -wait.side * wait.density
-    return Tail(-wait.side, wait.probability, 0.0, by_a, 0.0, wait.log_factor)
+    d_a = -wait.side * wait.density
+    return Tail(-wait.side, wait.probability, 0.0, d_a, 0.0, wait.log_factor)
 
 
 def density(z: float, constants: ShapeParameters) -> LogDensity:

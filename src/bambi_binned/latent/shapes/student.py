@@ -40,9 +40,9 @@ def _log_odds(z: float, student: Student) -> float:
 def _halve(found: Tail, z: float) -> Tail:
     """P(|t| > |z|) is the lower tail of the beta."""
     both = found.probability if found.side == LOWER else 1 - found.probability
-    by_nu = found.density - found.side * found.by_a
+    d_nu = found.density - found.side * found.by_a
     density = found.density / max(abs(z), _NEAR_ZERO)
-    return Tail(math.copysign(1.0, z), both / 2, density, by_nu / 2, 0.0, found.log_factor)
+    return Tail(math.copysign(1.0, z), both / 2, density, d_nu / 2, 0.0, found.log_factor)
 
 
 def tail(z: float, student: Student) -> Tail:
@@ -58,9 +58,9 @@ def density(z: float, student: Student) -> LogDensity:
     log_ratio = 2 * log(abs(z)) - student.log_nu
     power = beta.a + 0.5
     value = student.log_peak - power * softplus(log_ratio)
-    by_z = -power * z / (beta.a + z * z / 2)
-    by_beta = -beta.a * (softplus(log_ratio) + beta.log_x + beta.x_bias)
-    return LogDensity(value, by_z, by_beta - 0.5 + power * expit(log_ratio))
+    d_z = -power * z / (beta.a + z * z / 2)
+    d_beta = -beta.a * (softplus(log_ratio) + beta.log_x + beta.x_bias)
+    return LogDensity(value, d_z, d_beta - 0.5 + power * expit(log_ratio))
 
 
 def tail_index(a: np.ndarray, b: np.ndarray) -> np.ndarray:
