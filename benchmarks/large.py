@@ -99,7 +99,7 @@ def county_table(counties: int) -> bmb.Model:
     data = pd.DataFrame({"county": county, "age": age.astype(str), "year": year})
     data = data.assign(people=people + 1, deaths=np.where(deaths < 10, "<10", deaths.astype(str)))
     formula = "suppressed(deaths) ~ age + year + (1|county) + offset(log(people))"
-    return bmb.Model(formula, data, family=bb.Suppressed())
+    return bmb.Model(formula, data, family=bb.Suppressed("poisson"))
 
 
 def county_incomes(counties: int, latent: str = "dagum") -> bmb.Model:

@@ -94,7 +94,7 @@ def table(extra_sd, rng):
     effects = rng.normal(0, 0.5, 12)[data.a] + rng.normal(0, 0.5, 10)[data.b]
     count = rng.poisson(np.exp(2.3 + effects + rng.normal(0, extra_sd, 120)))
     data["n"] = np.where(count < 6, "<6", count.astype(str))
-    return bmb.Model("suppressed(n) ~ (1|a) + (1|b)", data, family=bb.Suppressed()), None
+    return bmb.Model("suppressed(n) ~ (1|a) + (1|b)", data, family=bb.Suppressed("poisson")), None
 
 
 STUDIES = {

@@ -86,7 +86,9 @@ def test_held_out_rows_are_scored_directly(by_task, survey, eight):
 
 
 def test_cells_tied_by_a_total_are_left_out_together(cells, eight, monkeypatch):
-    model, idata = eight.fit("suppressed(n, total=total, within=row) ~ x", cells, bb.Suppressed())
+    model, idata = eight.fit(
+        "suppressed(n, total=total, within=row) ~ x", cells, bb.Suppressed("poisson")
+    )
     monkeypatch.setattr(budgets, "VALUES_AT_ONCE", 20_000)
     ours = bb.loo(model, idata)
     scored = model.compute_log_likelihood(idata, inplace=False)
@@ -98,7 +100,7 @@ def test_cells_tied_by_a_total_are_left_out_together(cells, eight, monkeypatch):
 
 def test_influential_cells_warn(eight):
     data = pd.DataFrame({"n": [40, 300, 25, 900, 77, 12], "cell": list("abcdef")})
-    model, idata = eight.fit("suppressed(n) ~ cell", data, bb.Suppressed())
+    model, idata = eight.fit("suppressed(n) ~ cell", data, bb.Suppressed("poisson"))
     with pytest.warns(UserWarning, match="Pareto k of . of 6"):
         assert bb.loo(model, idata).warning
 

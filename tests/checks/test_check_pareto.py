@@ -39,7 +39,7 @@ def test_a_hidden_cell_that_is_all_but_certain_is_not_flagged_but_an_outlier_is(
     counts[-1] *= 6
     table["n"] = np.where(counts < 10, "<10", counts.astype(str))
     formula = "suppressed(n) ~ (1|area) + offset(log(size))"
-    model = bmb.Model(formula, table, family=bb.Suppressed())
+    model = bmb.Model(formula, table, family=bb.Suppressed("poisson"))
     with pytest.warns(UserWarning, match="Pareto k"):
         result = bb.loo(model, bb.fit(model, random_seed=1, progressbar=False))
     flagged = result.pareto_k.to_numpy() > result.good_k

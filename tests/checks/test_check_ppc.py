@@ -186,7 +186,7 @@ def test_a_mixture_passes_where_one_component_fails(two_groups):
 
 
 def test_counts_have_a_class_for_the_hidden_cells(cells, eight):
-    model, idata = eight.fit("suppressed(n) ~ x", cells, bb.Suppressed())
+    model, idata = eight.fit("suppressed(n) ~ x", cells, bb.Suppressed("poisson"))
     table = bb.ppc(model, idata, draws=1000, random_seed=0).set_index("bin")
     rate = np.exp(flat(idata, "Intercept")[:, None] + np.outer(flat(idata, "x"), cells.x))
     hidden = table.loc["hidden (0-5)"]

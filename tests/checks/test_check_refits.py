@@ -63,7 +63,7 @@ def test_group_terms_mixtures_and_tables_are_ranked(survey, cells, eight):
     models = {
         "1|team[9]": bmb.Model("bin ~ (1|team)", teams, family=bb.Binned(eight.labels)),
         "share2": bmb.Model("bin ~ 1", teams, family=bb.BinnedMixture(eight.labels)),
-        "x_sigma": bmb.Model("suppressed(n) ~ x", cells.iloc[:20], family=bb.Suppressed()),
+        "x_sigma": bmb.Model("suppressed(n) ~ x", cells.iloc[:20], family=bb.Suppressed("poisson")),
     }
     for name, model in models.items():
         result = bb.sbc(model, 2, draws=100, **QUIET)
@@ -187,7 +187,7 @@ def test_the_right_family_covers_and_is_not_noticed(gamma_table, eight):
 
 
 def test_misspecification_of_counts(cells):
-    model = bmb.Model("suppressed(n) ~ 1", cells, family=bb.Suppressed())
+    model = bmb.Model("suppressed(n) ~ 1", cells, family=bb.Suppressed("poisson"))
     result = bb.misspecification(model, stats.nbinom(2, 0.15), 3, draws=200, **QUIET)
     assert (result.noticed == 1).all()
     with pytest.raises(ValueError, match="for counts"):

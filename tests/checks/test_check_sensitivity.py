@@ -69,7 +69,7 @@ def test_families_in_different_units_are_not_stacked():
 
 
 def test_counts_try_both_families(cells):
-    model = bmb.Model("suppressed(n) ~ 1", cells, family=bb.Suppressed())
+    model = bmb.Model("suppressed(n) ~ 1", cells, family=bb.Suppressed("poisson"))
     table = bb.sensitivity(model, **QUIET)
     assert table.latent.tolist() == ["negativebinomial", "poisson", "stacked"]
     np.testing.assert_allclose(table.estimate[[0, 2]], cells.true.mean(), rtol=0.05)
@@ -145,7 +145,7 @@ def test_a_prior_in_conflict_is_flagged_and_moves_the_median(survey, eight):
 
 
 def test_prior_sensitivity_of_a_table_and_a_mixture(cells, two_groups, eight):
-    fit = eight.fit("suppressed(n) ~ x + (1|row)", cells, bb.Suppressed())
+    fit = eight.fit("suppressed(n) ~ x + (1|row)", cells, bb.Suppressed("poisson"))
     table = bb.prior_sensitivity(*fit).set_index("quantity")
     assert table.prior[["mean", "x"]].max() < 0.05 < table.likelihood["x"]
     table = bb.prior_sensitivity(*two_groups["two"], by="component").set_index("quantity")

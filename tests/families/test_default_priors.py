@@ -133,7 +133,7 @@ def test_a_calendar_year_gives_what_a_centred_one_does(response, terms):
     data["n"] = rng.poisson(np.exp(2 + effect))
     estimates = []
     for year in ("year", "t"):
-        family = bb.Binned(latent="lognormal") if response == "bin" else bb.Suppressed()
+        family = bb.Binned(latent="lognormal") if response == "bin" else bb.Suppressed("poisson")
         model = bmb.Model(f"{response} ~ {terms.replace('Y', year)}", data, family=family)
         idata = bb.fit(model, progressbar=False, random_seed=0)
         estimates.append(bb.summarize(model, idata, by=["g", "t"]).estimate)
@@ -145,6 +145,6 @@ def test_a_first_level_that_is_all_hidden_is_not_lifted_to_the_others():
     band = np.repeat(np.arange(6), 12)
     count = rng.poisson(np.array([0.1, 10, 30, 100, 300, 1000])[band])
     data = pd.DataFrame({"band": band.astype(str), "n": np.where(count < 10, "<10", count)})
-    model = bmb.Model("n ~ band", data, family=bb.Suppressed())
+    model = bmb.Model("n ~ band", data, family=bb.Suppressed("poisson"))
     rates = bb.summarize(model, bb.fit(model, progressbar=False, random_seed=0), by="band")
     assert rates.lower[0] < 0.5

@@ -260,7 +260,9 @@ def test_arviz_finds_the_tree_depth(fitted, capsys):
     assert "Treedepth satisfactory" in capsys.readouterr().out.replace("Tree depth", "Treedepth")
 
 
-@pytest.mark.parametrize(("response", "family"), [("bin", LOGNORMAL), ("code", bb.Suppressed())])
+@pytest.mark.parametrize(
+    ("response", "family"), [("bin", LOGNORMAL), ("code", bb.Suppressed("poisson"))]
+)
 def test_a_division_can_be_in_a_term(response, family):
     formula = response + " ~ {0} * task + (0 + {0}|team)"
     divided = model_of(formula.format("I(x / 10)"), DATA, family)

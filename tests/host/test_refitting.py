@@ -20,8 +20,8 @@ DATA = pd.DataFrame(
     [
         ("bin ~ g", bb.Binned(SCALE), "Intercept"),
         ("bin ~ 0 + g", bb.Binned(SCALE), "g"),
-        ("n ~ g", bb.Suppressed(), "Intercept"),
-        ("n ~ 0 + g", bb.Suppressed(), "g"),
+        ("n ~ g", bb.Suppressed("poisson"), "Intercept"),
+        ("n ~ 0 + g", bb.Suppressed("poisson"), "g"),
     ],
 )
 def test_an_alias_for_the_overall_level_changes_no_draw(formula, family, term):

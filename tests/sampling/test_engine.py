@@ -123,7 +123,7 @@ def pymc_density(model, density):
 @pytest.mark.parametrize("name", MODELS)
 def test_the_density_is_pymcs_with_the_jacobian(survey, name, staged, monkeypatch):
     formula, family, priors = MODELS[name]
-    family = bb.Suppressed() if family == "suppressed" else family
+    family = bb.Suppressed("poisson") if family == "suppressed" else family
     model = bmb.Model(formula, survey(), family=family, priors=priors, noncentered=False)
     model.build()
     if staged:

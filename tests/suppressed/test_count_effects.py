@@ -22,7 +22,7 @@ def table():
 
 
 def spec_of(terms, data, **options):
-    return read_spec(bmb.Model(f"n ~ {terms}", data, family=bb.Suppressed(), **options))
+    return read_spec(bmb.Model(f"n ~ {terms}", data, family=bb.Suppressed("poisson"), **options))
 
 
 def reverse(data):
@@ -84,7 +84,7 @@ def test_effects_are_as_sparse_as_group_terms(table):
 
 def test_a_users_prior_is_on_the_reported_coefficients(table):
     own = {"a": bmb.Prior("Normal", mu=0.5, sigma=0.001)}
-    model = bmb.Model("n ~ a * b", table, family=bb.Suppressed(), priors=own)
+    model = bmb.Model("n ~ a * b", table, family=bb.Suppressed("poisson"), priors=own)
     posterior = bb.fit(model, draws=300, cores=1, random_seed=1)["posterior"]
     np.testing.assert_allclose(posterior["a"], 0.5, atol=0.006)
 
@@ -94,7 +94,9 @@ def test_the_engine_and_the_graph_have_one_prior(table):
     data = table.assign(n="1+", cell=np.arange(len(table)))
     high = {"Intercept": bmb.Prior("Normal", mu=40, sigma=1)}
     with pytest.warns(UserWarning, match="Every cell is hidden"):
-        model = bmb.Model("n ~ a * b + a * year", data, family=bb.Suppressed(), priors=high)
+        model = bmb.Model(
+            "n ~ a * b + a * year", data, family=bb.Suppressed("poisson"), priors=high
+        )
     spec = read_spec(model)
     fit = bb.fit(model, draws=1500, cores=1, random_seed=1)["posterior"].to_dataset()
     prior = draw_prior(spec, 3000, np.random.default_rng(1))["posterior"].to_dataset()
@@ -105,7 +107,7 @@ def test_the_engine_and_the_graph_have_one_prior(table):
 
 
 def test_bambis_graph_follows_aliases_and_later_priors(table):
-    model = bmb.Model("n ~ a * b", table, family=bb.Suppressed())
+    model = bmb.Model("n ~ a * b", table, family=bb.Suppressed("poisson"))
     model.set_alias({"a:b": "both"})
     model.set_priors({"b": bmb.Prior("Normal", mu=0, sigma=1)})
     model.build()
@@ -120,7 +122,7 @@ def test_renaming_the_levels_leaves_the_rates(table):
     data = data.iloc[1:]  # Without the cell of both references.
     rates = []
     for own in data, reverse(data):
-        model = bmb.Model("n ~ a * b", own, family=bb.Suppressed())
+        model = bmb.Model("n ~ a * b", own, family=bb.Suppressed("poisson"))
         fit = bb.fit(model, draws=4000, cores=1, random_seed=1)
         rates.append(bb.summarize(model, fit, by="cell").estimate)
     np.testing.assert_allclose(*rates, rtol=0.05)

@@ -88,7 +88,7 @@ def test_totals_agree_with_enumeration(latent, level):
 def test_a_total_of_unbounded_poisson_cells_is_poisson(cells, total, mean):
     data = pd.DataFrame({"lower": 0, "upper": np.inf, "total": total, "group": [1] * cells})
     means = mean * np.linspace(0.5, 1.5, cells)
-    value, gradient = ours(TOTALS, data, bb.Suppressed(), np.log(means)[:, None])
+    value, gradient = ours(TOTALS, data, bb.Suppressed("poisson"), np.log(means)[:, None])
     assert value == pytest.approx(stats.poisson.logpmf(total, means.sum()), rel=1e-12)
     np.testing.assert_allclose(gradient[:, 0], means * (total / means.sum() - 1), rtol=1e-9)
 
@@ -96,7 +96,7 @@ def test_a_total_of_unbounded_poisson_cells_is_poisson(cells, total, mean):
 def test_totals_that_are_too_much_work_are_refused():
     data = pd.DataFrame({"lower": 0, "upper": np.inf, "total": 10**6, "group": [1] * 4})
     with pytest.raises(ValueError, match="narrower ranges"):
-        ours(TOTALS, data, bb.Suppressed(), None)
+        ours(TOTALS, data, bb.Suppressed("poisson"), None)
 
 
 def test_draws_given_a_total_follow_enumeration():

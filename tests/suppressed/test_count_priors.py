@@ -20,7 +20,7 @@ def table():
 
 
 def priors(formula, data, **options):
-    model = bmb.Model(formula, data, family=bb.Suppressed(), **options)
+    model = bmb.Model(formula, data, family=bb.Suppressed("poisson"), **options)
     return {name: term.prior for name, term in model.parameters["mu"].terms.items()}
 
 
@@ -61,7 +61,7 @@ def test_levels_without_an_intercept_do_not_shrink_to_a_rate_of_one(table):
 
 def test_a_users_prior_wins_and_the_rest_still_share(table):
     shared = {"common": bb.SharedScalePrior()}
-    model = bmb.Model("n ~ place + year", table, family=bb.Suppressed(), priors=shared)
+    model = bmb.Model("n ~ place + year", table, family=bb.Suppressed("poisson"), priors=shared)
     model.set_priors(shared | {"year": bmb.Prior("Normal", mu=0, sigma=7)})
     text = str(model)
     assert "year ~ Normal(mu: 0.0, sigma: 7.0)" in text
@@ -78,7 +78,7 @@ def test_two_priors_for_the_shared_scale_are_refused(table):
 @pytest.fixture(scope="module")
 def built(table):
     own = {"place": bb.SharedScalePrior(), "year": bb.SharedScalePrior(np.inf, 0.25)}
-    model = bmb.Model("n ~ place + year", table, family=bb.Suppressed(), priors=own)
+    model = bmb.Model("n ~ place + year", table, family=bb.Suppressed("poisson"), priors=own)
     model.build()
     return model
 
@@ -114,7 +114,7 @@ def test_the_density_on_the_sampling_scale_integrates_to_one(built, tau):
 
 def test_prior_predictive_survives_huge_rates(table):
     own = {"Intercept": bmb.Prior("Normal", mu=40, sigma=10)}
-    model = bmb.Model("n ~ place", table, family=bb.Suppressed(), priors=own)
+    model = bmb.Model("n ~ place", table, family=bb.Suppressed("poisson"), priors=own)
     model.build()
     prior = model.prior_predictive(50, random_seed=1)
     counts = prior["prior_predictive"]["n"].to_numpy()[..., 0]

@@ -25,7 +25,10 @@ def within_limits(call: Call, cells: Answers, least_listed: float) -> Answers:
     options = call.options
     if "trials" in options:
         cells = replace(cells, trials=read_trials(options["trials"]))
-        problem = f"is more than its trials in {options['trials'].name!r}. Check both columns."
+        problem = (
+            f"is more than its trials in {options['trials'].name!r}. Check both columns, or for "
+            "percentages write percent=True."
+        )
         refuse_rows(column, cells.lower > cells.trials, problem)
     least = np.full(len(cells), least_listed)
     if "seen_above" in options:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bambi_binned.families.count_limits import clip_to_limits, find_least_listed, within_limits
+from bambi_binned.families.count_percentages import counts_behind_percentages, holds_percentages
 from bambi_binned.families.count_totals import read_totals, tie_to_totals
 from bambi_binned.families.disclosure import Disclosure
 from bambi_binned.families.rounding import Rounding
@@ -36,6 +37,7 @@ class CountResponse(Response):
     hidden: np.ndarray
     protected: np.ndarray
     within: np.ndarray
+    is_percent: bool
     prints_zeros: bool
     least_listed: float
     notes: tuple[str, ...]
@@ -120,13 +122,22 @@ def read_counts(
     column = call.values[0]
     name = "count"
     marked = list(marker_ranges(markers).values())
+    is_percent = holds_percentages(call, bool(fitted and fitted.is_percent))
     if len(call.values) == 2:
         cells = _read_bounds(*call.values)
+    elif is_percent:
+        cells = counts_behind_percentages(call, markers, rounding)
     else:
         name = str(column.name)
         cells = read_cells(column, markers, name, prints_zeros=bool(fitted and fitted.prints_zeros))
-    declared = [*marked, *(fitted.rule.ranges if fitted else ())]
-    rule, published = _unround(column, cells, declared, rounding)
+    if is_percent:
+        # A range of percentages is other counts in each row, so no range of counts is a rule.
+        marked = []
+        rule = Disclosure(np.empty(0), np.empty(0), rounding)
+        published = Answers.of(cells.lower, cells.upper)
+    else:
+        declared = [*marked, *(fitted.rule.ranges if fitted else ())]
+        rule, published = _unround(column, cells, declared, rounding)
 
     least_listed = fitted.least_listed if fitted else -np.inf
     if not fitted and not call.options.keys() & {"seen_above", "total"}:
@@ -158,6 +169,7 @@ def read_counts(
         hidden=hidden,
         protected=np.where(protected[:, None], np.column_stack([cells.lower, cells.upper]), np.nan),
         within=within,
+        is_percent=is_percent,
         prints_zeros=bool((cells.upper == 0).any()),
         least_listed=least_listed,
         notes=(*cells.notes, *notes),

@@ -1,13 +1,14 @@
 """The family for counts that a publisher has hidden or rounded."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bambi_binned.families.count_limits import looks_like_proportions
+from bambi_binned.families.count_percentages import looks_like_percentages
 from bambi_binned.families.count_priors import count_prior
 from bambi_binned.families.count_response import CountResponse, read_counts
 from bambi_binned.families.rounding import Rounding, Rule
@@ -30,37 +31,51 @@ class Suppressed(HiddenFamily):
     The response is `suppressed(n)` or `n`, for cells such as "17", "<6" and "*", or
     `interval(lower, upper)` with both ends included. Both calls take:
 
+    - `trials=`: the denominators of proportions. For events in a population, add
+      `offset(log(population))` to the formula instead.
     - `total=` and `within=`: published totals, and the column that forms their groups.
-    - `trials=`: the denominators, for the two binomial families.
     - `seen_above=`: for a table that lists only the counts above this limit.
 
-    `mu` is the mean count, with a log link, or for a binomial the proportion, with a logit link.
+    `suppressed(rate, trials=n, percent=True)` reads cells such as "92", "85-89" and "GE95" as
+    rounded percentages. Cells with a % sign need no flag.
+
+    `mu` is the mean count, with a log link, or with trials the proportion, with a logit link.
     The default priors are the same for every order and coding of the levels.
 
-    Args:
-        latent: "poisson" or "negativebinomial" for events, "binomial" or "betabinomial" for the
-            numerators of percentages. The second of each pair allows for overdispersion.
-        markers: The counts that each marker stands for, both ends included, as in
-            `{"*": (1, 7)}`. A marker overrides any other reading of the same text.
-        rounding: `5` if the printed counts are rounded to the nearest 5, or a method and a base:
-            "nearest", "random", "up" or "down", as in `("random", 3)`. A dict gives the rule from
-            each true count on, as in `{0: ("random", 10), 10: ("random", 5)}`.
+    Parameters
+    ----------
+    latent : str, optional
+        "poisson", "negativebinomial", "binomial" or "betabinomial". By default the dispersion is
+        learned: the negative binomial, or with `trials=` the beta-binomial. If a term already has
+        an effect for each row, the default is the Poisson or the binomial.
+    markers : dict, optional
+        The range that each marker stands for, both ends included, as in `{"*": (1, 7)}`. A marker
+        overrides any other reading of the same text.
+    rounding : int, tuple or dict, optional
+        `5` if the printed counts are rounded to the nearest 5, or a method and a base: "nearest",
+        "random", "up" or "down", as in `("random", 3)`. A dict gives the rule from each true count
+        on, as in `{0: ("random", 10), 10: ("random", 5)}`.
+    check_table : bool
+        Whether to look for rows that are the totals of others. They are not counted again, and
+        tell what the hidden cells among their parts add up to.
 
-    Examples:
-        >>> import bambi as bmb, bambi_binned as bb, pandas as pd
-        >>> table = pd.DataFrame({"late": ["*", "12", "31"], "births": [40, 150, 320]})
-        >>> family = bb.Suppressed("binomial", markers={"*": (1, 9)})
-        >>> model = bmb.Model("suppressed(late, trials=births) ~ 1", table, family=family)
+    Examples
+    --------
+    >>> import bambi as bmb, bambi_binned as bb, pandas as pd
+    >>> table = pd.DataFrame({"late": ["*", "12", "31"], "births": [40, 150, 320]})
+    >>> family = bb.Suppressed(markers={"*": (1, 9)})
+    >>> model = bmb.Model("suppressed(late, trials=births) ~ 1", table, family=family)
     """
 
     def __init__(
         self,
-        latent: str | Latent = "poisson",
+        latent: str | Latent | None = None,
         *,
         markers: Mapping[Any, tuple[float, float]] | None = None,
         rounding: Rounding | Rule | Mapping[int, Rule] | None = None,
     ) -> None:
-        found = find_latent(latent)
+        self.is_default = latent is None
+        found = find_latent("negativebinomial" if latent is None else latent)
         if not found.is_count:
             raise ValueError(
                 f'The {found.name} family is not for counts. Choose "poisson", "negativebinomial", '
@@ -69,8 +84,20 @@ class Suppressed(HiddenFamily):
         marker_ranges(markers)  # Refuses a wrong range now, before there are data.
         self.markers = dict(markers or {})
         self.rounding = Rounding.of(rounding)
+        self._use(found)
+
+    def _use(self, latent: Latent) -> None:
         rule = self.rounding if self.rounding.changes_counts else None
-        super().__init__("Suppressed", Law(found, rounding=rule))
+        super().__init__("Suppressed", Law(latent, rounding=rule))
+
+    def suit_formula(self, options: Collection[str], is_saturated: bool) -> None:
+        if not self.is_default:
+            return
+        # An effect for each cell is the overdispersion already, and a second would fight it.
+        if "trials" in options:
+            self._use(find_latent("binomial" if is_saturated else "betabinomial"))
+        else:
+            self._use(find_latent("poisson" if is_saturated else "negativebinomial"))
 
     def check_left_out(self, call: Call, rows: int) -> None:
         if rows and "total" in call.options:
@@ -94,8 +121,8 @@ class Suppressed(HiddenFamily):
         latent = self.law.latent
         if foreign := sorted(options & {"share", "size"}):
             raise ValueError(
-                f"{foreign[0]}= is for bb.Binned. For a table of percentages give the numerators, "
-                'as in suppressed(n, trials=all) with bb.Suppressed("binomial").'
+                f"{foreign[0]}= is for bb.Binned. For a table of percentages write "
+                "suppressed(rate, trials=all, percent=True)."
             )
         if latent.shape.has_trials and "trials" not in options:
             raise ValueError(
@@ -104,7 +131,7 @@ class Suppressed(HiddenFamily):
             )
         if "trials" in options and not latent.shape.has_trials:
             raise ValueError(
-                f'trials= needs bb.Suppressed("binomial") or "betabinomial", not "{latent.name}". '
+                f'trials= needs "binomial" or "betabinomial", or no name, not "{latent.name}". '
                 "For events in a population, write + offset(log(population)) in its place."
             )
         if "total" not in options:
@@ -158,11 +185,18 @@ class Suppressed(HiddenFamily):
                 "Every cell is hidden, so the data cannot identify the rates: the results will "
                 "mostly reflect the priors. Use a coarser table, or give its totals."
             )
+        is_settled = response.is_percent or "percent" in spec.call.options
+        if not is_settled and looks_like_percentages(spec.answers):
+            warn(
+                f"The cells of {response.name!r} are read as counts, but they stop at 100 and do "
+                "not grow with their trials. If they are percentages, write percent=True after "
+                "trials=. If they are counts, percent=False says so."
+            )
         exposure = np.exp(spec.design.offset[spec.design.pattern, 0])
         if spec.design.links["mu"] == "log" and looks_like_proportions(spec.answers, exposure):
             warn(
                 f"No count in {response.name!r} exceeds its exposure, and many come near it. If "
                 f"they are percentages, the {spec.law.latent.name} family can give more than 100%: "
-                f'write suppressed({response.name}, trials=...) with bb.Suppressed("binomial") in '
-                "place of the offset."
+                f"write suppressed({response.name}, trials=...) with bb.Suppressed() in place of "
+                "the offset."
             )

@@ -76,10 +76,12 @@ def suppressed(
     within: Any = None,
     *,
     trials: Any = None,
+    percent: bool | None = None,
     seen_above: Any = None,
     seen_below: Any = None,
 ) -> np.ndarray:
-    options = {"trials": trials, "seen_above": seen_above, "seen_below": seen_below}
+    options = {"trials": trials, "percent": percent}
+    options |= {"seen_above": seen_above, "seen_below": seen_below}
     return _placeholder("suppressed", [cells], total=total, within=within, **options)
 
 

@@ -2,6 +2,7 @@
 
 import copy
 from abc import abstractmethod
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -52,6 +53,9 @@ class HiddenFamily(bmb.Family, Family):
         self.law = law
         likelihood = bmb.Likelihood(name, params=list(law.links), parent="mu")
         super().__init__(name, likelihood, dict(law.links))
+
+    def suit_formula(self, options: Collection[str], is_saturated: bool) -> None:
+        """Choose what the user left open, from the response's options and the predictors."""
 
     @abstractmethod
     def explain_missing(self, column: str, rows: pd.Index, dropna: bool) -> str | None:

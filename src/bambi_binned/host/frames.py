@@ -1,12 +1,16 @@
 """The rows that a model uses, and what Bambi is shown of them."""
 
+from typing import Any
+
 import bambi as bmb
 import formulae
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 from bambi_binned.host.calls import (
     column_roles,
+    parts_of,
     plain_columns,
     refuse_bambi_response,
     refuse_unknown_options,
@@ -42,6 +46,8 @@ def choose_rows(model: bmb.Model, family: HiddenFamily) -> pd.DataFrame:
     family.users_data = model.data
     family.frame = _complete_rows(model, family, predictors, response)
     review_predictors(terms, family.frame)
+    options = part.call.kwargs if hasattr(part, "call") else ()
+    family.suit_formula(options, not others and _is_saturated(main.terms, family.frame))
 
     plain = plain_columns(part)
     indexed = grouping_columns(terms) - (response - plain)
@@ -50,6 +56,22 @@ def choose_rows(model: bmb.Model, family: HiddenFamily) -> pd.DataFrame:
     for column in (plain - predictors) | (indexed & set(shown.columns)):
         shown[column] = 0
     return shown
+
+
+def _is_saturated(terms: list[Any], data: pd.DataFrame) -> bool:
+    """Whether some term has an effect for each row, as `a:b` has in a table of a by b."""
+    for term in terms:
+        factors = {
+            name
+            for part, is_group in parts_of([term])
+            for name in set(part.var_names) & set(data.columns)
+            if is_group
+            or getattr(getattr(part, "call", None), "callee", "") in ("C", "S", "T")
+            or not (hasattr(part, "call") or is_numeric_dtype(data[name]))
+        }
+        if factors and not data.duplicated(list(factors)).any():
+            return True
+    return False
 
 
 def _complete_rows(

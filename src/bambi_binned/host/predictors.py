@@ -113,6 +113,12 @@ def _warn_of_twins(name: str, texts: list[str]) -> None:
 
 
 def _report_numbers_as_text(name: str, texts: list[str], is_offset: bool) -> None:
+    if is_offset and (hidden := [text for text in texts if not _NUMERAL.fullmatch(text.strip())]):
+        raise ValueError(
+            f"Column {name!r} has {quote(hidden[0])} in place of a number. A rate needs its "
+            "population: leave out the rows that hide it, or fill it in from another source, and "
+            "then make the column numeric with pd.to_numeric."
+        )
     numerals = sum(bool(_NUMERAL.fullmatch(text.strip())) for text in texts)
     if numerals <= len(texts) / 2 or (numerals < _MANY_NUMERALS and not is_offset):
         return

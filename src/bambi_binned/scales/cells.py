@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -26,9 +27,13 @@ EMPTY_CELL = (
     "marker such as 'NA' or 'N/A' there, read it with keep_default_na=False"
 )
 
+PERCENT_SIGN = r"(?<=\d)\s*(?:[%\uff05]|per\s?cent)"
+
+_RELATIONS = {"ge": ">=", "gt": ">", "le": "<=", "lt": "<"}
+
 
 class Cells(NamedTuple):
-    """Whole-number bounds of each cell, both included, and how hidden cells were read.
+    """The bounds of each cell, both included, and how hidden cells were read.
 
     `printed` marks the cells that are plain numbers, as opposed to ranges and markers.
     """
@@ -53,28 +58,9 @@ def read_cells(
     zeros, or is known to through `prints_zeros`, and otherwise 0 to 4. Errors refer to the values
     as `column`.
     """
-    ranges = marker_ranges(markers)
     rows, distinct = distinct_values(values, column)
-
-    def error(index: int, subject: str, reason: str) -> ValueError:
-        where = np.flatnonzero(rows == index)
-        name = values.index[where[0]] if isinstance(values, pd.Series) else where[0]
-        more = f" (and {len(where) - 1:,} more)" if len(where) > 1 else ""
-        return ValueError(f"In column {column!r}, {subject} in row {quote(name)}{more} {reason}.")
-
-    if (rows < 0).any():
-        raise error(-1, "the cell", EMPTY_CELL)
-    bounds = np.empty((len(distinct), 2))
-    printed, notes = np.zeros(len(distinct), dtype=bool), []
-    for index, value in enumerate(distinct):
-        marked = ranges.get(_marker_key(value)) if ranges else None
-        try:
-            bounds[index] = marked or _read_cell(value)
-        except Unreadable as reason:
-            raise error(index, quote(value), str(reason)) from None
-        printed[index] = not marked and bounds[index, 0] == bounds[index, 1]
-        if marked:
-            notes.append(f"{quote(value)} is read as {show_range(*marked)}, as markers= says.")
+    bounds, marked, notes = _read_each(values, column, rows, distinct, markers, _read_cell)
+    printed = ~marked & (bounds[:, 0] == bounds[:, 1])
 
     open_below = np.flatnonzero(bounds[:, 0] == -math.inf).tolist()
     prints_zeros |= bool((bounds == 0).all(axis=1).any())
@@ -86,6 +72,55 @@ def read_cells(
             f"{quote(distinct[index])} is read as {show_range(lower, upper)}{why * bool(upper)}."
         )
     return Cells(bounds[rows, 0], bounds[rows, 1], list(dict.fromkeys(notes)), printed[rows])
+
+
+def read_percentages(
+    values: Any, markers: Mapping[Any, tuple[float, float]] | None, column: str
+) -> Cells:
+    """The unrounded percentages that each cell can stand for: "85-89" is 84.5 to 89.5."""
+    rows, distinct = distinct_values(values, column)
+    # As a number, 92.0 has lost the decimal that its neighbours show.
+    given = [x for x in distinct if isinstance(x, Real)]
+    decimals = next((n for n in range(9) if all(round(x, n) == x for x in given)), 9)
+    read = partial(_read_percentage, step=10.0**-decimals)
+    bounds, marked, notes = _read_each(values, column, rows, distinct, markers, read)
+    bounds[marked] += (-0.5, 0.5)
+    lower, upper = np.clip(bounds[rows], 0, 100).T
+    return Cells(lower, upper, notes, np.zeros(len(rows), dtype=bool))
+
+
+def _read_each(
+    values: Any,
+    column: str,
+    rows: np.ndarray,
+    distinct: Sequence[Any],
+    markers: Mapping[Any, tuple[float, float]] | None,
+    read: Callable[[object], tuple[float, float]],
+) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """The bounds of each distinct value, whether it is a marker, and a note on each marker."""
+
+    def error(index: int, subject: str, reason: str) -> ValueError:
+        where = np.flatnonzero(rows == index)
+        name = values.index[where[0]] if isinstance(values, pd.Series) else where[0]
+        more = f" (and {len(where) - 1:,} more)" if len(where) > 1 else ""
+        return ValueError(f"In column {column!r}, {subject} in row {quote(name)}{more} {reason}.")
+
+    if (rows < 0).any():
+        raise error(-1, "the cell", EMPTY_CELL)
+    ranges = marker_ranges(markers)
+    bounds = np.empty((len(distinct), 2))
+    is_marker = np.zeros(len(distinct), dtype=bool)
+    notes = []
+    for index, value in enumerate(distinct):
+        marked = ranges.get(_marker_key(value)) if ranges else None
+        try:
+            bounds[index] = marked or read(value)
+        except Unreadable as reason:
+            raise error(index, quote(value), str(reason)) from None
+        if marked:
+            is_marker[index] = True
+            notes.append(f"{quote(value)} is read as {show_range(*marked)}, as markers= says.")
+    return bounds, is_marker, notes
 
 
 def show_range(lower: float, upper: float) -> str:
@@ -166,8 +201,37 @@ def _read_cell(value: object) -> tuple[float, float]:
     return lower, upper
 
 
+def _read_percentage(value: object, step: float) -> tuple[float, float]:
+    """`step` is the last digit of a cell that is a number. Text shows its own."""
+    if isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) <= 100:
+        return float(value) - step / 2, float(value) + step / 2
+    text = re.sub(PERCENT_SIGN, "", fold(str(value))).strip()
+    if not text or text == "nan":
+        raise Unreadable(EMPTY_CELL)
+    if date := as_spreadsheet_date(text):
+        raise Unreadable(f"{date}. {DATE_FIX}")
+    text = re.sub(r"(?<=\d),(?=\d\d?(?!\d))", ".", text)
+    is_negative = re.match(r"-\s*\d", text)
+    statement = None if is_negative or len(text) > MAX_LABEL_LENGTH else _statement(text)
+    if statement is None or not all(0 <= end.value <= 100 for end in statement.ends):
+        raise Unreadable(
+            "is not a percentage from 0 to 100, or a range of them. If it is a marker, give the "
+            f"percentages that it stands for, as in markers={{{str(value).strip()!r}: (0, 100)}}"
+        )
+    # "<5" may have been decided before or after rounding, and so reaches up to 5.
+    lower, upper = -math.inf, math.inf
+    if end := statement.lower:
+        lower = float(end.value - end.included * end.step / 2)
+    if end := statement.upper:
+        upper = float(end.value + end.included * end.step / 2)
+    if upper < lower:
+        raise Unreadable("has its ends the wrong way round. Correct it")
+    return lower, upper
+
+
 def _statement(text: str) -> Statement | None:
     """The range in a cell, unless it has a unit, a footnote mark or a word such as "about"."""
+    text = re.sub(r"^(ge|gt|le|lt)\s*(?=\d)", lambda found: _RELATIONS[found[1]], text)
     if "*" in text or re.search(
         r"^[.+]|about|around|approx|roughly|\bca\b|circa|environ|etwa", text
     ):
@@ -193,8 +257,9 @@ def _whole(number: float, value: object) -> float:
         )
     if not number.is_integer():
         raise Unreadable(
-            "is not a whole number. Give counts and not rates or weighted estimates. If the point "
-            "separates thousands, read the file with thousands='.'"
+            "is not a whole number. Give counts and not rates or weighted estimates, or for "
+            "percentages write percent=True. If the point separates thousands, read the file with "
+            "thousands='.'"
         )
     if number > LARGEST_COUNT:
         raise Unreadable(f"is too large to be a count, of which the largest is {LARGEST_COUNT:.0e}")

@@ -75,10 +75,12 @@ def _without_separators(column: pd.Series) -> pd.Series:
 
 def read_trials(column: pd.Series) -> np.ndarray:
     """The denominators of binomial counts."""
-    cells = read_cells(column, None, str(column.name))
     problem = (
         "is not a number of trials. A row needs its denominator: leave out those that hide it."
     )
+    if not pd.api.types.is_numeric_dtype(column):
+        refuse_rows(column, ~column.astype(str).str.contains(r"\d").to_numpy(bool), problem)
+    cells = read_cells(column, None, str(column.name))
     refuse_rows(column, ~cells.printed, problem)
     return cells.lower
 
