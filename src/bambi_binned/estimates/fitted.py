@@ -16,7 +16,7 @@ from bambi_binned.sampling.graph import distribution_of
 from bambi_binned.spec import Spec
 from bambi_binned.spec.budgets import blocks, require_room
 from bambi_binned.spec.design import Design, Term
-from bambi_binned.spec.posterior import term_draws
+from bambi_binned.spec.posterior import new_added_effects, term_draws
 from bambi_binned.spec.priors import Prior
 from bambi_binned.survey.fits import adjusted_posterior
 
@@ -154,6 +154,8 @@ def _new_effects(
     shape = posterior.sizes["chain"] * posterior.sizes["draw"], int(count), term.x.shape[1]
     what = f"Drawing {count:,} new groups of {term.name!r}"
     require_room(int(np.prod(shape)), what, "Pass `data` in parts.")
+    if term.is_added:
+        return new_added_effects(term, posterior, count, rng)
     arguments = {}
     for key, value in term.prior.args.items():
         if isinstance(value, Prior):

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from numbers import Integral, Real
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from bambi_binned.families.review import (
 from bambi_binned.families.support import losses_in, options_of
 from bambi_binned.host.family import HiddenFamily
 from bambi_binned.latent import LATENTS, Latent, find_latent
+from bambi_binned.latent.record import Link
 from bambi_binned.likelihood.law import MOST_COMPONENTS, Law
 from bambi_binned.scales import Bins
 from bambi_binned.scales.units import canonical_unit
@@ -71,8 +72,7 @@ class Binned(HiddenFamily):
         self.ends = ends
         self.check_table = check_table
         self.unit = canonical_unit(unit) if self.bins is None else self.bins.unit
-        law = self._plain_law(_continuous(latent, self.unit))
-        law = replace(law, has_zero=zero) if self.bins is None else self._on_scale(law, self.bins)
+        law = self._first_law(latent, zero)
         if zero and not law.has_zero:
             raise ValueError(
                 "zero=True needs an option that is exactly 0, and the scale has none. Name it "
@@ -80,8 +80,36 @@ class Binned(HiddenFamily):
             )
         super().__init__(type(self).__name__, law)
 
+    def as_of(self, release: tuple[int, int]) -> Self:
+        family = super().as_of(release)
+        if flexible.is_flexible(self.law.latent):
+            latent = "lognormal" if release < (0, 2) else flexible.NAME
+            family.law = family._first_law(latent, self.law.has_zero)
+        return family
+
+    def _first_law(self, latent: str | Latent, zero: bool) -> Law:
+        """As far as it is known before there are answers."""
+        law = self._plain_law(_continuous(latent, self.unit))
+        return replace(law, has_zero=zero) if self.bins is None else self._on_scale(law, self.bins)
+
     def _plain_law(self, latent: Latent) -> Law:
         return Law(latent)
+
+    @property
+    def _moves_shape(self) -> bool:
+        return flexible.is_flexible(self.law.latent) and self.release >= (0, 3)
+
+    @property
+    def optional_links(self) -> dict[str, Link]:
+        return {x.name: x.link for x in flexible.SHAPE_PARAMETERS} if self._moves_shape else {}
+
+    def law_for(self, response: Response, design: Design) -> Law:
+        if not self._moves_shape:
+            return response.law
+        return flexible.with_shape_parameters(response, design)
+
+    def shape_priors(self, response: Response) -> dict[str, Prior]:
+        return flexible.shape_priors(response) if self._moves_shape else {}
 
     def _on_scale(self, law: Law, bins: Bins) -> Law:
         lower = bins.lower

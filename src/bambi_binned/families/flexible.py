@@ -6,15 +6,28 @@ import numpy as np
 from scipy.special import ndtr
 
 from bambi_binned.families.priors import telling_edges
-from bambi_binned.latent import LATENTS, Axis, Latent
+from bambi_binned.latent import LATENTS, Axis, Latent, Parameter
+from bambi_binned.latent.record import MU, SIGMA
+from bambi_binned.latent.shapes import sinh_arcsinh
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.likelihood.law import Law
+from bambi_binned.spec.design import Design
+from bambi_binned.spec.priors import Prior
 from bambi_binned.spec.response import Response
 
 NAME = "flexible"
 AROUND_LOGNORMAL = replace(LATENTS["lognormal"], name=NAME)
 AROUND_NORMAL = replace(LATENTS["normal"], name=NAME)
+SHAPE_PARAMETERS = (
+    Parameter("skew", "a", "identity", spread=0.3),
+    Parameter("tail_power", "b", spread=0.2),
+)
+"""The learned axis carries the overall shape, so they have no intercept but in a user's formula."""
+
+_SHAPE_SCALE = Prior.of("Gamma", alpha=1.5, beta=10.0)
+_SHAPE_FACTORS = {"sigma": 1.0, "skew": 1.0, "tail_power": 1.0}
+_ZERO_SCALE = Prior.of("Gamma", alpha=1.5, beta=3.0)
 
 _MOST_KNOTS = 40
 _KNOT_LEVELS = np.array([0, *ndtr(np.linspace(-2, 2, 11)), 1])
@@ -44,6 +57,29 @@ def latent_for(lower: np.ndarray, upper: np.ndarray, is_bounded: bool) -> Latent
 
 def _unevenness(edges: np.ndarray) -> float:
     return float(np.log(np.diff(edges)).std())
+
+
+def with_shape_parameters(response: Response, design: Design) -> Law:
+    """The response's law with a skew and a tail power, if a formula can move them."""
+    law = response.law
+    has_terms = any(t.parameter == "mu" and t.kind in ("common", "group") for t in design.terms)
+    wanted = [*design.sources, *(shape_priors(response) if has_terms else ())]
+    if not (own := [parameter for parameter in SHAPE_PARAMETERS if parameter.name in wanted]):
+        return law
+    latent = replace(law.latent, shape=sinh_arcsinh.SHAPE, parameters=(MU, SIGMA, *own))
+    return replace(law, latent=latent)
+
+
+def shape_priors(response: Response) -> dict[str, Prior]:
+    """A group's answers tell its location at one edge, its spread at two, and so on."""
+    law = response.law
+    bottom, top = law.bounds()
+    scale = response.options or response.answers
+    edges = np.unique([scale.lower, scale.upper])
+    informed = max(np.count_nonzero((bottom < edges) & (edges < top)) - 1, 0)
+    factors = list(_SHAPE_FACTORS.items())[:informed]
+    priors = {name: Prior.shared_scale(np.inf, factor, _SHAPE_SCALE) for name, factor in factors}
+    return priors | ({"zero": Prior.shared_scale(np.inf, 1.0, _ZERO_SCALE)} if law.has_zero else {})
 
 
 def with_knots(response: Response) -> Law:

@@ -1,28 +1,21 @@
-"""The base of our families: Bambi's hooks, as thin calls into the likelihood."""
+"""The base of our families, as Bambi sees them."""
 
 import copy
 from abc import abstractmethod
 from collections.abc import Collection
-from contextlib import suppress
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import bambi as bmb
 import numpy as np
 import pandas as pd
 import pymc as pm
-import xarray as xr
-from scipy import sparse
 
-from bambi_binned.host.predictions import fixed_parameters, labelled, parameter_blocks
-from bambi_binned.likelihood.answers import Answers
+from bambi_binned.latent.record import Link
 from bambi_binned.likelihood.law import Law
-from bambi_binned.likelihood.merging import merge
 from bambi_binned.spec import Spec
-from bambi_binned.spec.design import ROWS
-from bambi_binned.spec.fingerprint import check_fingerprint
 from bambi_binned.spec.model import Family, Roles
-from bambi_binned.spec.response import Call, MissingResponse, Response
+from bambi_binned.spec.response import Call, Response
 from bambi_binned.spec.variables import add_response
 
 BUILT_NAMES = "bambi_binned_names"
@@ -39,6 +32,7 @@ class HiddenFamily(bmb.Family, Family):
         users_data: All the rows, held only while Bambi builds its designs.
         roles: What each column of the response is there for, as `column_roles` gives it.
         spec: The model with its default names and priors; `read_spec` gives today's.
+        earlier_specs: The same under the defaults of earlier releases, as far as fits needed them.
         default_priors_given: The priors that we gave Bambi, by the `source` of their term.
     """
 
@@ -47,12 +41,25 @@ class HiddenFamily(bmb.Family, Family):
     users_data: pd.DataFrame
     roles: Roles
     spec: Spec
+    earlier_specs: dict[tuple[int, int], Spec]
     default_priors_given: dict[str, bmb.Prior]
 
     def __init__(self, name: str, law: Law) -> None:
+        self.name = name
         self.law = law
-        likelihood = bmb.Likelihood(name, params=list(law.links), parent="mu")
-        super().__init__(name, likelihood, dict(law.links))
+        self.declare_parameters(())
+
+    def declare_parameters(self, with_formula: Collection[str]) -> None:
+        """Tell Bambi of the law's parameters, and of the optional ones that have a formula."""
+        optional = {name: x for name, x in self.optional_links.items() if name in with_formula}
+        links = self.law.links | optional
+        likelihood = bmb.Likelihood(self.name, params=list(links), parent="mu")
+        super().__init__(self.name, likelihood, {**links})
+
+    @property
+    def optional_links(self) -> dict[str, Link]:
+        """Those of the parameters that `law_for` can add."""
+        return {}
 
     def suit_formula(self, options: Collection[str], is_saturated: bool) -> None:
         """Choose what the user left open, from the response's options and the predictors."""
@@ -75,74 +82,35 @@ class HiddenFamily(bmb.Family, Family):
     @property
     def auxiliary_parameters(self) -> list[str]:
         # Bambi's is a set, whose order would make seeded fits differ between processes.
-        return [name for name in self.law.links if name != "mu"]
+        return [name for name in self.likelihood.params if name != "mu"]
 
     @property
     def response(self) -> Response:
         return self.spec.response
 
-    def bind(self, spec: Spec) -> None:
-        """Take the model's answers for the likelihood."""
-        self.spec = spec
-        self.likelihood = copy.copy(self.likelihood)
-        self.likelihood.dist = self._add_variable
+    def spec_of(self, release: tuple[int, int]) -> Spec:
+        if release == self.release:
+            return self.spec
+        if release not in self.earlier_specs:
+            self.earlier_specs[release] = self.spec.with_family(self.spec.family.as_of(release))
+        return self.earlier_specs[release]
 
-    def _add_variable(self, name: str, observed: Any, dims: Any, **parameters: Any) -> Any:
-        variable = add_response(self.spec, name, parameters)
-        # Bambi adds the response last, so whatever else turns up later is the user's.
-        graph = pm.modelcontext(None)
-        setattr(graph, BUILT_NAMES, frozenset(graph.named_vars))
-        return variable
+    def build_from(self, spec: Spec) -> None:
+        """Take the likelihood of the next PyMC graph from this Spec."""
+        self.likelihood = copy.copy(self.likelihood)
+        self.likelihood.dist = partial(_add_variable, spec)
 
     def get_data(self, term: Any) -> np.ndarray:
         # Bambi only counts the rows of this: the variable brings its own value.
         return np.broadcast_to(0.0, len(self.frame))
 
-    def posterior_predictive(
-        self, model: bmb.Model, posterior: Any, random_seed: Any, data: Any = None
-    ) -> xr.DataArray:
-        response = self.response
-        pattern = self.spec.design.pattern
-        if data is not None:
-            pattern = np.arange(len(data))
-            response = self.response.for_rows(len(data))
-            if response.is_table:
-                with suppress(MissingResponse):
-                    response = self.spec.response_for(data)
-            if self.law.latent.shape.has_trials:
-                trials = self.spec.trials_for(data)
-                response = replace(response, answers=Answers.of(0 * trials, trials, trials=trials))
-        rng = np.random.default_rng(random_seed)
-        chunks = (
-            response.predict(rng, eta, pattern, log_slopes)
-            for eta, log_slopes in parameter_blocks(model, posterior, pattern)
-        )
-        name = model.response_term.alias or model.response_term.name
-        coords = {ROWS: np.arange(len(pattern)), f"{name}_dim": list(response.columns)}
-        return labelled(chunks, posterior, coords)
 
-    def log_likelihood(self, model: bmb.Model, posterior: Any, data: Any = None) -> xr.DataArray:
-        design = self.spec.design.with_fixed(fixed_parameters(model))
-        check_fingerprint(replace(self.spec, design=design), posterior.attrs)
-        response = self.response
-        pattern = design.pattern
-        merged = self.spec.merged
-        if data is not None:
-            response = self.spec.response_for(data)
-            pattern = np.arange(len(data))
-            merged = merge(self.law, response.answers, pattern, len(data))
-        # A row with no answer has a constant log likelihood, on which `az.loo` fails.
-        answers = response.answers
-        counted = merged.unit >= 0
-        rows, place = np.unique(answers.row[counted], return_inverse=True)
-        shape = len(rows), len(merged.weight)
-        spread = sparse.csr_array((answers.mass[counted], (place, merged.unit[counted])), shape)
-        constant = response.constant()[rows]
-        chunks = (
-            (spread @ merged.pointwise(eta, log_slopes).T).T + constant
-            for eta, log_slopes in parameter_blocks(model, posterior, pattern)
-        )
-        return labelled(chunks, posterior, {ROWS: rows})
+def _add_variable(spec: Spec, name: str, observed: Any, dims: Any, **parameters: Any) -> Any:
+    variable = add_response(spec, name, parameters)
+    # Bambi adds the response last, so whatever else turns up later is the user's.
+    graph = pm.modelcontext(None)
+    setattr(graph, BUILT_NAMES, frozenset(graph.named_vars))
+    return variable
 
 
 def family_of(model: Any) -> HiddenFamily:

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable
 from functools import cache, wraps
+from inspect import signature
 from typing import Any
 
 import bambi as bmb
@@ -15,12 +16,13 @@ from bambi_binned.host.family import HiddenFamily
 from bambi_binned.host.frames import choose_rows
 from bambi_binned.host.groups import index_groups
 from bambi_binned.host.interpret import resolve_target
+from bambi_binned.host.predictions import Predictions
 from bambi_binned.host.predictors import check_response_columns
 from bambi_binned.host.priors import check_shared_scale, keeping_its_mean
 from bambi_binned.host.reading import (
     bind,
     give_default_priors,
-    link_exchangeable_priors,
+    prepare_graph,
     read_spec,
     read_spec_to_fit,
 )
@@ -35,7 +37,8 @@ def install() -> None:
     """Once. Whatever other packages have wrapped around these methods stays in place."""
     for name, function in FUNCTIONS.items():
         transformations_namespace.setdefault(name, function)
-    for hook in (_set_family, _build_priors, build, fit, predict, compute_log_prior, r2_score):
+    with_a_fit = predict, compute_log_likelihood, compute_log_prior, r2_score
+    for hook in (_set_family, _build_priors, build, fit, *with_a_fit):
         setattr(bmb.Model, hook.__name__, _wrap(getattr(bmb.Model, hook.__name__), hook))
     effects.resolve_target = _wrap(effects.resolve_target, resolve_target)
 
@@ -52,14 +55,15 @@ def _set_family(original: Callable[..., Any], model: bmb.Model, family: Any, lin
     """Runs before the formulas are evaluated, while missing values can still be explained."""
     if not isinstance(family, HiddenFamily):
         return original(model, family, link)
+    family = copy.copy(family)
+    vars(family).pop("spec", None)  # It may be the family of another model.
+    family.declare_parameters(model.formula.additionals_lhs)
     links = {"mu": link} if isinstance(link, str) else link or {}
     if any(family.law.links.get(name) != value for name, value in links.items()):
         raise ValueError(
             f"This family's links are fixed ({family.law.links}), so leave out link=. To model "
             'the quantity on another axis, choose another latent family, such as "normal".'
         )
-    family = copy.copy(family)
-    vars(family).pop("spec", None)  # It may be the family of another model.
     model.family = family
     model.data = choose_rows(model, family)
     return None
@@ -118,9 +122,9 @@ def _settle_priors(model: bmb.Model) -> None:
 
 
 def build(original: Callable[..., Any], model: bmb.Model) -> None:
-    """Bambi builds each term by itself, but an interaction's effects add to the lower terms."""
+    """Bambi builds each term by itself, but some of our priors and terms need the others."""
     if isinstance(model.family, HiddenFamily):
-        link_exchangeable_priors(model)
+        prepare_graph(model)
     original(model)
 
 
@@ -153,13 +157,35 @@ def predict(
             "model.predict needs a whole fit, with its posterior group. To thin one and keep its "
             "groups, write idata.sel(draw=slice(None, None, 5))."
         )
-    check_fingerprint(read_spec(model), idata["posterior"].attrs)
-    result = original(model, idata, *arguments, **keywords)
-    is_copy_for_new_data = result is not None and keywords.get("data") is not None
+    given = signature(original).bind(model, idata, *arguments, **keywords).arguments
+    twin = _predicting(model, idata, given.get("include_group_specific", True))
+    result = original(twin, idata, *arguments, **keywords)
+    is_copy_for_new_data = result is not None and given.get("data") is not None
     if is_copy_for_new_data and "observed_data" in result:
         observed = result["observed_data"].to_dataset()
         result["observed_data"] = observed.drop_vars(set(observed.coords) - {ROWS})
     return result
+
+
+def compute_log_likelihood(
+    original: Callable[..., Any],
+    model: bmb.Model,
+    idata: xr.DataTree,
+    *arguments: Any,
+    **keywords: Any,
+) -> Any:
+    if isinstance(model.family, HiddenFamily):
+        model = _predicting(model, idata)
+    return original(model, idata, *arguments, **keywords)
+
+
+def _predicting(model: bmb.Model, idata: xr.DataTree, with_groups: bool = True) -> bmb.Model:
+    """A copy whose family is that of this fit. Bambi asks no more of it than `Predictions` has."""
+    spec = read_spec(model, idata)
+    check_fingerprint(spec, idata["posterior"].attrs)
+    twin = copy.copy(model)
+    twin.family = Predictions(spec, with_groups)
+    return twin
 
 
 def compute_log_prior(
@@ -168,7 +194,7 @@ def compute_log_prior(
     """Bambi scores the reported intercept under a prior that is on the centred one."""
     if not isinstance(model.family, HiddenFamily):
         return original(model, idata, inplace)
-    design = read_spec(model).design
+    design = read_spec(model, idata).design
     posterior = idata["posterior"].to_dataset()
     draws = term_draws(design, posterior)
     for term in design.terms:

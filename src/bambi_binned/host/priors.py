@@ -95,7 +95,7 @@ class ExchangeablePrior(bmb.Prior):
 
 def check_shared_scale(design: Design) -> None:
     """Refuse a model in which `tau` would mean two things."""
-    sharing = [term for term in design.terms if term.kind != "axis" and term.prior.shares_scale]
+    sharing = [term for term in design.terms if not term.is_added and term.prior.shares_scale]
     priors = [term.prior.args["scale"] for term in sharing]
     if priors and any(term.name == SHARED_SCALE for term in design.terms):
         raise ValueError(

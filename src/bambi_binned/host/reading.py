@@ -7,6 +7,7 @@ from typing import Any
 
 import bambi as bmb
 import numpy as np
+import xarray as xr
 from bambi.backend import terms as backend_terms
 from bambi.backend.utils import noncentered_default_for
 from bambi.terms import GroupSpecificTerm
@@ -14,13 +15,13 @@ from bambi.terms import GroupSpecificTerm
 from bambi_binned.host.backend import graph_of
 from bambi_binned.host.family import BUILT_NAMES, family_of
 from bambi_binned.host.formulas import BambiFormulas
-from bambi_binned.host.predictions import fixed_parameters
 from bambi_binned.host.priors import ExchangeablePrior, SharedScalePrior, from_bambi, to_bambi
 from bambi_binned.host.terms import check_group_slopes
 from bambi_binned.spec import Spec
 from bambi_binned.spec.coding import Component, Covariate, Factor
 from bambi_binned.spec.design import Design, Dims, Term
-from bambi_binned.spec.model import merged_answers, read_response, with_default_priors
+from bambi_binned.spec.fingerprint import release_of
+from bambi_binned.spec.model import RELEASES, completed, merged_answers, read_response
 from bambi_binned.spec.priors import Potential, Prior
 from bambi_binned.spec.ties import check_ties
 
@@ -31,11 +32,27 @@ def read_spec(model: bmb.Model, idata: Any = None) -> Spec:
     Its rows were read when it was made. Only what a user can change since then is read here:
     names, priors, potentials and the PyMC graph.
     """
-    spec = family_of(model).spec
+    family = family_of(model)
+    spec = _as_now(model, family.spec)
+    if not isinstance(idata, xr.DataTree | xr.Dataset):
+        return spec
+    draws = idata["posterior"] if "posterior" in getattr(idata, "children", ()) else idata
+    if release := release_of(draws.attrs):
+        return spec if release >= family.release else _as_now(model, family.spec_of(release))
+    # `model.fit()` of 0.1 left no attributes, and xarray can drop them, so go by the variables.
+    specs = (_as_now(model, family.spec_of(release)) for release in reversed(RELEASES))
+    return next((x for x in specs if all(t.name in draws for t in x.design.terms)), spec)
+
+
+def _as_now(model: bmb.Model, spec: Spec) -> Spec:
     sources = _sources(model)
-    design = spec.design.with_fixed(fixed_parameters(model))
+    priors = {
+        name: x.prior for name, x in model.marginal_parameters.items() if name in spec.law.links
+    }
+    fixed = {name: prior for name, prior in priors.items() if isinstance(prior, int | float)}
+    design = spec.design.with_fixed(fixed)
     terms = tuple(
-        _as_now(model, term, sources[term.source]) if term.source in sources else term
+        _term_as_now(model, term, sources[term.source]) if term.source in sources else term
         for term in design.terms
     )
     return replace(
@@ -63,7 +80,7 @@ def bind(model: bmb.Model) -> None:
     family.check_left_out(call, len(model.data) - len(family.frame))
     response = read_response(family, call)
     family.law = response.law
-    design = with_default_priors(family, _design(model), response)
+    response, design = completed(family, response, _design(model), response.law)
     spec = Spec(
         family=copy.copy(family),
         formulas=formulas,
@@ -75,7 +92,8 @@ def bind(model: bmb.Model) -> None:
         response_name=model.response_term.name,
     )
     family.default_priors_given = {}
-    family.bind(spec)
+    family.spec = spec
+    family.earlier_specs = {}
 
 
 def give_default_priors(model: bmb.Model) -> None:
@@ -93,11 +111,13 @@ def give_default_priors(model: bmb.Model) -> None:
             family.default_priors_given[term.source] = source.prior
 
 
-def link_exchangeable_priors(model: bmb.Model) -> None:
-    """Tell each exchangeable prior today's names and priors of the other terms."""
+def prepare_graph(model: bmb.Model) -> None:
+    """Tell the likelihood and each exchangeable prior today's names and priors of the terms."""
+    spec = read_spec(model)
+    family_of(model).build_from(spec)
     for source in _sources(model).values():
         if isinstance(source.prior, ExchangeablePrior):
-            source.prior.design = read_spec(model).design
+            source.prior.design = spec.design
 
 
 def _sources(model: bmb.Model) -> dict[str, Any]:
@@ -128,7 +148,8 @@ def _design(model: bmb.Model) -> Design:
     family = family_of(model)
     terms: list[Term] = []
     offsets: dict[str, np.ndarray | float] = {}
-    for column, parameter in enumerate(family.law.links):
+    links = {name: link.name for name, link in family.link.items()}
+    for column, parameter in enumerate(links):
         scalar = Term.scalar(parameter, column, len(family.frame))
         if parameter in model.marginal_parameters:
             terms.append(scalar)
@@ -141,7 +162,7 @@ def _design(model: bmb.Model) -> Design:
                 offsets[parameter] = np.ravel(source.data).astype(float)
             else:
                 terms.append(_term(scalar, source, is_centred))
-    return Design.of_rows(family.law.links, terms, offsets, family.frame.index)
+    return Design.of_rows(links, terms, offsets, family.frame.index)
 
 
 def _term(scalar: Term, source: Any, is_centred: bool) -> Term:
@@ -177,7 +198,7 @@ def _dims(source: Any) -> Dims:
     return backend_terms.CommonTerm(source).coords if hasattr(source, "term") else {}
 
 
-def _as_now(model: bmb.Model, term: Term, source: Any) -> Term:
+def _term_as_now(model: bmb.Model, term: Term, source: Any) -> Term:
     """The term with what `set_alias` and `set_priors` have done to it."""
     prior: Prior = from_bambi(source.prior, noncentered_default_for(model, term.parameter))
     was_given = source.prior is family_of(model).default_priors_given.get(term.source)

@@ -7,6 +7,7 @@ import numpy as np
 
 from bambi_binned.spec.design import Design, Term
 from bambi_binned.spec.messages import warn
+from bambi_binned.spec.shape_terms import without_slashes
 
 _RANGES = {"identity": (-inf, inf), "log": (0, inf), "logit": (0, 1)}
 _FARTHEST_MEAN = 10.0
@@ -49,12 +50,11 @@ def check_names(model: bmb.Model) -> None:
 
 
 def alias_slashes(model: bmb.Model) -> None:
-    """A fit cannot hold a name with a slash, so `I(age / 10)` is called `I(age over 10)`."""
     components = model.conditional_parameters.values()
     terms = [term for component in components for term in component.terms.values()]
     for term in (model.response_term, *terms):
         if "/" in term.name:
-            term.alias = term.name.replace(" / ", " over ").replace("/", " or ")
+            term.alias = without_slashes(term.name)
 
 
 def check_fixed_values(model: bmb.Model) -> None:
@@ -73,7 +73,7 @@ def check_group_slopes(design: Design) -> None:
     For a predictor far from zero, such as a calendar year, that leaves only slopes of zero.
     """
     for term in design.terms:
-        if term.kind != "group" or not _is_far_from_zero(term):
+        if term.kind != "group" or term.is_added or not _is_far_from_zero(term):
             continue
         predictor = term.source.removeprefix(f"{term.parameter}_").partition("|")[0]
         name = predictor if len(term.variables) != 1 else next(iter(term.variables))

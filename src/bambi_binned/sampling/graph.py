@@ -15,13 +15,14 @@ from bambi_binned.spec.messages import log, without_deprecations
 from bambi_binned.spec.posterior import Variables, build_fit, term_draws
 from bambi_binned.spec.priors import SHARED_SCALE, Prior
 from bambi_binned.spec.variables import (
+    INVERSE_LINKS,
     add_response,
-    axis_coefficients,
+    added_coefficients,
+    contribution,
     exchangeable_coefficient,
     shared_scale_coefficient,
 )
 
-_INVERSE_LINKS: dict[str, Any] = {"identity": pt.as_tensor, "log": pt.exp, "logit": pt.sigmoid}
 _IMPROPER = (pm.Flat.rv_type, pm.HalfFlat.rv_type)
 
 
@@ -30,8 +31,8 @@ def prior_graph(design: Design) -> pm.Model:
     with pm.Model() as graph:
         for term in design.terms:
             graph.add_coords({dim: x for dim, x in term.dims.items() if dim not in graph.coords})
-            if term.kind == "axis":
-                axis_coefficients(term)
+            if term.is_added:
+                added_coefficients(term)
             elif term.prior.is_exchangeable:
                 exchangeable_coefficient(design, term)
             else:
@@ -168,17 +169,16 @@ def _add_variable(name: str, prior: Prior, dims: tuple[str, ...], term: Term) ->
 
 
 def _parameter(design: Design, name: str, variables: Mapping[str, Any]) -> Any:
-    """A parameter on its natural scale: one value, or with a formula one for each row."""
+    """A parameter on its natural scale: one value, or with a formula one for each row.
+
+    The terms that the family adds are left to `add_response`.
+    """
     if name in design.fixed:
         return pt.as_tensor(float(design.fixed[name]))
-    terms = [term for term in design.terms if term.parameter == name]
-    if name not in design.sources:
+    terms = [term for term in design.terms if term.parameter == name and not term.is_added]
+    if terms and name not in design.sources:
         return variables[terms[0].name]
     eta = pt.as_tensor(design.offset[:, list(design.links).index(name)])
     for term in terms:
-        coefficients = variables[term.name].reshape((term.levels, term.x.shape[1]))
-        if term.level is not None:
-            eta += (coefficients[term.level] * term.x).sum(axis=1)
-        else:
-            eta += pt.dot(term.x if term.mean is None else term.x - term.mean, coefficients[0])
-    return _INVERSE_LINKS[design.links[name]](eta)[design.pattern]
+        eta += contribution(term, variables[term.name])
+    return INVERSE_LINKS[design.links[name]](eta)[design.pattern]

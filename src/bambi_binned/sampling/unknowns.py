@@ -178,9 +178,9 @@ def _term_prior(design: Design, term: Term) -> tuple[np.ndarray, _LearnedScale |
         if np.any(prior.args["mu"]):
             raise NeedsPyMC
         return rows, _LearnedScale(term.scale_name, {}, sigma)
-    if prior.shares_scale and term.kind in ("common", "axis"):
+    if prior.shares_scale and (term.kind == "common" or term.is_added):
         rows = repeated(Row(STUDENT, scale=prior.args["factor"], nu=prior.args["nu"]), columns)
-        name = term.scale_name if term.kind == "axis" else SHARED_SCALE
+        name = term.scale_name if term.is_added else SHARED_SCALE
         return rows, _LearnedScale(name, {}, prior.args["scale"])
     if term.kind == "group" and isinstance(prior.args.get("sigma"), Prior):
         rows = prior_rows(prior, "identity", columns, sigma=1.0)

@@ -1,6 +1,6 @@
 """A model's linear predictors as plain arrays, with one row for each distinct pattern."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -40,6 +40,9 @@ class Term:
         default_prior: The prior that the family would give it.
         users_prior: The prior that the user gave it, if any.
         aliases: The user's names for the learned arguments of its prior.
+        own_scale: For a term that the family adds, the name of its prior's learned scale.
+        recode: For one that follows the main formula, this gives it the columns and levels of any
+            rows, from the user's terms for those rows.
     """
 
     name: str
@@ -57,6 +60,8 @@ class Term:
     default_prior: Prior = FLAT
     users_prior: Prior | None = None
     aliases: Mapping[str, str] = field(default_factory=dict)
+    own_scale: str = ""
+    recode: "Callable[[Term, Sequence[Term]], Term] | None" = None
 
     @classmethod
     def scalar(cls, parameter: str, column: int, patterns: int) -> "Term":
@@ -65,9 +70,16 @@ class Term:
 
     @classmethod
     def axis(cls, name: str, basis: np.ndarray, prior: Prior) -> "Term":
-        """Adds `basis @ coefficients` to the log slopes. Its prior's shared scale is its own."""
+        """Adds `basis @ coefficients` to the log slopes."""
         dims = {f"{name}_dim": np.arange(basis.shape[1])}
-        return cls(name, name, "", -1, "axis", basis, dims, default_prior=prior)
+        return cls(
+            name, name, "", -1, "axis", basis, dims, default_prior=prior, own_scale=f"{name}_sigma"
+        )
+
+    @property
+    def is_added(self) -> bool:
+        """Whether the family added it, so that neither the formulas nor Bambi know of it."""
+        return bool(self.own_scale)
 
     @property
     def prior(self) -> Prior:
@@ -79,12 +91,14 @@ class Term:
 
     @property
     def scale_name(self) -> str:
-        """The name of the learned scale of a group term, or of an exchangeable one."""
-        return self.hyperparameter_name("sigma")
+        """The name of the learned scale of a group term, an exchangeable one or an added one."""
+        return self.own_scale or self.hyperparameter_name("sigma")
 
     @property
     def scale_dims(self) -> Dims:
         """A group term has one standard deviation for each column, whatever the group."""
+        if self.is_added:
+            return {}
         return {dim: x for dim, x in self.dims.items() if not dim.endswith("__factor_dim")}
 
     def hyperparameter_name(self, argument: str) -> str:

@@ -1,6 +1,6 @@
 """What a fit records of its model, so that it is never read as the fit of another.
 
-Saved fits hold both attributes, so their form must not change.
+Saved fits hold these attributes, so their form must not change.
 """
 
 import hashlib
@@ -15,6 +15,7 @@ from bambi_binned.spec.model import Spec
 
 _IDENTITY = "bambi_binned_model"
 _CHECKSUMS = "bambi_binned_checksums"
+_RELEASE = "bambi_binned_release"
 _HASHED_FIELDS = ("row", "lower", "upper", "frequency", "option")
 _TOLERANCE = 1e-7
 """Of a checksum, relative to the size of its values. Machines differ in the last digits."""
@@ -34,7 +35,21 @@ class OtherModel(ValueError):
 
 def fingerprint(spec: Spec) -> dict[str, str]:
     """Attributes for the posterior. Priors stay out: they do not change what a draw means."""
-    return {_IDENTITY: _identity(spec), _CHECKSUMS: json.dumps(_checksums(spec))}
+    return {
+        _IDENTITY: _identity(spec),
+        _CHECKSUMS: json.dumps(_checksums(spec)),
+        _RELEASE: "{}.{}".format(*spec.family.release),
+    }
+
+
+def release_of(attrs: Mapping[Any, Any]) -> tuple[int, int] | None:
+    """The release that made a posterior, if its attributes tell."""
+    if _RELEASE in attrs:
+        major, minor = attrs[_RELEASE].split(".")
+        return int(major), int(minor)
+    if _IDENTITY in attrs:
+        return (0, 2) if _CHECKSUMS in attrs else (0, 1)
+    return None
 
 
 def has_fingerprint(attrs: Mapping[Any, Any]) -> bool:
@@ -78,7 +93,7 @@ def _checksums(spec: Spec) -> dict[str, list[float]]:
     design = spec.design
     law = spec.law
     values: dict[str, Any] = {}
-    for term in design.terms:
+    for term in (term for term in design.terms if not term.recode):
         values[f"the predictor {term.source}"] = term.x
         if term.level is not None:
             values[f"the groups of {term.source}"] = term.level

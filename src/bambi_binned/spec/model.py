@@ -3,7 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -18,16 +18,39 @@ from bambi_binned.spec.design import Design, Term
 from bambi_binned.spec.messages import without_notes
 from bambi_binned.spec.priors import Potential, Prior
 from bambi_binned.spec.response import Call, Response
+from bambi_binned.spec.shape_terms import shape_terms
 from bambi_binned.spec.transfer import transfer_design, transfer_priors
+
+RELEASES = (0, 1), (0, 2), (0, 3)
+"""Each changed a default on which the meaning of a fit's draws depends."""
 
 type Roles = dict[str, tuple[str, str]]
 """For each column of a response: the function that takes it, and "value" or the option's name."""
 
 
 class Family(ABC):
-    """How a response is read, and which priors suit it."""
+    """How a response is read, and which priors suit it.
+
+    Attributes:
+        release: The release whose defaults it follows. It is an earlier one only for a saved fit.
+    """
 
     law: Law
+    release: tuple[int, int] = RELEASES[-1]
+
+    def as_of(self, release: tuple[int, int]) -> Self:
+        """What the user's code for this family gave in an earlier release."""
+        family = copy.copy(self)
+        family.release = release
+        return family
+
+    def law_for(self, response: Response, design: Design) -> Law:
+        """The response's law, with any parameters that exist only for terms to move them."""
+        return response.law
+
+    def shape_priors(self, response: Response) -> dict[str, Prior]:
+        """The parameters that the main formula's terms also move, each with their prior."""
+        return {}
 
     @abstractmethod
     def read(self, call: Call, fitted: Response | None = None) -> Response:
@@ -109,12 +132,15 @@ class Spec:
         a parameter of the same name on the same axis, and the others are the new family's defaults.
         """
         family = latent if isinstance(latent, Family) else self.family.with_latent(latent)
+        spec = self.with_family(family)
+        return replace(spec, design=transfer_priors(self.design, self.law, spec.design, spec.law))
+
+    def with_family(self, family: Family) -> "Spec":
+        """The same rows and formulas, with default names and this family's default priors."""
         family = copy.copy(family)  # Reading may teach it the scale.
         with without_notes():
             response = read_response(family, self.call)
-        design = transfer_design(self.design, self.law, response.law)
-        design = with_default_priors(family, design, response)
-        design = transfer_priors(self.design, self.law, design, response.law)
+        response, design = completed(family, response, self.design, self.law)
         merged = merged_answers(response, design)
         return replace(self, family=family, response=response, design=design, merged=merged)
 
@@ -138,8 +164,7 @@ class Spec:
         own = self.design
         formulas = self.formulas
         terms = []
-        axis_terms = tuple(term for term in own.terms if term.kind == "axis")
-        for term in (term for term in own.terms if term.kind != "axis"):
+        for term in (term for term in own.terms if not term.is_added):
             x = np.broadcast_to(1.0, (len(data), 1))
             if term.kind in ("common", "group"):
                 x = formulas.predictors(term.source, data)
@@ -147,7 +172,8 @@ class Spec:
             terms.append(replace(term, x=x, level=level))
         offsets = {name: formulas.offset(source, data) for name, source in own.sources.items()}
         design = Design.of_rows(own.links, terms, offsets, data.index)
-        design = replace(design, terms=design.terms + axis_terms, sources=own.sources)
+        added = [t.recode(t, design.terms) if t.recode else t for t in own.terms if t.is_added]
+        design = replace(design, terms=(*design.terms, *added), sources=own.sources)
         return design.with_fixed(own.fixed)
 
     def require_no_edits(self, action: str) -> None:
@@ -191,15 +217,26 @@ def read_response(family: Family, call: Call) -> Response:
     return response
 
 
-def with_default_priors(family: Family, design: Design, response: Response) -> Design:
-    """Give each term its default prior, and add the term of a learned axis."""
-    terms = tuple(
+def completed(
+    family: Family, response: Response, written: Design, old: Law
+) -> tuple[Response, Design]:
+    """The formulas that were `written` for the law `old`, with the family's priors and terms."""
+    free = response.law.links
+    response = replace(response, law=family.law_for(response, written))
+    design = transfer_design(written, old, response.law)
+    terms = [
         replace(term, default_prior=family.default_prior(term, design, response))
         for term in design.terms
-    )
+        if term.parameter in free or term.parameter in design.sources
+    ]
+    priors = family.shape_priors(response)
+    if priors := {name: x for name, x in priors.items() if name not in design.sources}:
+        answers = response.answers
+        respondents = np.bincount(design.pattern[answers.row], answers.frequency, design.patterns)
+        terms += shape_terms(design, priors, respondents)
     if response.law.knots:
-        terms += (axis_term(response.law.knots),)
-    return replace(design, terms=terms)
+        terms.append(axis_term(response.law.knots))
+    return response, replace(design, terms=tuple(terms))
 
 
 def merged_answers(response: Response, design: Design) -> Merged:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from bambi_binned.spec.design import ROWS, Design, Dims
+from bambi_binned.spec.design import ROWS, Design, Dims, Term
 from bambi_binned.spec.fingerprint import (
     OtherModel,
     check_fingerprint,
@@ -19,19 +19,13 @@ from bambi_binned.spec.priors import SHARED_SCALE
 type Variables = dict[str, tuple[Dims, np.ndarray]]
 """By name, the dimensions of each variable and its draws as [chain, draw, ...]."""
 
-_OLD_DEFAULT = (
-    "Pass the model that was fitted, with the same formula, data and family. For a fit of version "
-    '0.1, pass its default latent family, "lognormal".'
-)
-
 
 def term_draws(design: Design, posterior: xr.Dataset) -> dict[str, np.ndarray]:
     """Each term's draws as [draw, level, column], after checking that they are this design's."""
     draws = {}
     for term in design.terms:
         if term.name not in posterior:
-            fix = "" if has_fingerprint(posterior.attrs) else _OLD_DEFAULT
-            raise OtherModel(f"it has no {term.name!r}", fix)
+            raise OtherModel(f"it has no {term.name!r}")
         variable = posterior[term.name].transpose("chain", "draw", ...)
         if set(term.dims) <= set(variable.dims):
             variable = variable.transpose("chain", "draw", *term.dims, ...)
@@ -46,6 +40,14 @@ def term_draws(design: Design, posterior: xr.Dataset) -> dict[str, np.ndarray]:
     return draws
 
 
+def new_added_effects(
+    term: Term, posterior: xr.Dataset, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """The effects of new groups in a term that the family added, as [draw, group, column]."""
+    scale = posterior[term.scale_name].transpose("chain", "draw").to_numpy().reshape(-1, 1, 1)
+    return rng.normal(0, scale * term.prior.args["factor"], (len(scale), count, term.x.shape[1]))
+
+
 def posterior_of(spec: Spec, idata: Any, group: str = "posterior") -> xr.Dataset:
     """The draws of a fit, once it is clear that the fit is this model's."""
     posterior = draws_in(idata, group)
@@ -56,7 +58,8 @@ def posterior_of(spec: Spec, idata: Any, group: str = "posterior") -> xr.Dataset
             raise OtherModel("its answers differ")
     if not has_fingerprint(posterior.attrs):
         # Whatever comes with a term, such as its scale, is named after it.
-        own = (*(term.name for term in spec.design.terms), SHARED_SCALE, *spec.graph_edits)
+        names = (name for term in spec.design.terms for name in (term.name, term.scale_name))
+        own = (*names, SHARED_SCALE, *spec.graph_edits)
         if others := [name for name in posterior if not str(name).startswith(own)]:
             raise OtherModel(f"the model has no term {others[0]!r}")
     return posterior

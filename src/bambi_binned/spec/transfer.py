@@ -15,13 +15,14 @@ def transfer_design(design: Design, old: Law, new: Law) -> Design:
     offset = np.zeros((design.patterns, len(new.links)))
     sources = {}
     for column, parameter in enumerate(new.links):
-        counterpart = counterparts.get(parameter, "")
+        counterpart = counterparts.get(parameter, parameter)
         if counterpart not in design.sources:
             terms.append(Term.scalar(parameter, column, design.patterns))
             continue
         sources[parameter] = design.sources[counterpart]
         offset[:, column] = design.offset[:, list(design.links).index(counterpart)]
-        terms += [_moved(t, parameter, column) for t in design.terms if t.parameter == counterpart]
+        own = [t for t in design.terms if t.parameter == counterpart and not t.is_added]
+        terms += [_moved(term, parameter, column) for term in own]
     return Design(new.links, design.pattern, tuple(terms), offset, sources)
 
 
@@ -29,7 +30,7 @@ def transfer_priors(given: Design, old: Law, design: Design, new: Law) -> Design
     """Give `design` those of the user's names, priors and fixed values that mean the same in it."""
     same_axis = old.latent.axis == new.latent.axis
     kept = {name for name in new.links if same_axis or name == "zero"}
-    originals = {(term.parameter, term.source): term for term in given.terms}
+    originals = {(term.parameter, term.source): term for term in given.terms if not term.is_added}
     terms = []
     for term in design.terms:
         if original := originals.get((term.parameter, term.source)):
@@ -66,9 +67,9 @@ def _moved(term: Term, parameter: str, column: int) -> Term:
 
 
 def _counterparts(old: Law, new: Law) -> dict[str, str]:
-    """For the parameters of a new law, those of the old one that do the same job."""
-    pairs = {name: name for name in new.links if name in old.links}
-    for ours, theirs in zip(new.component_parameters, old.component_parameters, strict=False):
-        if len(ours) > 1 and len(theirs) > 1:
-            pairs.setdefault(ours[1].name, theirs[1].name)
-    return pairs
+    """For the dispersions of a new law that the old one lacks, those that do the same job."""
+    return {
+        ours[1].name: theirs[1].name
+        for ours, theirs in zip(new.component_parameters, old.component_parameters, strict=False)
+        if len(ours) > 1 and len(theirs) > 1 and ours[1].name not in old.links
+    }

@@ -10,6 +10,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
 
+from bambi_binned.likelihood.ops import LINK_FUNCTIONS
 from bambi_binned.likelihood.variable import Observation, response_variable
 from bambi_binned.spec.design import ROWS, Design, Term, first_rows
 from bambi_binned.spec.effects import contributions, effect_shape, level_places
@@ -17,11 +18,15 @@ from bambi_binned.spec.model import Spec
 from bambi_binned.spec.priors import Prior
 from bambi_binned.spec.response import Response
 
+INVERSE_LINKS: dict[str, Any] = {"identity": pt.as_tensor, "log": pt.exp, "logit": pt.sigmoid}
 _TYPICAL_STANDARD_ERROR = 0.2
 
 
 def add_response(spec: Spec, name: str, parameters: Mapping[str, Any]) -> Any:
-    """The observed variable, from parameters on their natural scale: one value, or one a row."""
+    """The observed variable, from parameters on their natural scale: one value, or one a row.
+
+    They are as the formulas give them, before the terms that the family adds.
+    """
     response = spec.response
     pattern = spec.design.pattern
     graph = pm.modelcontext(None)
@@ -37,13 +42,26 @@ def add_response(spec: Spec, name: str, parameters: Mapping[str, Any]) -> Any:
     if response.columns:
         dims += (f"{name}_dim",)
         graph.add_coord(dims[1], response.columns)
-    log_slopes = None
-    for term in spec.design.terms:
-        if term.kind == "axis":
-            coefficients = graph[term.name] if term.name in graph else axis_coefficients(term)
-            log_slopes = pt.dot(term.x, coefficients)
-    variable = response_variable(observation, parameters, log_slopes)
+    added: dict[str, Any] = {}
+    for term in (term for term in spec.design.terms if term.is_added):
+        coefficients = graph[term.name] if term.name in graph else added_coefficients(term)
+        added[term.parameter] = added.get(term.parameter, 0.0) + contribution(term, coefficients)
+    values = dict(parameters)
+    for parameter, link in spec.design.links.items():
+        if parameter in added or parameter not in values:
+            eta = LINK_FUNCTIONS[link](values[parameter]) if parameter in values else 0.0
+            eta += added[parameter][pattern] if parameter in added else pt.constant(0.0)
+            values[parameter] = INVERSE_LINKS[link](eta)
+    variable = response_variable(observation, values, added.get(""))
     return graph.register_rv(variable, name, observed=response.observed, dims=dims)
+
+
+def contribution(term: Term, coefficients: Any) -> Any:
+    """What a term adds in each pattern. As in Bambi's graph, its predictors may be centred."""
+    coefficients = coefficients.reshape((term.levels, term.x.shape[1]))
+    if term.level is not None:
+        return (coefficients[term.level] * term.x).sum(axis=1)
+    return pt.dot(term.x if term.mean is None else term.x - term.mean, coefficients[0])
 
 
 def _draw_once(
@@ -57,12 +75,17 @@ def _draw_once(
     return response.like_observed(response.predict(rng, eta[None], pattern, one_draw)[0])
 
 
-def axis_coefficients(term: Term) -> Any:
-    """Those of a learned axis, after their scale."""
-    pm.modelcontext(None).add_coords(term.dims)
-    scale_prior = term.prior.args["scale"]
-    scale = getattr(pm, scale_prior.name)(term.scale_name, **scale_prior.args)
-    return shared_scale_coefficient(term.name, scale, np.inf, 1.0, tuple(term.dims))
+def added_coefficients(term: Term) -> Any:
+    """Those of a term that the family adds, after their scale."""
+    graph = pm.modelcontext(None)
+    graph.add_coords({dim: x for dim, x in term.dims.items() if dim not in graph.coords})
+    args = term.prior.args
+    if term.scale_name not in graph.named_vars:
+        getattr(pm, args["scale"].name)(term.scale_name, **args["scale"].args)
+    scale = graph[term.scale_name]
+    return shared_scale_coefficient(
+        term.name, scale, args["nu"], args["factor"], tuple(term.dims) or None
+    )
 
 
 def shared_scale_coefficient(name: str, tau: Any, nu: Any, factor: Any, dims: Any) -> Any:

@@ -1,0 +1,126 @@
+"""Terms by which each term of the main formula also moves the other parameters.
+
+Their effects are shrunk towards nothing by an amount that is learned for that term. Saved fits
+hold coefficients of these columns, so the way to make them must not change.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bambi_binned.likelihood.distinct import distinct_rows
+from bambi_binned.spec.design import Design, Term
+from bambi_binned.spec.priors import Prior
+
+_MOST_DENSE_COLUMNS = 12
+"""A factor with more has an effect for each level, as groups do, which keeps the matrix sparse."""
+
+_FARTHEST = 2.5
+"""In standard deviations. A predictor's values beyond this move the shape no further."""
+
+
+def shape_terms(
+    design: Design, priors: Mapping[str, Prior], respondents: np.ndarray
+) -> Iterator[Term]:
+    """For each parameter in `priors`, given the number of respondents in each pattern."""
+    main = [t for t in design.terms if t.parameter == "mu" and t.kind in ("common", "group")]
+    for term in main:
+        name = without_slashes(term.source)
+        recoded = _recoded(term, main, respondents, f"shape_by_{name}")
+        for parameter, prior in priors.items() if recoded.x.any() else ():
+            yield replace(
+                recoded,
+                name=f"{parameter}_by_{name}",
+                source=f"{parameter}_by_{name}",
+                parameter=parameter,
+                column=list(design.links).index(parameter),
+                default_prior=prior,
+                own_scale=f"{'zero' if parameter == 'zero' else 'shape'}_by_{name}_sigma",
+            )
+
+
+def without_slashes(name: str) -> str:
+    """A fit cannot hold a name with a slash, so `I(age / 10)` is called `I(age over 10)`."""
+    return name.replace(" / ", " over ").replace("/", " or ")
+
+
+def _recoded(term: Term, main: list[Term], respondents: np.ndarray, name: str) -> Term:
+    """The term in a form whose prior is the same for every coding of its variables."""
+    parts = [*_lower_terms(term, main), term]
+    sources = tuple(part.source for part in parts)
+    x = np.hstack([part.x for part in parts])
+    values = x[distinct_rows(list(x.T), len(x))[1]]
+    columns = term.x.shape[1]
+    dims = {dim: labels for dim, labels in term.dims.items() if dim not in term.scale_dims}
+    term = replace(term, mean=None, components=(), users_prior=None, aliases={})
+
+    recode: _Levels | _Whitened
+    is_factor = term.kind == "common" and len(values) <= x.shape[1] + 1
+    if term.kind == "group" and len(values) == 1:
+        recode = _Whitened(sources, values[0], np.zeros((columns, columns)), -1.0)
+    elif is_factor and columns > _MOST_DENSE_COLUMNS:
+        recode = _Levels(sources, values)
+        term = replace(term, kind="group", levels=len(values))
+        dims = {f"{name}__factor_dim": np.arange(len(values))}
+    else:
+        recode = _Whitened(sources, values.mean(axis=0), _whitening(values, columns))
+        centre = np.average(recode(term, main).x, axis=0, weights=respondents)
+        recode = replace(recode, centre=centre)
+        dims |= {f"{name}_dim": np.arange(columns)} if columns > 1 else {}
+    return recode(replace(term, dims=dims, recode=recode), main)
+
+
+def _lower_terms(term: Term, main: list[Term]) -> Iterator[Term]:
+    """Such as `a` and `b` for `a:b`, and `x` for a later `I(x**2)`."""
+    for number, other in enumerate(main):
+        is_earlier = other.variables == term.variables and number < main.index(term)
+        if other.kind == term.kind == "common" and (other.variables < term.variables or is_earlier):
+            yield other
+
+
+def _whitening(values: np.ndarray, columns: int) -> np.ndarray:
+    """From centred values to what the last `columns` add to the others, with a mean square of 1.
+
+    Each distinct value counts once, which makes the levels of a factor exchangeable.
+    """
+    deviations = values - values.mean(axis=0)
+    spread = np.where(np.ptp(values, axis=0) > 0, np.linalg.norm(deviations, axis=0), np.inf)
+    lower, own = np.hsplit(deviations / spread, [values.shape[1] - columns])
+    explained = np.linalg.lstsq(lower, own, rcond=1e-9)[0]
+    _, lengths, directions = np.linalg.svd(own - lower @ explained, full_matrices=False)
+    directions = directions[lengths > 1e-9]
+    # Unlike the directions themselves, this root is unique.
+    root = directions.T / lengths[: len(directions)] @ directions
+    to_own = np.vstack([-explained, np.eye(columns)]) / spread[:, None]
+    return to_own @ root * np.sqrt(len(values) / max(len(directions), 1))
+
+
+@dataclass(frozen=True, eq=False)
+class _Whitened:
+    sources: tuple[str, ...]
+    mean: np.ndarray
+    whitening: np.ndarray
+    centre: np.ndarray | float = 0.0
+
+    def __call__(self, term: Term, main: Sequence[Term]) -> Term:
+        parts = _named(self.sources, main)
+        x = (np.hstack([part.x for part in parts]) - self.mean) @ self.whitening
+        x /= np.maximum(np.linalg.norm(x, axis=1, keepdims=True) / _FARTHEST, 1)
+        return replace(term, x=x - self.centre, level=parts[-1].level)
+
+
+@dataclass(frozen=True, eq=False)
+class _Levels:
+    sources: tuple[str, ...]
+    values: np.ndarray
+
+    def __call__(self, term: Term, main: Sequence[Term]) -> Term:
+        x = np.hstack([part.x for part in _named(self.sources, main)])
+        both = np.vstack([self.values, x])
+        level = distinct_rows(list(both.T), len(both))[0][len(self.values) :]
+        return replace(term, x=np.ones((len(x), 1)), level=level)
+
+
+def _named(sources: Sequence[str], terms: Sequence[Term]) -> list[Term]:
+    return [term for source in sources for term in terms if term.source == source]
