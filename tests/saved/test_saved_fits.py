@@ -1,7 +1,5 @@
 """Fits that earlier releases saved still open, and mean what they meant."""
 
-from functools import partial
-
 import arviz as az
 import numpy as np
 import pandas as pd
@@ -45,9 +43,9 @@ def test_a_fit_of_another_latent_family_names_the_one_to_pass():
 
 
 @pytest.mark.parametrize("name", ["binned", "by_bambi"])
-def test_a_fit_of_the_earlier_default_says_to_pass_lognormal(name):
+def test_a_fit_of_the_earlier_default_opens_as_a_lognormal(name):
     idata = az.from_netcdf(FOLDER / "0.1.0" / f"{name}.nc")
-    flexible = model(name, latent="flexible")
-    for use in (partial(bb.summarize, flexible), flexible.compute_log_likelihood):
-        with pytest.raises(ValueError, match=r'(?i)pass.* "lognormal"'):
-            use(idata)
+    named, default = model(name), model(name, latent="flexible")
+    pd.testing.assert_frame_equal(bb.summarize(default, idata), bb.summarize(named, idata))
+    one, other = (x.compute_log_likelihood(idata, inplace=False) for x in (named, default))
+    assert one["log_likelihood"].equals(other["log_likelihood"])
