@@ -4,6 +4,7 @@ import bambi as bmb
 import numpy as np
 import pymc as pm
 import pytest
+import xarray as xr
 from bambi import Prior
 from scipy import sparse, stats
 
@@ -17,7 +18,7 @@ from bambi_binned.sampling.engine import Engine
 from bambi_binned.sampling.prior_table import PriorTable, prior_rows
 from bambi_binned.sampling.problem import read_problem
 from bambi_binned.sampling.search import Search
-from bambi_binned.sampling.unknowns import places_of
+from bambi_binned.sampling.unknowns import places_of, prior_precision
 from bambi_binned.spec.effects import level_places
 
 HEAVY = Prior("StudentT", nu=4, sigma=Prior("Exponential", lam=2))
@@ -173,6 +174,16 @@ def test_the_curvature_is_the_derivative_of_the_slope(survey, name):
     found = search.objective.curvature(mode.theta).matrix
     # Making each pattern's part definite moves it a little.
     np.testing.assert_allclose((found - numeric) / unit / unit[:, None], 0, atol=0.05)
+
+
+def test_the_prior_precision_is_that_of_the_priors_with_their_learned_scales(survey):
+    priors = {"Intercept": Prior("Normal", sigma=5), "z": Prior("Normal", sigma=0.5)}
+    priors["sigma"] = Prior("LogNormal", sigma=0.25)
+    family = bb.Binned(latent="lognormal")
+    model = bmb.Model("bin ~ z + (1|department)", survey(), family=family, priors=priors)
+    posterior = xr.Dataset({"1|department_sigma": (("chain", "draw"), [[1.0, 7.0]])})
+    found = prior_precision(read_spec(model).design, np.ones(7), posterior)
+    np.testing.assert_allclose(found, [1 / 25, 4, *[1 / 25] * 4, 16])
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import pytest
 import xarray as xr
 from bambi import Prior
 from scipy import signal
+from scipy.special import ndtr
 
 import bambi_binned as bb
 from bambi_binned.host.reading import read_spec
@@ -175,9 +176,10 @@ def test_another_family_is_refused():
 
 
 @pytest.mark.parametrize("fault", ["none", "shifted", "wider", "slow", "stuck"])
-def test_the_quick_screen_finds_what_arviz_finds(fault):
-    values = np.random.default_rng(0).normal(size=(4, 1000, 600))
-    bad = values[..., 417]
+@pytest.mark.parametrize("tails", ["normal", "lognormal", "cauchy"])
+def test_the_quick_screen_finds_what_arviz_finds(fault, tails):
+    values = np.random.default_rng(0).normal(size=(4, 1000, 200))
+    bad = values[..., 117]
     if fault == "shifted":
         bad[0] += 0.45
     elif fault == "wider":
@@ -186,6 +188,8 @@ def test_the_quick_screen_finds_what_arviz_finds(fault):
         bad[:] = bad[:, ::20].repeat(20, axis=1)
     elif fault == "stuck":
         bad[0] = 0.0
+    if tails != "normal":
+        bad[:] = np.exp(-2.5 * bad) if tails == "lognormal" else np.tan(np.pi * (ndtr(bad) - 0.5))
     posterior = xr.Dataset({"x": (("chain", "draw"), bad)})
     fails = az.rhat(posterior)["x"] > 1.01 or az.ess(posterior)["x"] < 400
     found = diagnose({"x": values}, {"diverging": np.zeros((4, 1000))}).problems(is_mixture=False)

@@ -14,9 +14,7 @@ from scipy import stats
 import bambi_binned as bb
 from bambi_binned.host.reading import read_spec
 from bambi_binned.sampling import convergence_problems, runs
-from bambi_binned.sampling.chains import Settings, workers_for
 from bambi_binned.sampling.engine import Engine
-from bambi_binned.sampling.independence import Independence
 from bambi_binned.sampling.problem import read_problem
 from bambi_binned.sampling.search import Search
 
@@ -54,7 +52,7 @@ def mixture_model(centres, formula="bin ~ 1", size=3000, **options):
 
 
 @pytest.mark.parametrize("target_accept", [0.8, 0.4])
-def test_the_shortcut_has_the_posterior_of_a_funnel(target_accept):
+def test_short_trajectories_have_the_posterior_of_a_funnel(target_accept):
     values = np.array([-1.0, 0.2, 0.4, 1.5])
     priors = {"Intercept": Prior("Normal", mu=0, sigma=3), "sigma": Prior("LogNormal", sigma=2)}
     family = bb.Binned(latent="normal")
@@ -145,7 +143,7 @@ def test_chains_cross_between_modes_in_proportion_to_their_mass():
     np.testing.assert_allclose((share > 0.5).mean("draw"), larger, atol=0.06)
 
 
-def test_a_large_survey_takes_independent_proposals_and_has_the_exact_posterior():
+def test_a_large_survey_takes_single_steps_and_has_the_exact_posterior():
     rng = np.random.default_rng(0)
     x = rng.normal(size=12_000)
     data = pd.DataFrame({"x": x, "y": rng.normal(0.5 * x)})
@@ -153,29 +151,14 @@ def test_a_large_survey_takes_independent_proposals_and_has_the_exact_posterior(
     family = bb.Binned(latent="normal")
     model = bmb.Model("interval(y, y) ~ x", data, family=family, priors=priors)
     idata = fit(model, cores=2)
-    assert idata.sample_stats.attrs["sampler"] == "independence"
-    assert idata.sample_stats.attrs["gradient_evaluations"] < 5000
+    assert idata.sample_stats.attrs["sampler"] == "hmc"
+    assert idata.sample_stats.attrs["gradient_evaluations"] < 5500
     assert idata.posterior.equals(fit(model, cores=1).posterior)
     assert not az.diagnose(idata, show_diagnostics=False)
     line = stats.linregress(x, data["y"])
     grid = line.slope + line.stderr * np.linspace(-6, 6, 500)
     density = stats.t.pdf(grid, len(x) - 3, line.slope, line.stderr)
     assert_has_distribution(idata.posterior["x"], grid, density)
-
-
-def test_the_likelihood_in_parts_adds_up_to_the_whole(survey, monkeypatch):
-    monkeypatch.setattr("bambi_binned.sampling.independence._PART_POINTS", 1)
-    rng = np.random.default_rng(0)
-    data = survey(3000).assign(x=rng.normal(size=3000))
-    formula = bmb.Formula("bin ~ x + offset(z) + (1|team)", "sigma ~ task")
-    spec = read_spec(bmb.Model(formula, data, family=bb.Binned()))
-    engine = Engine(Search(read_problem(spec)).modes(rng)[0])
-    sampler = Independence(engine, np.zeros(engine.dimension))
-    assert len(sampler.parts) > 2
-    positions = rng.normal(size=(3, engine.dimension))
-    with workers_for(Settings(1, 1, 1, 1, False, 0.8)) as workers:
-        logp, _ = sampler.log_posterior(positions, workers)
-    np.testing.assert_allclose(logp, [engine.density().at(x) for x in positions], rtol=1e-12)
 
 
 @pytest.mark.parametrize("respondents", [100, 10**9])
@@ -194,7 +177,7 @@ def test_a_learned_axis_with_a_heap_converges(respondents):
 def test_nuts_takes_over_when_the_coordinates_do_not_suit(survey, monkeypatch):
     model = teams_model(survey())
     expected = fit(model).posterior["1|team"].std(("chain", "draw"))
-    monkeypatch.setattr("bambi_binned.sampling.hamiltonian._TURN", 0.05)
+    monkeypatch.setattr("bambi_binned.sampling.trajectories._TURN", 0.05)
     idata = fit(model)
     assert idata.sample_stats.attrs["sampler"] == "nuts"
     np.testing.assert_allclose(idata.posterior["1|team"].std(("chain", "draw")), expected, rtol=0.1)
@@ -208,13 +191,15 @@ def test_every_sampler_ignores_the_cores_and_suits_arviz(sampler):
     has_errors, found = az.diagnose(one, return_diagnostics=True, show_diagnostics=False)
     assert not has_errors
     assert {"divergent", "treedepth", "bfmi"} <= found.keys()
-    assert one.sample_stats["tree_depth"].shape == (4, 1000)
+    for name in "tree_depth", "lp", "acceptance_rate":
+        assert one.sample_stats[name].shape == (4, 1000)
+    assert one.posterior.attrs["inference_library"] == "bambi_binned"
 
 
 def test_trees_that_reach_their_greatest_depth_are_a_problem(survey):
     idata = fit(teams_model(survey()), "nuts")
     assert not convergence_problems(idata)
-    idata.sample_stats["maxdepth_reached"][:, :50] = True
+    idata.sample_stats["reached_max_treedepth"][:, :50] = True
     assert "200 of 4000 draws reached the greatest tree depth" in convergence_problems(idata)[0]
 
 

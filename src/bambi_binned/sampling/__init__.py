@@ -1,8 +1,8 @@
 """Sampling on coordinates that suit the data.
 
 `problem` lays a Spec out as arrays, and `search` finds its modes. `engine` chooses coordinates on
-which the `density` is nearly standard normal. `runs` picks a sampler and repeats a poor run: the
-`shortcut` (`hamiltonian` or `independence`), `resampling` or `nuts`.
+which the `density` is nearly standard normal. `runs` picks a sampler and repeats a poor run:
+`hamiltonian`, `resampling` or `nuts`.
 """
 
 from bambi_binned.sampling.convergence import convergence_problems

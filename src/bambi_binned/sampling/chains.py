@@ -13,8 +13,16 @@ import numpy as np
 
 from bambi_binned.spec.progress import Progress, is_watched
 
-type Sampler = Literal["hmc", "independence", "resampling", "nuts"]
+type Sampler = Literal["hmc", "resampling", "nuts"]
 type Statistics = dict[str, np.ndarray]
+
+ARVIZ_NAMES = {
+    "depth": "tree_depth",
+    "logp": "lp",
+    "maxdepth_reached": "reached_max_treedepth",
+    "mean_tree_accept": "acceptance_rate",
+}
+"""Of the statistics that nutpie calls otherwise."""
 
 
 @dataclass(frozen=True)

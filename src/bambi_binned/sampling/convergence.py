@@ -7,6 +7,8 @@ import numpy as np
 import xarray as xr
 from arviz_stats.base import array_stats
 
+from bambi_binned.sampling.chains import ARVIZ_NAMES
+from bambi_binned.spec.budgets import blocks
 from bambi_binned.spec.design import ROWS
 
 _MOST_R_HAT = 1.01
@@ -18,6 +20,7 @@ _USUAL_DRAWS = 1000
 _MANY_VALUES = 500
 _SUSPECTS = 5
 _BATCHES = 10
+_DRAWS_FOR_MEDIAN = 25
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,7 @@ def diagnose(
     """
     chains, draws = statistics["diverging"].shape
     size = sum(x[0, 0].size for x in variables.values())
-    cut_short = int(np.sum(statistics.get("maxdepth_reached", 0)))
+    cut_short = int(np.sum(statistics.get("reached_max_treedepth", 0)))
     counted = Diagnosis(chains, draws, size, int(statistics["diverging"].sum()), cut_short)
     if draws < 2 * _BATCHES:
         return replace(counted, effective=draws, effective_name="every variable")
@@ -126,28 +129,34 @@ def diagnose(
     )
 
 
+@np.errstate(all="ignore")
 def _suspicion(values: np.ndarray) -> np.ndarray:
-    """Above 1 where a value, or its distance from the mean, comes halfway to failing a check."""
+    """Above 1 where a value, or its distance from the median, comes halfway to failing a check."""
     chains, draws, size = values.shape
     values = values[:, : draws // _BATCHES * _BATCHES]
     score = np.zeros(size)
-    center = values.mean(axis=(0, 1))
     least_effective = max(_LEAST_EFFECTIVE_A_CHAIN, 0.2 * draws)
-    for start in range(0, size, 256):
-        part = slice(start, start + 256)
-        deviation = values[..., part] - center[part]
-        total = np.einsum("cdv,cdv->v", deviation, deviation) / (chains * values.shape[1])
-        for folded in (False, True):
-            series = np.abs(deviation, out=deviation) if folded else deviation
-            means = series.reshape(chains * _BATCHES, -1, series.shape[-1]).mean(axis=1)
-            variance = total - means.mean(axis=0) ** 2
+    for part in blocks(size, chains * draws):
+        scores = _like_ranks(values[..., part])
+        for series in (scores, np.abs(scores)):
+            batches = series.reshape(chains * _BATCHES, -1, series.shape[-1])
+            means = batches.mean(axis=1)
+            variance = np.einsum("bdv,bdv->v", batches, batches) / series[..., 0].size
+            variance -= means.mean(axis=0) ** 2
             halves = means.reshape(2 * chains, _BATCHES // 2, -1).mean(axis=1)
-            with np.errstate(all="ignore"):
-                r_hat_excess = halves.var(axis=0, ddof=1) / variance / 2
-                effective = _BATCHES * variance / means.var(axis=0, ddof=1)
-                own = np.maximum(r_hat_excess / (_MOST_R_HAT - 1), least_effective / effective)
+            r_hat_excess = halves.var(axis=0, ddof=1) / variance / 2
+            effective = _BATCHES * variance / means.var(axis=0, ddof=1)
+            own = np.maximum(r_hat_excess / (_MOST_R_HAT - 1), least_effective / effective)
             score[part] = np.maximum(score[part], np.nan_to_num(2 * own, nan=np.inf))
     return score
+
+
+def _like_ranks(values: np.ndarray) -> np.ndarray:
+    """A rising map into (-1, 1), with the median near 0. Like ranks it tames heavy tails."""
+    some = values[:, :: 1 + values.shape[1] // _DRAWS_FOR_MEDIAN]
+    median = np.median(some, axis=(0, 1))
+    deviation = values - median
+    return deviation / (np.abs(deviation) + 2 * np.median(np.abs(some - median), axis=(0, 1)))
 
 
 def convergence_problems(idata: xr.DataTree) -> list[str]:
@@ -157,6 +166,9 @@ def convergence_problems(idata: xr.DataTree) -> list[str]:
         for name, values in idata["posterior"].data_vars.items()
         if ROWS not in values.dims
     }
-    statistics = {str(name): x.to_numpy() for name, x in idata["sample_stats"].data_vars.items()}
+    statistics = {
+        ARVIZ_NAMES.get(str(name), str(name)): x.to_numpy()
+        for name, x in idata["sample_stats"].data_vars.items()
+    }
     diagnosis = diagnose(variables, statistics)
     return diagnosis.problems(is_mixture=any(name.startswith("gap2") for name in variables))

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from bambi_binned.likelihood.merging import Merged
 from bambi_binned.sampling.cholesky import SMALL, Matrix
 from bambi_binned.sampling.prior_table import PriorTable
 from bambi_binned.sampling.problem import Problem
+from bambi_binned.sampling.unknowns import varying_parameters
+from bambi_binned.spec.design import Design
 
 _STEP = 1e-5
 _MOST_DENSE_VALUES = 200_000
@@ -15,44 +18,53 @@ _MOST_DENSE_VALUES = 200_000
 
 @dataclass(frozen=True)
 class Curvature:
-    """Minus the Hessian in theta, and minus the second derivative in each pattern's `mu`."""
+    """Minus the Hessian in theta, and in each pattern's eta as [pattern, parameter, parameter].
+
+    The second is 0 for a parameter that is the same in all patterns.
+    """
 
     matrix: Matrix
-    of_mu: np.ndarray
+    of_eta: np.ndarray
 
 
-class Objective:
-    """A parameter either *varies* between patterns or, like the log slopes, is *shared* by all."""
+class LogLikelihood:
+    """That of theta, where eta is `design.offset + x[parameter] @ theta`.
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
-        self.work = problem.likelihood.workspace()
-        self.fixed_priors = PriorTable.of(problem.fixed_priors)
-        self.varies = problem.varies
-        patterns = problem.design.patterns
-        is_small = problem.size <= SMALL and patterns * problem.size <= _MOST_DENSE_VALUES
+    A parameter either *varies* between patterns or, like the log slopes, is *shared* by all.
+    """
 
-        def stored(matrix: sparse.csr_array) -> Matrix:
-            return matrix.toarray() if is_small else matrix
+    def __init__(
+        self,
+        design: Design,
+        merged: Merged,
+        x: list[sparse.csr_array],
+        to_log_slopes: sparse.csr_array,
+    ) -> None:
+        self.design = design
+        self.law = merged.law
+        self.varies = varying_parameters(design)
+        self.likelihood = merged.compiled(self.varies)
+        self.work = self.likelihood.workspace()
+        size = to_log_slopes.shape[1]
+        self.is_dense = size <= SMALL and design.patterns * size <= _MOST_DENSE_VALUES
+        shared = [own[:1] for own, varies in zip(x, self.varies, strict=True) if not varies]
+        self.varying_x = [self.stored(x[j]) for j in np.flatnonzero(self.varies)]
+        self.shared_x = self.stored(sparse.vstack([*shared, to_log_slopes], format="csr"))
 
-        shared = [x[:1] for x, varies in zip(problem.x, self.varies, strict=True) if not varies]
-        self.varying_x = [stored(problem.x[j]) for j in np.flatnonzero(self.varies)]
-        self.shared_x = stored(sparse.vstack([*shared, problem.to_log_slopes], format="csr"))
-        self.to_priors = stored(problem.to_priors)
-        self.to_near_priors = stored(problem.to_near_priors)
+    def stored(self, matrix: sparse.csr_array) -> Matrix:
+        return matrix.toarray() if self.is_dense else matrix
 
     def __call__(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
-        """The value and the gradient. The value is NaN if the gradient is not finite."""
+        """The value and the gradient."""
         value, d_varying, d_shared = self._likelihood(*self.predictors(theta))
-        prior = self.fixed_priors.at(self.to_priors @ theta)
-        slope = self.shared_x.T @ d_shared + self.to_priors.T @ prior.slope
+        slope = self.shared_x.T @ d_shared
         for x, d_own in zip(self.varying_x, d_varying, strict=True):
             slope += x.T @ d_own
-        return value + prior.value if np.isfinite(slope).all() else np.nan, slope
+        return value, slope
 
     def predictors(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The varying parameters as [parameter, pattern], and the shared ones."""
-        offset = self.problem.design.offset.T
+        offset = self.design.offset.T
         varying = offset[self.varies]
         for own, x in zip(varying, self.varying_x, strict=True):
             own += x @ theta
@@ -70,18 +82,17 @@ class Objective:
     def curvature(self, theta: np.ndarray) -> Curvature:
         within, cross, among_shared = self._second_derivatives(theta)
         within = _semi_definite(within)
-        prior = self.fixed_priors.at(self.to_priors @ theta)
-        matrix = self.to_near_priors.T @ (self.to_near_priors * prior.curvature[:, None])
         border = self.shared_x.T @ among_shared / 2
+        for p, x in enumerate(self.varying_x):
+            border += x.T @ cross[:, p].T
+        border = (border if self.is_dense else sparse.csr_array(border)) @ self.shared_x
+        matrix = border + border.T
         for p, x in enumerate(self.varying_x):
             weighted = sum(other * within[:, p, [q]] for q, other in enumerate(self.varying_x))
             matrix = matrix + x.T @ weighted
-            border += x.T @ cross[:, p].T
-        border = (sparse.csr_array(border) if sparse.issparse(matrix) else border) @ self.shared_x
-        matrix = matrix + border + border.T
-        if sparse.issparse(matrix):
-            matrix = matrix.tocsr() if self.problem.stages else matrix.toarray()
-        return Curvature(matrix, within[:, 0, 0] if self.varies[0] else np.zeros(len(within)))
+        of_eta = np.zeros((len(within), len(self.varies), len(self.varies)))
+        of_eta[:, *np.ix_(self.varies, self.varies)] = within
+        return Curvature(matrix, of_eta)
 
     def _second_derivatives(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Minus those of the log likelihood, by central differences of its gradient.
@@ -91,7 +102,7 @@ class Objective:
         """
         varying, shared = self.predictors(theta)
         steps = np.full(len(self.varies), _STEP)
-        steps[0] *= self.problem.merged.law.split(self.mean_eta(theta))[1].scale.min()
+        steps[0] *= self.law.split(self.mean_eta(theta))[1].scale.min()
         slope_steps = np.full(len(self.work.log_slopes), _STEP)
         steps = np.concatenate([steps[self.varies], steps[~self.varies], slope_steps])
         count = len(varying)
@@ -111,15 +122,43 @@ class Objective:
         self, varying: np.ndarray, shared: np.ndarray
     ) -> tuple[float, np.ndarray, np.ndarray]:
         work = self.work
-        likelihood = self.problem.likelihood
         is_shared = ~self.varies
         scalars = len(shared) - len(work.log_slopes)
         work.eta[self.varies] = varying
         work.eta[is_shared, 0] = shared[:scalars]
         work.log_slopes[:] = shared[scalars:]
-        value = likelihood.evaluate(likelihood, work)
+        value = self.likelihood.evaluate(self.likelihood, work)
         d_shared = np.concatenate([work.d_eta[is_shared, 0], work.d_log_slopes])
         return value, work.d_eta[self.varies], d_shared
+
+
+class Objective:
+    """The log likelihood with the fixed priors."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.likelihood = LogLikelihood(
+            problem.design, problem.merged, problem.x, problem.to_log_slopes
+        )
+        self.is_staged = bool(problem.stages)
+        self.fixed_priors = PriorTable.of(problem.fixed_priors)
+        self.to_priors = self.likelihood.stored(problem.to_priors)
+        self.to_near_priors = self.likelihood.stored(problem.to_near_priors)
+
+    def __call__(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
+        """The value and the gradient. The value is NaN if the gradient is not finite."""
+        value, slope = self.likelihood(theta)
+        prior = self.fixed_priors.at(self.to_priors @ theta)
+        slope += self.to_priors.T @ prior.slope
+        return value + prior.value if np.isfinite(slope).all() else np.nan, slope
+
+    def curvature(self, theta: np.ndarray) -> Curvature:
+        found = self.likelihood.curvature(theta)
+        prior = self.fixed_priors.at(self.to_priors @ theta)
+        near = self.to_near_priors
+        matrix = found.matrix + near.T @ (near * prior.curvature[:, None])
+        if sparse.issparse(matrix):
+            matrix = matrix.tocsr() if self.is_staged else matrix.toarray()
+        return Curvature(matrix, found.of_eta)
 
 
 def _semi_definite(blocks: np.ndarray) -> np.ndarray:

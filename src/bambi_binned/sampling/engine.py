@@ -6,8 +6,6 @@ from typing import cast
 
 import numpy as np
 
-from bambi_binned.likelihood.records import Likelihood, Workspace
-from bambi_binned.native import entry
 from bambi_binned.sampling.approximation import Approximation
 from bambi_binned.sampling.density import Density, State, log_density, set_draw
 from bambi_binned.sampling.linear import Predictor, Predictors, blocks_of, predictors_of
@@ -22,11 +20,6 @@ _NORMAL_SD = 0.08
 _MOST_MIXED = 64
 """The metric mixes the coordinates that are not group effects, up to this many."""
 _TRIALS = 25
-
-
-@entry
-def _nothing(data: Likelihood, work: Workspace) -> float:
-    return 0.0
 
 
 class Engine:
@@ -44,7 +37,7 @@ class Engine:
 
         self.blocks = []
         for x, offset, varies in zip(
-            problem.x, problem.design.offset.T, problem.varies, strict=True
+            problem.x, problem.design.offset.T, problem.likelihood.varies, strict=True
         ):
             self.blocks.append(blocks_of(x, offset if varies else offset[:1]))
         for x in (problem.to_log_slopes, problem.to_priors):
@@ -89,8 +82,8 @@ class Engine:
             self.axes = axes[:0]
             self.shifts = self.shifts[:0]
 
-    def density(self, with_data: bool = True) -> Density:
-        """Without the data it is the prior's."""
+    def density(self) -> Density:
+        """With work arrays of its own, for one thread."""
         problem = self.problem
         size = problem.size
         work = replace(problem.likelihood.workspace(), keeps_logp=False)
@@ -110,8 +103,7 @@ class Engine:
         of_theta: list[Predictor] = []
         values = [*work.eta, work.log_slopes, fixed_priors.values]
         slopes = [*work.d_eta, work.d_log_slopes, fixed_priors.slope]
-        maps = list(zip(self.blocks, values, slopes, strict=True))
-        for blocks, own, d_own in maps if with_data else maps[-1:]:
+        for blocks, own, d_own in zip(self.blocks, values, slopes, strict=True):
             of_theta += predictors_of(blocks, own, d_own)
         of_log_tau = predictors_of(self.scale_blocks, whitening.log_scale, whitening.d_log_scale)
         ridge = Ridge.of(self.axes, self.shifts, whitened, d_whitened) if len(self.axes) else None
@@ -131,9 +123,7 @@ class Engine:
             whitening=whitening,
             of_theta=Predictors.of(of_theta, whitening.theta, whitening.d_theta),
             of_log_tau=Predictors.of(of_log_tau, scale_priors.values, scale_priors.slope),
-            likelihood=problem.likelihood
-            if with_data
-            else replace(problem.likelihood, evaluate=_nothing),
+            likelihood=problem.likelihood,
             workspace=work,
             fixed_priors=fixed_priors,
             scale_priors=scale_priors,

@@ -97,7 +97,6 @@ def _sample(
         idata = sample_graph(spec, graph or posterior_graph(spec), settings, rng)
         seconds = idata["posterior"].attrs.get("sampling_time", perf_counter() - start)
         stamp_fit(spec, idata, seconds)
-        _add_arviz_names(idata.children["sample_stats"])
         return idata, convergence_problems(idata)
     size = problem.reported_size
     what = f"{settings.iterations:,} draws of {size:,} parameters"
@@ -111,7 +110,6 @@ def _sample(
         {"chain": np.arange(settings.chains), "draw": np.arange(settings.draws)},
         {"gradient_evaluations": run.chains.gradients, "sampler": run.chains.sampler},
     )
-    _add_arviz_names(statistics)
     idata = build_fit(spec, run.variables, statistics)
     idata["posterior"].attrs["tuning_steps"] = run.settings.tune
     stamp_fit(spec, idata, perf_counter() - start - (compiling.duration if compiling.done else 0))
@@ -127,9 +125,3 @@ def thread_pools() -> ThreadpoolController:
 def _compile_timer() -> AbstractContextManager[event.TimingListener]:
     """Times the compiling, and the loading of what was compiled before."""
     return event.install_listener("numba:compiler_lock", event.TimingListener())
-
-
-def _add_arviz_names(statistics: xr.Dataset | xr.DataTree) -> None:
-    """ArviZ looks for the depth of the trees under other names than nutpie's."""
-    statistics["tree_depth"] = statistics["depth"]
-    statistics["reached_max_treedepth"] = statistics["maxdepth_reached"]

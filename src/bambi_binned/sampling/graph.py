@@ -8,7 +8,7 @@ import pymc as pm
 import pytensor.tensor as pt
 import xarray as xr
 
-from bambi_binned.sampling.nuts import Settings
+from bambi_binned.sampling.chains import ARVIZ_NAMES, Settings
 from bambi_binned.spec import Spec
 from bambi_binned.spec.design import ROWS, Design, Term
 from bambi_binned.spec.messages import log, without_deprecations
@@ -115,7 +115,7 @@ def sample_graph(
     if is_short or any(posterior[name].isnull().any() for name in free):
         raise KeyboardInterrupt
     variables = reported_variables(spec.design, posterior[names])
-    idata = build_fit(spec, variables, sampled["sample_stats"].to_dataset())
+    idata = build_fit(spec, variables, sampled["sample_stats"].to_dataset().rename(ARVIZ_NAMES))
     idata["posterior"].attrs.update(posterior.attrs)
     return idata
 

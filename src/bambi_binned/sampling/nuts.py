@@ -7,22 +7,12 @@ from typing import Any
 import numpy as np
 
 from bambi_binned.native import Address, copy, entry, reals_at
-from bambi_binned.sampling.chains import Chains, Settings, Statistics, Workers, stacked
+from bambi_binned.sampling.chains import ARVIZ_NAMES, Chains, Settings, Statistics, Workers, stacked
 from bambi_binned.sampling.density import Density
 from bambi_binned.sampling.engine import Engine
 from bambi_binned.spec.budgets import blocks
 
-_STATISTICS = (
-    "depth",
-    "diverging",
-    "energy",
-    "energy_error",
-    "logp",
-    "maxdepth_reached",
-    "mean_tree_accept",
-    "n_steps",
-    "step_size",
-)
+_STATISTICS = ("diverging", "energy", "energy_error", "n_steps", "step_size", *ARVIZ_NAMES)
 _NOT_FINITE = 4
 """Tells nutpie of a failure from which it can recover."""
 _PATIENCE = 0.1
@@ -59,7 +49,7 @@ def run_nuts(
 
     columns = stacked(workers.map(run, range(settings.chains)))
     gradients = int(columns["n_steps"].sum())
-    statistics = {name: x[:, kept] for name, x in columns.items()}
+    statistics = {ARVIZ_NAMES.get(name, name): x[:, kept] for name, x in columns.items()}
     return Chains("nuts", values, statistics, gradients, means.mean(axis=0))
 
 

@@ -18,7 +18,14 @@ from bambi_binned.likelihood.records import Likelihood
 from bambi_binned.sampling.basis import unknown_count
 from bambi_binned.sampling.cholesky import SMALL, elimination_order
 from bambi_binned.sampling.prior_table import NeedsPyMC, PriorTable, prior_rows, typical
-from bambi_binned.sampling.unknowns import Priors, link_of, places_of, priors_of, sampled_matrices
+from bambi_binned.sampling.unknowns import (
+    Priors,
+    link_of,
+    places_of,
+    priors_of,
+    sampled_matrices,
+    varying_parameters,
+)
 from bambi_binned.spec import Spec
 from bambi_binned.spec.design import Design, Dims, level_carrier
 from bambi_binned.spec.posterior import Variables
@@ -97,15 +104,8 @@ class Problem:
         return self.to_reported.shape[0] + len(self.scale_priors)
 
     @cached_property
-    def varies(self) -> np.ndarray:
-        """Whether each parameter can differ between patterns."""
-        varies = np.ptp(self.design.offset, axis=0) > 0
-        varies[[term.column for term in self.design.terms if term.kind in ("common", "group")]] = 1
-        return varies
-
-    @cached_property
     def likelihood(self) -> Likelihood:
-        return self.merged.compiled(self.varies)
+        return self.merged.compiled(varying_parameters(self.design))
 
     @cached_property
     def scale_prior_table(self) -> PriorTable:

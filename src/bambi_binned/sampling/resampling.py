@@ -14,8 +14,7 @@ from scipy.special import logsumexp
 from bambi_binned.sampling.approximation import Approximation
 from bambi_binned.sampling.chains import Chains, Settings, Statistics, Workers, stacked
 from bambi_binned.sampling.density import Density
-from bambi_binned.sampling.metropolis import metropolis_chain
-from bambi_binned.sampling.natural import Natural
+from bambi_binned.sampling.mixture_coordinates import MixtureCoordinates
 from bambi_binned.sampling.problem import Problem
 from bambi_binned.spec.budgets import blocks
 
@@ -66,9 +65,9 @@ class Resampler:
         workers: Workers,
         rng: np.random.Generator,
     ) -> None:
-        self.natural = Natural(modes[0])
-        self.proposal = self.natural.proposal_around(modes)
-        self.mean_effects = np.zeros(self.natural.is_effect.sum())
+        self.coordinates = MixtureCoordinates(modes[0])
+        self.proposal = self.coordinates.proposal_around(modes)
+        self.mean_effects = np.zeros(self.coordinates.is_effect.sum())
         self.settings = settings
         self.workers = workers
         self.rng = rng
@@ -77,7 +76,7 @@ class Resampler:
 
     def warm_up(self) -> bool:
         """Whether the proposal has come to resemble the posterior."""
-        streams = [(self.natural.engine.density(), rng) for rng in self.rng.spawn(_STREAMS)]
+        streams = [(self.coordinates.engine.density(), rng) for rng in self.rng.spawn(_STREAMS)]
         recent: list[Sample] = []
         for number in range(1, _MOST_ROUNDS + 1):
             recent += self.workers.map(lambda x: self._propose(_STREAM_DRAWS, *x), streams)
@@ -94,7 +93,7 @@ class Resampler:
     def sample(self) -> Chains:
         settings = self.settings
         self.workers.expect(settings.chains * (settings.draws + 1))
-        problem = self.natural.engine.problem
+        problem = self.coordinates.engine.problem
         tries = min(math.ceil(_EFFECTIVE_TRIES * settings.thin / self.efficiency), _MOST_TRIES)
         chains = self.workers.map(
             lambda rng: self._chain(tries, rng), self.rng.spawn(settings.chains)
@@ -111,7 +110,7 @@ class Resampler:
         points = self.proposal.draw(count, rng)
         noise = rng.standard_normal((count, len(self.mean_effects)))
         effects = self.mean_effects + noise
-        logp, draws = self.natural.evaluate(density, points, effects)
+        logp, draws = self.coordinates.evaluate(density, points, effects)
         log_proposal = self.proposal.log_density(points) - (noise**2).sum(axis=1) / 2
         return Sample(points, effects, draws, logp, logp - log_proposal)
 
@@ -130,7 +129,7 @@ class Resampler:
 
     def _chain(self, tries: int, rng: np.random.Generator) -> tuple[np.ndarray, Statistics]:
         """The first pick is the starting point."""
-        density = self.natural.engine.density()
+        density = self.coordinates.engine.density()
         count = self.settings.draws + 1
         draws = np.empty((count, len(density.draw)))
         logp = np.empty(count)
@@ -148,5 +147,38 @@ class Resampler:
             log_others[block] = logsumexp(weights, axis=1)
             self.workers.report(len(rows))
 
-        state, statistics = metropolis_chain(logp, log_weight, log_others, tries, rng)
+        state, statistics = _metropolis_chain(logp, log_weight, log_others, tries, rng)
         return draws[state], statistics
+
+
+def _metropolis_chain(
+    logp: np.ndarray,
+    log_weight: np.ndarray,
+    log_others: np.ndarray,
+    tries: int,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, Statistics]:
+    """Which proposal the chain holds after each but the first, where it starts.
+
+    Args:
+        log_weight: The log importance weight of each proposal.
+        log_others: The log of the summed weights of the other `tries`, among which it was picked.
+    """
+    state = np.zeros(len(logp), dtype=int)
+    chance = np.ones(len(logp))
+    log_forward = np.logaddexp(log_others, log_weight)
+    for i in range(1, len(logp)):
+        log_reverse = np.logaddexp(log_others[i], log_weight[state[i - 1]])
+        if log_forward[i] < log_reverse:
+            chance[i] = math.exp(log_forward[i] - log_reverse)
+        state[i] = i if rng.random() < chance[i] else state[i - 1]
+    state = state[1:]
+    return state, {
+        "tree_depth": np.zeros(len(state), dtype=np.int64),
+        "diverging": np.zeros(len(state), dtype=bool),
+        "energy": -logp[state],
+        "lp": logp[state],
+        "reached_max_treedepth": np.zeros(len(state), dtype=bool),
+        "acceptance_rate": chance[1:],
+        "n_steps": np.full(len(state), tries),
+    }

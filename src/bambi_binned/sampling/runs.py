@@ -8,11 +8,11 @@ from bambi_binned.sampling.approximation import Approximation
 from bambi_binned.sampling.chains import Chains, Sampler, Settings, odd, workers_for
 from bambi_binned.sampling.convergence import Diagnosis, diagnose
 from bambi_binned.sampling.engine import Engine
+from bambi_binned.sampling.hamiltonian import HamiltonianSampler
 from bambi_binned.sampling.nuts import run_nuts
 from bambi_binned.sampling.problem import Problem
 from bambi_binned.sampling.resampling import Resampler, can_resample
 from bambi_binned.sampling.search import Search
-from bambi_binned.sampling.shortcut import Shortcut
 from bambi_binned.spec.budgets import MOST_VALUES
 from bambi_binned.spec.messages import log
 from bambi_binned.spec.posterior import Variables
@@ -28,7 +28,7 @@ _CAREFUL_TUNE = 500
 _LONGEST_TRIAL = 200
 """With no more draws a chain than this, the user wants a quick look."""
 _WANTED_EFFECTIVE_SHARE = 0.3
-_LEAST_EFFECTIVE_SHARE = {"hmc": 0.25, "independence": 0.25, "resampling": 0.25, "nuts": 0.1}
+_LEAST_EFFECTIVE_SHARE = {"hmc": 0.25, "resampling": 0.25, "nuts": 0.1}
 _APART_R_HAT = 1.2
 _MOST_THIN = 5
 _MOST_RERUN = 10**10
@@ -115,7 +115,7 @@ def _run(
     with workers_for(settings) as workers:
         for name in samplers[:-1]:
             sampler = (
-                Shortcut(new_engine(), settings, workers, rng)
+                HamiltonianSampler(new_engine(), settings, workers, rng)
                 if name == "hmc"
                 else Resampler(modes, settings, workers, rng)
             )

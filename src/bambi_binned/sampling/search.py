@@ -73,7 +73,7 @@ class Search:
             if any(mode.squared_distance(theta) < 1 + len(theta) / 4 for mode in known):
                 return None
             curvature = self.objective.curvature(theta)
-            d_volume = self._volume_slope(theta, curvature.of_mu, reliability)
+            d_volume = self._volume_slope(theta, curvature.of_eta[:, 0, 0], reliability)
             here = Approximation(
                 problem, theta, slope + d_volume, curvature.matrix, log_tau, excess
             )
@@ -119,7 +119,7 @@ class Search:
             return np.zeros(len(theta))
         information = squares.T @ curvature_of_mu + 1e-300
         leverage = curvature_of_mu * (squares @ (reliability / information))
-        slopes = _spread_slopes(self.problem.merged.law, self.objective.mean_eta(theta))
+        slopes = _spread_slopes(self.problem.merged.law, self.objective.likelihood.mean_eta(theta))
         return slopes @ [x.T @ leverage for x in self.problem.x]
 
 

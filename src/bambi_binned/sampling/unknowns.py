@@ -1,14 +1,23 @@
 """A design's terms laid end to end as one vector: its matrices and its priors."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import xarray as xr
 from scipy import sparse
 
 from bambi_binned.latent.record import Link
 from bambi_binned.sampling.basis import basis_of, coefficient_count, in_basis, unknown_count
-from bambi_binned.sampling.prior_table import ROW, STUDENT, NeedsPyMC, Row, prior_rows, repeated
+from bambi_binned.sampling.prior_table import (
+    ROW,
+    STUDENT,
+    NeedsPyMC,
+    PriorTable,
+    Row,
+    prior_rows,
+    repeated,
+)
 from bambi_binned.spec.design import Design, Dims, Term
 from bambi_binned.spec.effects import level_places
 from bambi_binned.spec.priors import SHARED_SCALE, Prior
@@ -51,6 +60,13 @@ class Priors:
 
 def link_of(design: Design, term: Term) -> Link:
     return design.links[term.parameter] if term.kind == "scalar" else "identity"
+
+
+def varying_parameters(design: Design) -> np.ndarray:
+    """Whether each parameter can differ between patterns."""
+    varies = np.ptp(design.offset, axis=0) > 0
+    varies[[term.column for term in design.terms if term.kind in ("common", "group")]] = True
+    return varies
 
 
 def places_of(
@@ -158,6 +174,26 @@ def priors_of(design: Design) -> Priors:
     entries = np.concatenate(pooled), np.concatenate(tau)
     taus = sparse.csr_array((np.ones(len(entries[0])), entries), (len(all_rows), len(scale_rows)))
     return Priors(all_rows, taus, scale_rows, scales)
+
+
+def prior_precision(design: Design, point: np.ndarray, posterior: xr.Dataset) -> np.ndarray:
+    """That of each coefficient of `matrices_of` at `point`, given the draws of learned scales.
+
+    A prior that the tables cannot express counts as flat, or for a group term as a normal.
+    """
+    values = point + matrices_of(design).to_centring @ point
+    precision = np.zeros(len(point))
+    for term, place in places_of(design):
+        try:
+            priors = priors_of(replace(design, terms=(term,)))
+        except NeedsPyMC:
+            precision[place] = (term.kind == "group") / np.square(posterior[term.name]).mean()
+            continue
+        squares = [(posterior[name] ** 2).mean(("chain", "draw")) for name in priors.scales]
+        log_tau = np.log(np.concatenate([[], *map(np.ravel, squares)])) / 2
+        priors.rows["scale"] *= np.exp(priors.taus @ log_tau)
+        precision[place] = PriorTable.of(priors.rows).at(values[place]).curvature
+    return precision
 
 
 @dataclass(frozen=True)

@@ -101,7 +101,7 @@ def build_fit(
         arrays[name] = (("chain", "draw", *dims), values)
     # Bambi puts the groups last.
     order = sorted(coords, key=lambda dim: dim.endswith("__factor_dim"))
-    posterior = xr.Dataset(arrays, coords, attrs | {"inference_library": "nutpie"}).transpose(
+    posterior = xr.Dataset(arrays, coords, attrs | {"inference_library": "bambi_binned"}).transpose(
         *order
     )
 

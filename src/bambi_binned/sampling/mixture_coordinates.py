@@ -1,7 +1,8 @@
 """Coordinates in which all modes of a mixture have simple shapes.
 
 The data fix sums of the components' shares and gaps, so ridges that are curved on the link scale
-are nearly straight on the natural one. Group effects are whitened in a way that suits every mode.
+are nearly straight in the parameters themselves. Group effects are whitened in a way that suits
+every mode.
 """
 
 from dataclasses import replace
@@ -19,7 +20,7 @@ from bambi_binned.sampling.unknowns import places_of, unknown_count
 _DIFFERENCE = 1e-6
 
 
-class Natural:
+class MixtureCoordinates:
     """A *point* holds all that is not a group effect, and `effects` the rest of a position."""
 
     def __init__(self, mode: Approximation) -> None:
