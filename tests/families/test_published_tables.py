@@ -271,3 +271,16 @@ def test_zeros_that_differ_by_a_predictor_ask_for_a_formula(term):
     model_of(bmb.Formula(formula, f"zero ~ {term}"), table(300))
     with pytest.warns(UserWarning, match=re.escape(f'"zero ~ {term}"')):
         model_of(formula, table(300))
+
+
+def test_shares_that_fall_short_are_remarked_on():
+    data = {"bin": RENTS, "p": [9, 20, 24, 16, 5]}
+    with pytest.warns(UserWarning, match="add up to 74 .* no answer"):
+        model_of("binned(bin, share=p, size=500) ~ 1", data)
+
+
+def test_a_share_of_less_than_half_a_person_is_kept():
+    data = {"bin": RENTS, "p": [3, 27, 41, 22, 7]}
+    model = model_of("binned(bin, share=p, size=14) ~ 1", data)
+    table = bb.summarize(model, fit(model), stats=[], above=[400, 900], of="sample")
+    np.testing.assert_allclose(table["estimate"], [0.97, 0.29], atol=1e-6)

@@ -79,7 +79,7 @@ def test_a_row_of_totals_warns(form):
         (scale.counts(wide), wide) if form == "wide" else ("binned(bin, count)", scale.melt(wide))
     )
     with pytest.warns(
-        UserWarning, match=r"row (3|15 \(and 4 more\)) are the sums of all the others"
+        UserWarning, match=r"'All' in row (3|15 \(and 4 more\)): .* sums of all the others"
     ):
         model_of(f"{response} ~ task", data)
     assert (

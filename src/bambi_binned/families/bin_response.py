@@ -138,7 +138,7 @@ def read_bins(call: Call, bins: Bins, law: Law, check_table: bool) -> Response:
 
     option = losses_as_zero(bins, law, table.option, counted.amount)
     answers = weighted_answers(
-        call,
+        counted.call,
         options.lower[option],
         options.upper[option],
         row=table.row,

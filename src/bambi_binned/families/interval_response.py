@@ -142,7 +142,7 @@ def read_intervals(
     upper = np.where(whole, np.inf, upper)
     table = _as_table(call, lower, upper, check_table)
     answers = weighted_answers(
-        call, lower, upper, frequency=table.amount, **_read_limits(call, law, lower, upper)
+        table.call, lower, upper, frequency=table.amount, **_read_limits(call, law, lower, upper)
     )
     edges = stated[np.isfinite(stated)]
     columns = ("lower", "upper")

@@ -6,20 +6,19 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from bambi_binned.families.totals import KEEP, LEAST_TOTAL, find_totals
 from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.spec.columns import frequencies, numbers, refuse_rows
 from bambi_binned.spec.messages import log, some_rows, warn
 from bambi_binned.spec.response import Call, Options
 
 _LEAST_SUBTOTAL = 5
-_LEAST_TOTAL = 30
 """Smaller counts can add up by chance."""
 
 _MOST_ROUNDING = 0.01
 """The share of a count by which rounded parts may miss it."""
 
 _MOST_RESPONDENTS = 1e7
-_KEEP = "To count such rows, pass check_table=False to the family."
 
 
 @dataclass(frozen=True)
@@ -76,12 +75,12 @@ class Table:
         """The amount in these cells of each group."""
         return np.bincount(self.group, self.amount * cells)
 
-    def without(self, cells: np.ndarray, sentence: str) -> "Table":
+    def without(self, cells: np.ndarray, *sentences: str) -> "Table":
         return replace(
             self,
             amount=self.amount * ~cells,
             is_left_out=self.is_left_out | cells,
-            left_out=(*self.left_out, sentence),
+            left_out=(*self.left_out, *sentences),
         )
 
     def rows_outside(self, not_applicable: np.ndarray | bool = False) -> np.ndarray:
@@ -107,10 +106,13 @@ def people_in(table: Table, totals: np.ndarray, check: bool) -> Table:
     is_table = table.amount.max(initial=0) > 1 or "share" in given
     if check and is_table:
         table = _without_subtotals(table)
+    step = table.step
     if "share" in given:
-        table = replace(table, amount=_people_behind_shares(table))
+        table, step = _people_behind_shares(table)
     if check and is_table:
-        table = _without_margins(table)
+        amount = table.amount
+        found = find_totals(table.call, amount, amount, step, row=table.row, option=table.option)
+        table = table.without(found.is_total, *found.sentences)
     if check and "weight" in given and "count" not in given:
         _refuse_table_as_weights(table)
     return table
@@ -124,7 +126,7 @@ def _without_subtotals(table: Table) -> Table:
     upper = options.upper[real]
     holds = (lower[:, None] <= lower) & (upper <= upper[:, None])
     holds &= ~holds.T
-    least = _LEAST_SUBTOTAL if table.call.function != "interval" else _LEAST_TOTAL
+    least = _LEAST_SUBTOTAL if table.call.function != "interval" else LEAST_TOTAL
     sizes = holds.sum(axis=1)
     for coarse in np.argsort(sizes)[np.count_nonzero(sizes < 2) :]:
         own = table.option == real[coarse]
@@ -140,41 +142,12 @@ def _without_subtotals(table: Table) -> Table:
                 table = table.without(
                     own & both[table.group],
                     f"Leaving out {options.labels[real[coarse]]!r} ({total @ both:,.10g}), a "
-                    f"subtotal that equals the sum of its parts. {_KEEP}",
+                    f"subtotal that equals the sum of its parts. {KEEP}",
                 )
                 if not table.amount @ own:
                     order = table.options.order[table.options.order != real[coarse]]
                     table = replace(table, options=replace(options, order=order))
                 break
-    return table
-
-
-def _without_margins(table: Table) -> Table:
-    """A group such as "All regions" is a margin if each of its cells is the sum of the others."""
-    data = table.call.data
-    options = len(table.options.labels)
-    ways = [
-        column
-        for name, column in data.items()
-        if name in table.call.predictors
-        or pd.api.types.is_string_dtype(column)
-        or isinstance(column.dtype, pd.CategoricalDtype)
-    ]
-    levels = [pd.factorize(column, use_na_sentinel=False)[0][table.row] for column in ways]
-    for level in [*levels, table.row]:
-        sizes = np.bincount(level, table.amount, 1)
-        inside = level == sizes.argmax()
-        terms = np.count_nonzero(sizes) - 1
-        total = np.bincount(table.option, table.amount * inside, options)
-        parts = np.bincount(table.option, table.amount * ~inside, options)
-        is_large = terms > 1 and sizes.max() >= _LEAST_TOTAL and np.count_nonzero(total) > 1
-        if is_large and table.adds_up(total, parts, np.array(terms)).all():
-            rows = some_rows(table.call.values[0].index[np.unique(table.row[inside])])
-            table = table.without(
-                inside,
-                f"The counts in {rows} are the sums of all the others, so they are left out as "
-                f"the table's totals. {_KEEP}",
-            )
     return table
 
 
@@ -203,25 +176,32 @@ def _whole_of(table: Table, sums: np.ndarray, cells: np.ndarray, least: float) -
     return None
 
 
-def _people_behind_shares(table: Table) -> np.ndarray:
-    """Shares add up within each table, or over all. Those of non-answers may be missing."""
+def _people_behind_shares(table: Table) -> tuple[Table, np.ndarray]:
+    """The table in people, and how many of them a share's last digit stands for.
+
+    Shares add up within each table, or over all. Those of non-answers may be missing.
+    """
     column = table.call.options["share"]
     copies = _copies(table)
     sums = np.bincount(table.group, table.amount) / copies
     cells = np.bincount(table.group) / copies
-    whole = (
-        _whole_of(table, sums, cells, least=1)
-        or _whole_of(table, table.amount.sum(keepdims=True), np.array([len(table.row)]), least=1)
-        or _whole_of(table, sums, cells, least=0.6)
+    whole = _whole_of(table, sums, cells, least=1) or _whole_of(
+        table, table.amount.sum(keepdims=True), np.array([len(table.row)]), least=1
     )
     if whole is None:
-        usual = 100 if sums.max() > 10 else 1
-        odd = np.abs(sums - usual).argmax()
+        whole = _whole_of(table, sums, cells, least=0.6)
+        odd = np.abs(sums - (whole or (100 if sums.max() > 10 else 1))).argmax()
         rows = some_rows(column.index[table.group == odd])
-        raise ValueError(
-            f"The shares in {column.name!r} add up to {sums[odd]:.4g} in the table of {rows}, "
-            "and not to 100 or 1. Give each bin's share of its group, and not cumulative shares, "
-            "counts or each group's share of a bin."
+        problem = f"The shares in {column.name!r} add up to {sums[odd]:.4g} in the table of {rows}"
+        if whole is None:
+            raise ValueError(
+                f"{problem}, and not to 100 or 1. Give each bin's share of its group, and not "
+                "cumulative shares, counts or each group's share of a bin."
+            )
+        table = table.without(
+            np.array(False),
+            f"{problem}. The rest are taken to have given no answer, and to be like those who "
+            "did. If they belong in a bin, add its row; if not, add one such as 'No answer'.",
         )
     if "size" in table.call.options:
         size = numbers(table.call.options["size"])
@@ -236,7 +216,15 @@ def _people_behind_shares(table: Table) -> np.ndarray:
             f"The shares in {column.name!r} are taken for the population's, good to their printed "
             "digits. If they come from a sample, give its size with size=."
         )
-    return (table.amount / whole * size).round()
+    exact = table.amount / whole * size
+    people = np.maximum(exact.round(), exact > 0)
+    step = np.maximum(table.step / whole * size, 1)
+    if (people == exact.round()).all():
+        return replace(table, amount=people), step
+    # A share of under half a person comes of weighting, and weights keep every share as printed.
+    weight = pd.Series(np.where(people > 0, exact, 1) / np.maximum(people, 1), column.index)
+    call = replace(table.call, options=table.call.options | {"weight": weight})
+    return replace(table, call=call, amount=people), step
 
 
 def _refuse_table_as_weights(table: Table) -> None:
