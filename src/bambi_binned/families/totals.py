@@ -235,7 +235,8 @@ def _groupings(cells: np.ndarray, option: np.ndarray, labels: pd.DataFrame) -> l
         group, first = distinct_rows(key, len(option))
         # Of a name and a code for the same groups, either may say "Total".
         if twin := distinct.pop(group.tobytes(), None):
-            columns = list(dict.fromkeys(twin.columns + columns))
+            texts = [name for name in columns if not pd.api.types.is_numeric_dtype(labels[name])]
+            columns = list(dict.fromkeys(twin.columns + texts))
         if 1 < len(first) <= _MOST_CELLS / (option.max() + 1):
             distinct[group.tobytes()] = _Grouping(
                 cells, option, labels, codes, columns, group, first
