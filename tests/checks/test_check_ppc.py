@@ -121,7 +121,7 @@ def test_weighted_counts_have_the_mean_and_variance_of_their_people():
     rng = np.random.default_rng(0)
     weights = [np.array([2.5]), np.array([0.2, 3.0]), rng.lognormal(size=40)]
     total, squares = (np.array([(w**power).sum() for w in weights]) for power in (1, 2))
-    people = Respondents(*[np.arange(3)] * 9, total, squares)
+    people = Respondents(*[np.arange(3)] * 10, total, squares)
     counts = people.draw(np.broadcast_to([0.3, 0.7], (40_000, 3, 2)), rng)
     np.testing.assert_allclose(counts.sum(axis=-1), np.broadcast_to(total, (40_000, 3)))
     np.testing.assert_allclose(counts[..., 0].mean(axis=0), 0.3 * total, rtol=0.03)

@@ -111,3 +111,15 @@ def test_a_plot_leaves_pyplot_alone_until_it_is_shown(teams, monkeypatch):
 def test_bad_arguments_are_named(teams, options, message):
     with pytest.raises(ValueError, match=message):
         bb.plot_ppc(*teams, **options)
+
+
+def test_the_plain_plot_shows_a_misfit_along_a_predictor(fit, read):
+    rng = np.random.default_rng(0)
+    x = np.arange(1400) % 7
+    values = rng.lognormal(3 - 0.08 * (x - 3) ** 2, 0.6)
+    data = pd.DataFrame({"x": x, "y": pd.cut(values, [0, 5, 10, 20, 40, np.inf])})
+    figure = bb.plot_ppc(*fit("y ~ x", data, bb.Binned(latent="lognormal")), draws=50)
+    assert "Use C(x) for x" in read(figure)
+    residual, lower, upper = drawn(figure.axes[1])
+    assert (residual[[0, 6]] < lower[[0, 6]]).all()
+    assert (residual[2:5] > upper[2:5]).all()

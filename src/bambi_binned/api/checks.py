@@ -14,7 +14,6 @@ from bambi_binned.checks import (
     predictive,
     prior_choice,
 )
-from bambi_binned.checks.check_table import check_table
 from bambi_binned.checks.group_scores import loo_by_group
 from bambi_binned.estimates.arguments import CI_PROB
 from bambi_binned.estimates.groups import By
@@ -73,9 +72,8 @@ def ppc(
         >>> model = bmb.Model("binned(pay, count=n) ~ 1", rows, family=bb.Binned(rows["pay"]))
         >>> table = bb.ppc(model, bb.fit(model, progressbar=False))
     """
-    spec = read_spec(model, idata)
-    table = predictive.ppc(
-        spec,
+    return predictive.ppc(
+        read_spec(model, idata),
         idata,
         by,
         data=data,
@@ -86,7 +84,6 @@ def ppc(
         ci_prob=ci_prob,
         random_seed=random_seed,
     )
-    return check_table(table, spec)
 
 
 def loo(

@@ -5,7 +5,7 @@ from typing import Any
 import bambi as bmb
 import xarray as xr
 
-from bambi_binned.checks.misfit import report_misfit
+from bambi_binned.checks.predictive import report_wrong_family
 from bambi_binned.host.backend import edited_graph, mark_as_fitted
 from bambi_binned.host.reading import read_spec_to_fit
 from bambi_binned.sampling import fitting
@@ -63,6 +63,6 @@ def fit(
         graph=edited_graph(model, spec),
     )
     mark_as_fitted(model)
-    report_misfit(spec, idata)
+    report_wrong_family(spec, idata)
     adjust_fit(spec, idata)
     return idata

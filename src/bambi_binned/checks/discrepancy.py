@@ -1,10 +1,10 @@
-"""One test of whether observed counts are as close to the expected ones as they should be.
+"""Pearson's test of whether sums of residuals are as small as they should be.
 
 The usual posterior predictive p-value rejects far less often than its level says, because the
 fit has already moved towards the data. By the law of total variance that takes the posterior
-variance of the expected counts out of the residuals' variance. So Pearson's statistic is compared
-with its distribution in new data less that part: the Bayesian form of "bins minus parameters".
-In a complex survey that distribution comes from the design's bootstrap, as in Rao and Scott's test.
+variance of the sums out of their sampling variance. So the statistic is compared with its
+distribution in new data less that part: the Bayesian form of "bins minus parameters". In a complex
+survey that distribution comes from the design's bootstrap, as in Rao and Scott's test.
 """
 
 from collections.abc import Sequence
@@ -13,11 +13,34 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 from scipy.special import chdtrc
 
-from bambi_binned.checks.residuals import Resampling, excess_variance, independent_covariance
-from bambi_binned.checks.tally import Tally
 
-_PADDING = 0.5
-"""Added to each expected count, so that one respondent in a rare bin cannot decide the test."""
+@dataclass(frozen=True)
+class Residuals:
+    """Sums of residuals as [group, kind], each divided by roughly its standard error.
+
+    Attributes:
+        observed: Their posterior mean.
+        moved: Each draw's sums less that mean, as [draw, group, kind].
+        covariance: For independent respondents of weight one, as [group, kind, kind].
+        weight: The weight that makes `covariance` right for each group's own respondents.
+        mean: For each group, the mean of the sum of squares if the parameters were known.
+        variance: Its variance then.
+        bias: The most by which the sums may be off under a right model.
+        errors: In a complex survey, how each replicate changes the sums.
+        leverage: There, the relative variance of each group's size: near 1 if it is one cluster.
+        likelihood_weight: What a weight of one counts for in the likelihood.
+    """
+
+    observed: np.ndarray
+    moved: np.ndarray
+    covariance: np.ndarray
+    weight: np.ndarray
+    mean: np.ndarray
+    variance: np.ndarray
+    bias: np.ndarray | float = 0.0
+    errors: np.ndarray | None = None
+    leverage: np.ndarray | float = 0.0
+    likelihood_weight: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -44,56 +67,43 @@ class Discrepancy:
     simulated: np.ndarray
 
     @classmethod
-    def of(
-        cls, tally: Tally, was_fitted: bool, bias: np.ndarray, resampling: Resampling | None
-    ) -> "Discrepancy":
-        """`was_fitted` says whether the draws have seen the observed counts.
-
-        `bias` is the most by which the residuals may be off under a right model.
-        """
-        weight = tally.respondents.sum(tally.respondents.squares)[:, None] / tally.total
-        precision = 1 / (weight * (tally.mean.mean(axis=0) + _PADDING * weight))
-        root = np.sqrt(precision)
-        residual = root * tally.residual
-        bias = root * bias
-        moved = root * (tally.mean - tally.shift - tally.mean.mean(axis=0))
+    def of(cls, sums: Residuals, was_fitted: bool) -> "Discrepancy":
+        """`was_fitted` says whether the draws have seen the answers."""
+        moved = sums.moved
         posterior = np.einsum("dgj,dgk->gjk", moved, moved) / len(moved)
-        covariance = independent_covariance(tally) * root[:, :, None] * root[:, None, :]
-
-        plain_mean = weight[:, 0] * _trace(covariance)
-        unfitted = plain_mean - weight[:, 0] * (precision * tally.doubt).sum(axis=1)
-        plain_variance = 2 * weight[:, 0] ** 2 * _trace(covariance @ covariance)
-        plain_variance += excess_variance(tally, precision)
+        bias = np.broadcast_to(sums.bias, sums.observed.shape)
         plain = cls(
-            observed=(residual**2).sum(axis=1),
-            gain=(residual * bias).sum(axis=1),
+            observed=(sums.observed**2).sum(axis=1),
+            gain=(sums.observed * bias).sum(axis=1),
             bias=(bias**2).sum(axis=1),
-            mean=unfitted,
-            plain_mean=plain_mean,
-            plain_variance=plain_variance,
-            variance=np.zeros(len(root)),
-            simulated=np.zeros(moved.shape[:2]),
+            mean=sums.mean,
+            plain_mean=sums.weight * trace(sums.covariance),
+            plain_variance=sums.variance,
+            variance=np.zeros(len(bias)),
+            simulated=np.zeros((1, len(bias))),
         )
-        if resampling is None and was_fitted:
-            return replace(plain, mean=unfitted - _trace(posterior))
-        if resampling is None:
-            variance = plain_variance + 4 * _trace(covariance @ posterior)
-            mean = unfitted + _trace(posterior)
+        if sums.errors is None and was_fitted:
+            return replace(plain, mean=sums.mean - trace(posterior))
+        if sums.errors is None:
+            variance = sums.variance + 4 * trace(sums.covariance @ posterior)
+            mean = sums.mean + trace(posterior)
             return replace(plain, mean=mean, variance=variance, simulated=(moved**2).sum(axis=-1))
-
-        errors, leverage = resampling.errors(tally)
-        errors = root * errors
         if not was_fitted:
-            simulated = ((errors + moved) ** 2).sum(axis=-1)
+            simulated = ((sums.errors + np.resize(moved, sums.errors.shape)) ** 2).sum(axis=-1)
             return replace(plain, mean=simulated.mean(axis=0), simulated=simulated)
-        absorbed = resampling.likelihood_weight(tally) * posterior
-        remaining, hidden = _after_fitting(covariance, absorbed)
-        simulated = (np.einsum("gjk,dgk->dgj", remaining, errors) ** 2).sum(axis=-1)
-        mean = simulated.mean(axis=0) + leverage * weight[:, 0] * hidden
+        remaining, hidden = _after_fitting(sums.covariance, sums.likelihood_weight * posterior)
+        simulated = (np.einsum("gjk,dgk->dgj", remaining, sums.errors) ** 2).sum(axis=-1)
+        mean = simulated.mean(axis=0) + sums.leverage * sums.weight * hidden
         return replace(plain, mean=mean, simulated=simulated)
 
-    def p_values(self) -> np.ndarray:
-        """From the scaled chi-square with these moments."""
+    @classmethod
+    def joint(cls, parts: Sequence["Discrepancy"]) -> "Discrepancy":
+        """All the groups of all the parts as one."""
+        names = [field.name for field in fields(cls)]
+        return cls(*(sum(getattr(x, name).sum(-1, keepdims=True) for x in parts) for name in names))
+
+    def chi_square(self) -> tuple[np.ndarray, np.ndarray]:
+        """The degrees of freedom and the value of the scaled chi-square with these moments."""
         share = np.divide(self.gain, self.bias, out=np.zeros(len(self.bias)), where=self.bias > 0)
         share = share.clip(0, 1)
         observed = np.maximum(self.observed - 2 * share * self.gain + share**2 * self.bias, 0.0)
@@ -105,16 +115,14 @@ class Discrepancy:
         # A saturated model has nothing left to test, and its estimated freedom is only noise.
         mean = np.maximum(self.mean, np.where(varies, np.minimum(unit, self.plain_mean), 1.0))
         scale = np.maximum(unit, (self.variance + self.simulated.var(axis=0)) / (2 * mean))
-        return chdtrc(mean / scale, observed / scale)
+        return mean / scale, observed / scale
+
+    def p_values(self) -> np.ndarray:
+        return chdtrc(*self.chi_square())
 
 
-def joint_p_value(parts: Sequence[Discrepancy]) -> float:
-    """The test of all the groups of all the parts together."""
-    sums = (
-        np.sum([getattr(part, field.name).sum(axis=-1, keepdims=True) for part in parts], axis=0)
-        for field in fields(Discrepancy)
-    )
-    return float(Discrepancy(*sums).p_values()[0])
+def trace(matrices: np.ndarray) -> np.ndarray:
+    return np.trace(matrices, axis1=1, axis2=2)
 
 
 def _after_fitting(covariance: np.ndarray, absorbed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -133,7 +141,3 @@ def _after_fitting(covariance: np.ndarray, absorbed: np.ndarray) -> tuple[np.nda
     whiten = whiten @ rotation
     hidden = (colour**2 * shares * (1 - shares)).sum(axis=(1, 2))
     return (colour * np.sqrt(1 - shares)) @ whiten.mT, hidden
-
-
-def _trace(matrices: np.ndarray) -> np.ndarray:
-    return np.trace(matrices, axis1=1, axis2=2)

@@ -1,30 +1,57 @@
 """Predictive checks: how many answers fell in each bin, and how many the model expects."""
 
+import html
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy import sparse
+from scipy.special import chdtrc, ndtri
 
 from bambi_binned.checks.categories import categories_of
-from bambi_binned.checks.discrepancy import joint_p_value
-from bambi_binned.checks.overall_test import OverallTest
-from bambi_binned.checks.published_totals import totals_p_value
-from bambi_binned.checks.residuals import Resampling
-from bambi_binned.checks.respondents import Respondents, response_in
-from bambi_binned.checks.tally import PIT_LABELS, Tally, tally
+from bambi_binned.checks.discrepancy import Discrepancy
+from bambi_binned.checks.misfit import CLEAR, Misfit, misfits, own_misfits
+from bambi_binned.checks.predictors import remedy
+from bambi_binned.checks.respondents import Resampling, Respondents, response_in
+from bambi_binned.checks.tally import PIT_LABELS, Tally, tally, unpooled_bias
 from bambi_binned.estimates.arguments import CI_PROB, interval_ends, whole_number
 from bambi_binned.estimates.fitted import Fitted
-from bambi_binned.estimates.groups import By, group_rows
+from bambi_binned.estimates.groups import By, group_names, group_rows
+from bambi_binned.likelihood.answers import Answers
+from bambi_binned.likelihood.simulation import draw_between
 from bambi_binned.sampling.graph import draw_prior
 from bambi_binned.spec import Spec
 from bambi_binned.spec.budgets import CHECK_PROBABILITIES, require_room
-from bambi_binned.survey.design import Survey
+from bambi_binned.spec.messages import log
 from bambi_binned.survey.fits import as_sampled
 
+LEVEL = 0.05
 COLUMNS = ("bin", "observed", "expected", "lower", "upper", "p_value")
-_FEWEST_DRAWS = 200
-_MOST_DRAWS = 2000
+
+_DRAWS = 200, 2000
+_DRAWS_AFTER_A_FIT = 8
+_LEAST_GAP = 0.015
+"""Of a share. A large survey finds any family wrong, but a smaller gap is not worth a line."""
+
+_PADDING = 0.25
+"""Added to the variance of a sum of hidden cells, so that a fixed one does not decide the test."""
+
+
+class CheckTable(pd.DataFrame):
+    """A DataFrame headed by its overall test. Whatever is derived from it is a plain one."""
+
+    def __repr__(self) -> str:
+        return f"{self._heading()}\n{super().__repr__()}"
+
+    def _repr_html_(self) -> str | None:
+        table = super()._repr_html_()
+        return table and f"<p>{html.escape(self._heading())}</p>\n{table}"
+
+    def _heading(self) -> str:
+        if (p := self.attrs.get("p_value")) is None:
+            return ""
+        return f"Overall test of fit: p = {p:.2g}. {self.attrs['misfit'] or 'No sign of misfit.'}"
 
 
 def ppc(
@@ -39,7 +66,7 @@ def ppc(
     draws: int | None = None,
     ci_prob: float = CI_PROB,
     random_seed: Any = None,
-) -> pd.DataFrame:
+) -> CheckTable:
     """The table of `bb.ppc`, which describes the arguments."""
     ends = interval_ends(ci_prob)
     rng = np.random.default_rng(random_seed)
@@ -48,66 +75,152 @@ def ppc(
     if group not in ("posterior", "prior"):
         raise ValueError(f'group must be "posterior" or "prior", not {group!r}.')
     if group == "prior":
-        idata = draw_prior(spec, draws or _MOST_DRAWS, rng)
+        idata = draw_prior(spec, draws or _DRAWS[1], rng)
     elif idata is None or (isinstance(idata, xr.DataTree) and _has_only_priors(idata)):
         raise ValueError('Pass the fit, as in bb.ppc(model, bb.fit(model)), or group="prior".')
     was_fitted = group == "posterior" and data is None
     if was_fitted or group == "prior":
         idata = as_sampled(idata)
-    fitted = Fitted.of(spec, idata, data, random_seed=rng)
-    if fitted.size < 2:
+    whole = Fitted.of(spec, idata, data, random_seed=rng)
+    if whole.size < 2:
         raise ValueError("A predictive check needs a fit with more than one draw.")
     response = response_in(spec, data)
-    codes, labels = group_rows(fitted.frame, by, COLUMNS)
+    codes, labels = group_rows(whole.frame, by, COLUMNS)
     # Bounds that a total has narrowed depend on the other cells, so totals get a test of their own.
     answers = response.without_totals()
-    respondents, number = Respondents.of(answers, codes, fitted.design.pattern)
-    survey = Survey(answers)
-    resampling = None if survey.is_simple else Resampling.of(survey, number)
+    respondents, resampling = Respondents.of(answers, codes, whole.design.pattern)
 
     parts = [(respondents, None)] if pit else list(categories_of(response, respondents))
     bins = max(len(scale.labels if scale else PIT_LABELS) for _, scale in parts)
     work = sum(len(own.by_pattern() if scale else own) for own, scale in parts) * bins
     work *= respondents.longest_run
-    fitted = fitted.thinned(
-        draws or int(np.clip(CHECK_PROBABILITIES // work, _FEWEST_DRAWS, _MOST_DRAWS))
-    )
+    fitted = whole.thinned(draws or int(np.clip(CHECK_PROBABILITIES // work, *_DRAWS)))
     what = f"Checking {len(labels):,} groups"
     require_room(
         6 * fitted.size * len(labels) * bins, what, "Give `by` a column with fewer values."
     )
     tallies = [tally(fitted, own, scale, rng) for own, scale in parts]
+    groups = np.concatenate([counted.groups for counted in tallies])
+    names = np.array(group_names(labels), dtype=object)[groups]
 
-    test = OverallTest(fitted, was_fitted, resampling)
-    each, pooled = zip(*map(test.measure, tallies), strict=True)
-    tests = {"pooled": joint_p_value(pooled)}
-    if any(len(counted.groups) > 1 for counted in tallies):
-        tests["groups"] = joint_p_value(each)
-    if response.law.latent.is_count and parts[0][1]:
-        # Classes of counts hide overdispersion where the rates themselves vary widely.
-        deciles = tally(fitted, respondents, None, rng).pooled()
-        tests["pit"] = joint_p_value([test.measure(deciles)[1]])
+    each, pooled = _bin_tests(fitted, tallies, resampling, was_fitted)
+    found = [pooled]
+    p_values = np.concatenate([part.p_values() for part in each])
+    if len(groups) > len(tallies):
+        where = f"The group that fits worst is {names[p_values.argmin()]}."
+        found.append(Misfit.of("groups", Discrepancy.joint(each), where))
     if (is_linked := answers.group >= 0).any():
-        tests["totals"] = totals_p_value(fitted, answers.take(is_linked), rng)
+        found.append(_totals_test(fitted, answers.take(is_linked), rng))
+    if group == "posterior":
+        found += own_misfits(whole) if was_fitted else misfits(whole, response, was_fitted)
 
-    if resampling and survey.is_clustered:
-        tallies = [resampling.widened(counted) for counted in tallies]
-    table = pd.concat([_rows(counted, ends, cumulative, was_fitted) for counted in tallies])
-    table = table.sort_index(kind="stable")
-    table["bin"] = pd.Categorical(table["bin"], table["bin"].unique(), ordered=len(tallies) == 1)
-    sides = labels.iloc[table.index], table
-    table = pd.concat([side.reset_index(drop=True) for side in sides], axis=1)
-    order = np.argsort(np.concatenate([counted.groups for counted in tallies]))
-    table.attrs = {
-        "p_value": min(1.0, len(tests) * min(tests.values())),
-        "tests": tests,
-        "group_p_values": np.concatenate([part.p_values() for part in each])[order].tolist(),
+    tallies = [counted.widened(resampling) for counted in tallies]
+    rows = pd.concat([_rows(counted, ends, cumulative, was_fitted) for counted in tallies])
+    rows = rows.sort_index(kind="stable")
+    rows["bin"] = pd.Categorical(rows["bin"], rows["bin"].unique(), ordered=len(tallies) == 1)
+    sides = labels.iloc[rows.index], rows
+    table = CheckTable(pd.concat([side.reset_index(drop=True) for side in sides], axis=1))
+    order = np.argsort(groups)
+    totals = np.concatenate([counted.total[:, 0] for counted in tallies])
+    table.attrs = _overall_test(found) | {
+        "group_p_values": p_values[order].tolist(),
+        "group_totals": dict(zip(names[order], totals[order].tolist(), strict=True)),
+        "by": list(labels),
+        "counted": "cells" if spec.law.latent.is_count else "answers",
         "draws": fitted.size,
         "ci_prob": ci_prob,
         "group": group,
         "cumulative": cumulative,
     }
     return table
+
+
+def report_wrong_family(spec: Spec, idata: xr.DataTree) -> None:
+    """Log one line if a family clearly misses the answers as a whole, and another would not."""
+    if spec.potentials or spec.graph_edits or not remedy(spec, [], "skew"):
+        return
+    fitted = Fitted.of(spec, as_sampled(idata))
+    if spec.law.latent.is_count:
+        what = "the counts"
+        found = misfits(fitted, spec.response, was_fitted=True, columns=())
+        found = [x for x in found if x.matters]
+    else:
+        what = "the bins' shares"
+        fitted = fitted.thinned(_DRAWS_AFTER_A_FIT)
+        everyone = np.zeros_like(fitted.design.pattern)
+        cells, resampling = Respondents.of(spec.answers, everyone, fitted.design.pattern)
+        counted = tally(fitted, *next(categories_of(spec.response, cells)), np.random.default_rng(0))
+        if np.abs(counted.residual / counted.total).max() < _LEAST_GAP:
+            return
+        found = [_bin_tests(fitted, [counted], resampling, was_fitted=True)[1]]
+    for misfit in found:
+        if misfit.p_value < CLEAR:
+            log.info(f"The {spec.law.latent.name} family misses {what}. {misfit}")
+
+
+def _overall_test(found: list[Misfit]) -> dict[str, Any]:
+    """Bonferroni's rule. All the predictors share one part of the level, and all pairs another."""
+    sizes = np.array([len(x.columns) for x in found])
+    sharing = np.where(sizes > 0, np.bincount(sizes)[sizes], 1)
+    p_values = np.array([x.p_value for x in found]) * sharing * (1 / sharing).sum()
+    rejected = [x for x, p in zip(found, p_values, strict=True) if p < LEVEL]
+    # A test that comes with a term to add says more than one that only says where.
+    worst = max(rejected, key=lambda x: (bool(x.remedy), x.evidence), default=None)
+    tests: dict[str, float] = {}
+    for x in found:
+        tests[f"by {x.name}" if x.name in tests else x.name] = x.p_value
+    return {
+        "p_value": min(1.0, float(p_values.min())),
+        "tests": tests,
+        "misfit": str(worst or ""),
+        "profile": worst.profile if worst and worst.columns else None,
+    }
+
+
+def _bin_tests(
+    fitted: Fitted, tallies: list[Tally], resampling: Resampling, was_fitted: bool
+) -> tuple[list[Discrepancy], Misfit]:
+    """The discrepancies of each tally's groups, and the test of all the groups as one."""
+    each = []
+    pooled = []
+    for counted in tallies:
+        bias = unpooled_bias(fitted, counted) if was_fitted else np.zeros(counted.observed.shape)
+        each.append(Discrepancy.of(counted.residuals(resampling, bias), was_fitted))
+        pooled.append(counted.pooled().residuals(resampling, bias.sum(axis=0)))
+    tests = [Discrepancy.of(sums, was_fitted) for sums in pooled]
+    worst = np.argmin([test.p_values() for test in tests])
+    counted = tallies[worst].pooled()
+    place = np.abs(pooled[worst].observed).argmax()
+    expected = counted.mean.mean(axis=0)[0, place] / counted.total.item()
+    observed = expected + counted.residual[0, place] / counted.total.item()
+    where = f"{counted.labels[place]!r} holds {observed:.1%}, where {expected:.1%} is predicted."
+    fix = remedy(fitted.spec, [], "skew") if was_fitted else ""
+    return each, Misfit.of("pooled", Discrepancy.joint(tests), where, remedy=fix)
+
+
+def _totals_test(fitted: Fitted, linked: Answers, rng: np.random.Generator) -> Misfit:
+    """Compare what totals leave for hidden cells with sums drawn within their published ranges.
+
+    One test is of their direction, and one of their scatter. Both err towards large p-values
+    where the fit has seen the totals.
+    """
+    _, first, group = np.unique(linked.group, return_index=True, return_inverse=True)
+    to_groups = sparse.csr_array((np.ones(len(group)), (np.arange(len(group)), group)))
+    replicated = np.empty((fitted.size, len(first)))
+    for chunk in fitted.chunks(len(linked)):
+        eta = fitted.eta(fitted.design.pattern[linked.row], chunk)
+        bounds = linked.lower, linked.upper
+        counts = draw_between(fitted.spec.law, eta, *bounds, rng, trials=linked.trials)
+        replicated[chunk] = counts @ to_groups
+
+    sums = np.vstack([linked.total[first], replicated])
+    scores = (sums - replicated.mean(axis=0)) / np.sqrt(replicated.var(axis=0) + _PADDING)
+    statistics = np.column_stack([scores.sum(axis=1) ** 2, (scores**2).sum(axis=1)])
+    mean = statistics[1:].mean(axis=0) + _PADDING
+    scale = (statistics[1:].var(axis=0) + 2 * _PADDING) / (2 * mean)
+    p_value = min(1.0, 2 * float(chdtrc(mean / scale, statistics[0] / scale).min()))
+    where = "The published totals leave other sums for the hidden cells than are predicted."
+    return Misfit("totals", p_value, -ndtri(p_value), where)
 
 
 def _has_only_priors(idata: xr.DataTree) -> bool:
@@ -120,7 +233,7 @@ def _rows(counted: Tally, ends: Any, cumulative: bool, was_fitted: bool) -> pd.D
     expected = counted.mean.mean(axis=0)
     replicated = counted.replicated
     if not was_fitted:
-        # Doubt about the parameters moves what is shared out, so the interval must allow for it.
+        # Uncertainty about the parameters moves what is shared out, so the interval must allow for it.
         replicated = replicated - counted.shift
     if cumulative:
         observed, expected, replicated = (

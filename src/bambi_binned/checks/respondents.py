@@ -2,16 +2,23 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from bambi_binned.estimates.cells import Cells
 from bambi_binned.likelihood.answers import LIMITS, Answers
 from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.spec import Spec
+from bambi_binned.spec.budgets import blocks
 from bambi_binned.spec.response import Response
+from bambi_binned.survey.design import Survey
+
+_REPLICATES = 100, 400
+_REPLICATED_WEIGHTS = 10_000_000
+"""Of a complex survey, within those bounds on the number of replicates."""
 
 
 def response_in(spec: Spec, data: pd.DataFrame | None) -> Response:
@@ -29,6 +36,7 @@ class Respondents:
     """The cells of a check: respondents of one group, pattern and answer, sorted by group.
 
     Attributes:
+        row: One row of the data that is in each cell.
         number: Each cell's place among all of them, which a part of them keeps.
         total: The sum of their weights, which average one over all respondents.
         squares: The sum of their squared weights.
@@ -36,6 +44,7 @@ class Respondents:
 
     group: np.ndarray
     pattern: np.ndarray
+    row: np.ndarray
     lower: np.ndarray
     upper: np.ndarray
     rounded: np.ndarray
@@ -49,30 +58,26 @@ class Respondents:
     @classmethod
     def of(
         cls, answers: Answers, group: np.ndarray, pattern: np.ndarray
-    ) -> tuple["Respondents", np.ndarray]:
-        """Those who answered, and the `number` of each answer's cell or -1.
-
-        `group` and `pattern` have one value for each row of the data.
-        """
-        answered = replace(answers, weight=answers.weight * answers.answered)
-        weight = answered.weight * (answers.frequency @ answers.answered) / answered.mass.sum()
-        own_pattern = pattern[answers.row]
-        cells = Cells.of(answered, group[answers.row], [own_pattern, *answers.defining_columns])
-        first = answers.take(cells.first)
+    ) -> tuple["Respondents", "Resampling"]:
+        """Those who answered. `group` and `pattern` have one value for each row of the data."""
+        entries = np.flatnonzero(answers.answered)
+        entries = entries[np.argsort(group[answers.row[entries]], kind="stable")]
+        own = answers.take(entries)
+        keys = [group[own.row], pattern[own.row], *own.defining_columns]
+        cell, first = distinct_rows(keys, len(own))
+        weight = own.weight * own.frequency.sum() / own.mass.sum()
+        copied = "row", "lower", "upper", "rounded", *LIMITS
         respondents = cls(
-            group=cells.group,
-            pattern=own_pattern[cells.first],
-            lower=first.lower,
-            upper=first.upper,
-            rounded=first.rounded,
-            trials=first.trials,
-            seen_above=first.seen_above,
-            seen_below=first.seen_below,
-            number=np.arange(len(cells)),
-            total=cells.sum(answers.frequency * weight),
-            squares=cells.sum(answers.frequency * weight**2),
+            group=group[own.row[first]],
+            pattern=pattern[own.row[first]],
+            number=np.arange(len(first)),
+            total=np.bincount(cell, own.frequency * weight),
+            squares=np.bincount(cell, own.frequency * weight**2),
+            **{name: getattr(own, name)[first] for name in copied},
         )
-        return respondents, cells.of_entry
+        cell_of_entry = np.full(len(answers), -1)
+        cell_of_entry[entries] = cell
+        return respondents, Resampling(Survey(answers), cell_of_entry, np.bincount(cell, own.mass))
 
     def __len__(self) -> int:
         return len(self.group)
@@ -132,3 +137,54 @@ class Respondents:
         squares = np.bincount(number, self.squares)
         merged = replace(self.take(first), total=total, squares=squares)
         return merged.take(np.argsort(merged.group, kind="stable"))
+
+
+@dataclass(frozen=True)
+class Resampling:
+    """The sampling design's replicates of the cells in a check.
+
+    Attributes:
+        cell: The `number` of each answer's cell, or -1.
+        mass: Each cell's weight in the likelihood.
+    """
+
+    survey: Survey
+    cell: np.ndarray
+    mass: np.ndarray
+
+    @cached_property
+    def changes(self) -> np.ndarray:
+        """The relative change in each cell's weight, as [cell, replicate]."""
+        cells = len(self.mass)
+        replicates = np.arange(np.clip(_REPLICATED_WEIGHTS // cells, *_REPLICATES))
+        bootstrap = self.survey.bootstrap(self.cell, cells)
+        changes = np.empty((cells, len(replicates)), dtype=np.float32)
+        for block in blocks(len(replicates), cells):
+            changes[:, block] = (bootstrap.totals(replicates[block]) / self.mass - 1).T
+        return changes
+
+    def errors(
+        self, cells: Respondents, group: np.ndarray, values: np.ndarray
+    ) -> np.ndarray | None:
+        """The change in the groups' weighted sums of values[cell, kind], if the design is complex.
+
+        The result is [replicate, group, kind].
+        """
+        if self.survey.is_simple:
+            return None
+        shape = group.max() + 1, len(self.mass)
+        sums = [
+            sparse.csc_array(((cells.total * x).astype(np.float32), (group, cells.number)), shape)
+            for x in values.T
+        ]
+        return np.stack([(own @ self.changes).T for own in sums], axis=-1, dtype=float)
+
+    def leverage(self, cells: Respondents, group: np.ndarray) -> np.ndarray | float:
+        """The relative variance of each group's size."""
+        sizes = self.errors(cells, group, np.ones((len(cells), 1)))
+        if sizes is None:
+            return 0.0
+        return np.minimum(sizes[..., 0].var(axis=0) / np.bincount(group, cells.total) ** 2, 1.0)
+
+    def likelihood_weight(self, cells: Respondents) -> float:
+        return float(self.mass[cells.number].sum() / cells.total.sum())

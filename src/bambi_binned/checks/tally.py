@@ -7,14 +7,18 @@ from itertools import pairwise
 
 import numpy as np
 
-from bambi_binned.checks.allocation import DECILES, class_shares, decile_shares
 from bambi_binned.checks.categories import Categories
+from bambi_binned.checks.discrepancy import Residuals, trace
+from bambi_binned.checks.pit import DECILES, class_shares, decile_shares, pit_average
 from bambi_binned.checks.replication import replicate
-from bambi_binned.checks.respondents import Respondents
+from bambi_binned.checks.respondents import Resampling, Respondents
 from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.likelihood.distinct import distinct_rows
 
 PIT_LABELS = tuple(f"PIT {low:.1f}-{high:.1f}" for low, high in pairwise(DECILES))
+
+_PADDING = 0.5
+"""Added to each expected count, so that one respondent in a rare bin cannot decide the test."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,7 @@ class Tally:
             answers were shared out.
         predicted: The posterior mean of each respondent's chances, as [cell, category].
         seen: The same given their answer.
-        doubt: The posterior variance of `predicted` less that of `seen`, summed over respondents.
+        uncertainty: The posterior variance of `predicted` less that of `seen`, summed over respondents.
     """
 
     respondents: Respondents
@@ -41,7 +45,7 @@ class Tally:
     shift: np.ndarray
     predicted: np.ndarray
     seen: np.ndarray
-    doubt: np.ndarray
+    uncertainty: np.ndarray
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -50,6 +54,11 @@ class Tally:
     @property
     def groups(self) -> np.ndarray:
         return self.respondents.group[self.respondents.starts()]
+
+    @property
+    def place(self) -> np.ndarray:
+        """Each cell's place among the groups."""
+        return np.searchsorted(self.groups, self.respondents.group)
 
     @property
     def total(self) -> np.ndarray:
@@ -63,10 +72,71 @@ class Tally:
 
     def pooled(self) -> "Tally":
         """All the groups as one."""
-        names = "observed", "mean", "replicated", "shift", "doubt"
+        names = "observed", "mean", "replicated", "shift", "uncertainty"
         sums = {name: getattr(self, name).sum(axis=-2, keepdims=True) for name in names}
         respondents = replace(self.respondents, group=np.zeros_like(self.respondents.group))
         return replace(self, respondents=respondents, **sums)
+
+    def residuals(self, resampling: Resampling, bias: np.ndarray | float) -> Residuals:
+        """What Pearson's test needs. `bias` is the most by which `residual` may be off."""
+        cells = self.respondents
+        expected = self.mean.mean(axis=0)
+        weight = cells.sum(cells.squares) / self.total[:, 0]
+        precision = 1 / (weight[:, None] * (expected + _PADDING * weight[:, None]))
+        root = np.sqrt(precision)
+        covariance = self._covariance() * root[:, :, None] * root[:, None, :]
+        errors = resampling.errors(cells, self.place, self.seen - self.predicted)
+        return Residuals(
+            observed=root * self.residual,
+            moved=root * (self.mean - self.shift - expected),
+            covariance=covariance,
+            weight=weight,
+            mean=weight * (trace(covariance) - (precision * self.uncertainty).sum(axis=1)),
+            variance=2 * weight**2 * trace(covariance @ covariance) + self._excess(precision),
+            bias=root * bias,
+            errors=None if errors is None else root * errors,
+            leverage=resampling.leverage(cells, self.place),
+            likelihood_weight=resampling.likelihood_weight(cells),
+        )
+
+    def widened(self, resampling: Resampling) -> "Tally":
+        """With replicated counts that vary at least as much as the sampling design makes them."""
+        errors = resampling.errors(self.respondents, self.place, self.seen - self.predicted)
+        if errors is None:
+            return self
+        noise = self.replicated - self.mean
+        independent = noise.var(axis=0)
+        effect = errors.var(axis=0) / np.where(independent > 0, independent, np.inf)
+        return replace(self, replicated=self.mean + noise * np.sqrt(np.maximum(effect, 1.0)))
+
+    def _covariance(self) -> np.ndarray:
+        """Of each group's residuals if respondents are independent.
+
+        An answer that is shared out among categories varies less than one that names a category.
+        """
+        seen = self.seen
+        predicted = self.predicted
+        covariance = np.empty((*self.observed.shape, len(self.labels)))
+        for k in range(len(self.labels)):
+            products = seen * seen[:, [k]] - predicted * predicted[:, [k]]
+            products[:, k] += predicted[:, k] - seen[:, k]
+            covariance[:, k] = self.respondents.sum(products * self.respondents.total[:, None])
+        return covariance
+
+    def _excess(self, precision: np.ndarray) -> np.ndarray:
+        """What small counts add to the variance of each group's Σ precision · residual²."""
+        cells = self.respondents
+        chance = self.predicted
+        precision = precision[self.place]
+        # One respondent's term, but for a constant, in each category that they may choose.
+        term = precision * (1 - 2 * chance)
+        variance = (chance * term**2).sum(axis=1) - (chance * term).sum(axis=1) ** 2
+        weighted = precision * chance**2
+        if_normal = 2 * ((weighted * term).sum(axis=1) + weighted.sum(axis=1) ** 2)
+        # An answer that is spread over the categories adds less.
+        spread = (1 - (self.seen**2).sum(axis=1)) / np.maximum(1 - (chance**2).sum(axis=1), 1e-12)
+        excess = (variance - if_normal) * (1 - spread.clip(0, 1)) ** 2
+        return cells.sum(excess * cells.squares**3 / cells.total**2)
 
 
 def tally(
@@ -79,6 +149,29 @@ def tally(
     if categories is None:
         return _tally_deciles(fitted, respondents, rng)
     return _tally_categories(fitted, respondents, categories, rng)
+
+
+def unpooled_bias(fitted: Fitted, counted: Tally) -> np.ndarray:
+    """The most by which unpooled coefficients can put the residuals of the fitted rows off.
+
+    Their estimates are spread more widely than the truth by their sampling error, and the
+    posterior adds that spread again. So the bias is twice what the posterior's spread does.
+    """
+    unpooled = 0.0
+    pooled = 0.0
+    for term in fitted.design.terms:
+        draws = fitted.draws[term.name]
+        if term.kind == "common":
+            unpooled += draws[0].size
+        elif term.kind == "group":
+            pooled += ((draws.mean(axis=0) ** 2) / (draws**2).mean(axis=(0, 1))).sum()
+    if not unpooled:
+        return np.zeros(counted.observed.shape)
+    means = {name: x.mean(axis=0, keepdims=True) for name, x in fitted.draws.items()}
+    one = {name: labels[:1] for name, labels in fitted.samples.items()}
+    at_mean = replace(fitted, draws=means, samples=one)
+    unspread = tally(at_mean, counted.respondents, counted.categories, np.random.default_rng(0))
+    return 2 * unpooled / (unpooled + pooled) * (counted.residual - unspread.residual)
 
 
 def _tally_categories(
@@ -102,7 +195,7 @@ def _tally_categories(
         shift=np.zeros((1, *mean.shape[1:])),
         predicted=average[distinct_rows(respondents.circumstances, len(respondents))[0]],
         seen=seen,
-        doubt=alike.sum((square - average**2) * alike.total[:, None]),
+        uncertainty=alike.sum((square - average**2) * alike.total[:, None]),
     )
     if not straddles.any():
         return result
@@ -123,10 +216,11 @@ def _tally_deciles(fitted: Fitted, respondents: Respondents, rng: np.random.Gene
         shift=nobody[None],
         predicted=np.broadcast_to(np.diff(DECILES), (len(respondents), len(PIT_LABELS))),
         seen=np.zeros((len(respondents), len(PIT_LABELS))),
-        doubt=nobody,
+        uncertainty=nobody,
     )
     everyone = np.ones(len(respondents), dtype=bool)
-    return _share_out(result, fitted, everyone, partial(decile_shares, fitted.spec.law), rng)
+    shares = partial(pit_average, fitted.spec.law, decile_shares)
+    return _share_out(result, fitted, everyone, shares, rng)
 
 
 def _share_out(
@@ -150,9 +244,9 @@ def _share_out(
         square += np.einsum("dsc,dsc->sc", shares, shares) / fitted.size
     observed = result.observed.copy()
     seen = result.seen.copy()
-    doubt = result.doubt.copy()
+    uncertainty = result.uncertainty.copy()
     seen[which] = average / average.sum(axis=1, keepdims=True)
     observed[groups] += respondents.sum(respondents.draw(seen[which], rng))
-    doubt[groups] -= respondents.sum((square - average**2) * respondents.total[:, None])
+    uncertainty[groups] -= respondents.sum((square - average**2) * respondents.total[:, None])
     shift -= shift.mean(axis=0)
-    return replace(result, observed=observed, shift=shift, seen=seen, doubt=doubt)
+    return replace(result, observed=observed, shift=shift, seen=seen, uncertainty=uncertainty)

@@ -1,8 +1,10 @@
-"""Sharing out answers that do not name one category, by what the model makes of their bounds.
+"""Where an answer lies in the distribution that the model gives its respondent.
 
-Each function gives shares[draw, cell, category] from eta[draw, cell, parameter].
+The probability integral transform (PIT) of an answer falls evenly from F(lower) to F(upper), and
+is uniform under a right model. Functions give values[draw, cell, kind] from eta[draw, cell, :].
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -17,18 +19,43 @@ from bambi_binned.likelihood.simulation import positions, responsibilities
 DECILES = np.linspace(0, 1, 11)
 
 
-def decile_shares(
-    law: Law, respondents: Respondents, eta: np.ndarray, log_slopes: np.ndarray | None
+def pit_average(
+    law: Law,
+    average: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    respondents: Respondents,
+    eta: np.ndarray,
+    log_slopes: np.ndarray | None,
 ) -> np.ndarray:
-    """Where the probability integral transform falls: evenly from F(lower) to F(upper)."""
+    """The expected value of functions of the PIT, given their `average` between two values."""
     if respondents.longest_run == 1:
-        return _spread(*_transform(law, eta, respondents, log_slopes))
+        return average(*_transform(law, eta, respondents, log_slopes))
     lower, upper, log_chance = _possible_counts(law, respondents)
     counts = law.split(eta, respondents.trials)[1]
     chance = softmax(log_chance + _log_mass(counts, lower, upper), axis=-1)
     runs = [replace(respondents, lower=a, upper=b) for a, b in zip(lower.T, upper.T, strict=True)]
-    spread = np.stack([_spread(*_transform(law, eta, run)) for run in runs], axis=-2)
-    return np.einsum("dsk,dskc->dsc", chance, spread)
+    values = np.stack([average(*_transform(law, eta, run)) for run in runs], axis=-2)
+    return np.einsum("dsk,dskc->dsc", chance, values)
+
+
+def decile_shares(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """The part of each stretch that lies in each decile. A point lies in one."""
+    low, width = low[..., None], np.maximum(high - low, 1e-300)[..., None]
+    return np.diff(np.clip((DECILES[1:-1] - low) / width, 0, 1), prepend=0.0, append=1.0)
+
+
+def legendre_means(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """The means over each stretch of the polynomials of Neyman's smooth test, of degrees 1 to 4.
+
+    They are orthonormal on (0, 1), and answer to location, spread, skew and tail weight.
+    """
+    first = low + high - 1
+    square = first**2
+    variance = (high - low) ** 2 / 3
+    second = square + variance
+    third = first * (square + 3 * variance)
+    fourth = square * (square + 6 * variance) + 1.8 * variance**2
+    means = first, 1.5 * second - 0.5, 2.5 * third - 1.5 * first, (35 * fourth - 30 * second + 3) / 8
+    return np.stack(means, axis=-1) * np.sqrt([3, 5, 7, 9])
 
 
 def class_shares(
@@ -94,9 +121,3 @@ def _transform(
     is_zero = law.is_zero(lower, upper)
     low, high = (zero + (1 - zero) * (shares * x).sum(axis=-1) for x in below)
     return [np.where(is_zero, 0.0, low), np.where(is_zero, zero, high)]
-
-
-def _spread(low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """The part of each stretch that lies in each decile. A point lies in one."""
-    low, width = low[..., None], np.maximum(high - low, 1e-300)[..., None]
-    return np.diff(np.clip((DECILES[1:-1] - low) / width, 0, 1), prepend=0.0, append=1.0)

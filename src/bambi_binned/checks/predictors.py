@@ -1,0 +1,205 @@
+"""The columns of a model's formulas: a few groups along each, and the term that mends a misfit."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_bool_dtype, is_numeric_dtype
+
+from bambi_binned.spec import Spec
+from bambi_binned.spec.design import Term
+
+_FEW_VALUES = 12
+"""A number with no more values than this has a group for each."""
+
+_FINE = 0.04, 0.15, 0.3, 0.5, 0.7, 0.85, 0.96
+"""The quantiles that cut a number into ranges. A wrong curve is furthest off at its ends."""
+
+_COARSE = 1 / 3, 2 / 3
+_CODE = re.compile(r"-\d+|[7-9]|9+\d|(\d)\1+")
+"""What surveys write for a missing answer: -9, 8, 95, 998, 77."""
+
+
+@dataclass(frozen=True)
+class Split:
+    """Each cell's group, numbered without gaps, and the groups' names."""
+
+    group: np.ndarray
+    labels: list[str]
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """A column of the formulas, with a value and a weight for each cell of a check.
+
+    Attributes:
+        values: Its distinct values, in order.
+        level: Each cell's place among them.
+    """
+
+    spec: Spec
+    name: str
+    values: pd.Index
+    level: np.ndarray
+    weight: np.ndarray
+
+    @classmethod
+    def of(cls, spec: Spec, column: pd.Series, weight: np.ndarray) -> "Predictor":
+        level, values = pd.factorize(column, sort=True)
+        return cls(spec, str(column.name), values, level, weight)
+
+    @cached_property
+    def terms(self) -> list[Term]:
+        return [x for x in self.spec.design.terms if self.name in x.variables or self._groups(x)]
+
+    @cached_property
+    def is_grouping(self) -> bool:
+        return any(map(self._groups, self.terms))
+
+    @cached_property
+    def is_number(self) -> bool:
+        """Whether the formulas take it as a number or a date."""
+        dtype = self.values.dtype
+        is_ordered = (is_numeric_dtype(dtype) and not is_bool_dtype(dtype)) or dtype.kind in "mM"
+        factor = re.compile(rf"(?<![^\W_])[CST]\(`?{re.escape(self.name)}(?!\w)")
+        is_factor = self.is_grouping or any(factor.search(x.source) for x in self.terms)
+        return is_ordered and not is_factor and len(self.values) > 2
+
+    @property
+    def text(self) -> str:
+        """As a formula writes it."""
+        return self.name if self.name.isidentifier() else f"`{self.name}`"
+
+    @cached_property
+    def codes(self) -> np.ndarray:
+        """The places of values at either end that look like codes for a missing answer.
+
+        They are written as codes are, and stand apart from the rest by a gap or as a heap.
+        """
+        if not (self.is_number and is_numeric_dtype(self.values.dtype)):
+            return np.empty(0, int)
+        values = self.values.to_numpy(float)
+        mass = np.bincount(self.level, self.weight)
+        step = np.diff(values).min()
+        found: list[int] = []
+        places = np.arange(len(values))
+        for inwards in places[: np.searchsorted(values, 0)], places[values > 0][::-1]:
+            count = 0
+            for number, place in enumerate(inwards, start=1):
+                inner = place + (1 if values[place] < 0 else -1)
+                is_rare = mass[inwards[:number]].sum() < 0.4 * mass.sum()
+                if not (is_rare and _CODE.fullmatch(f"{values[place]:.15g}")):
+                    break
+                is_apart = abs(values[inner] - values[place]) > 1.5 * step
+                if mass[place] > 2 and (is_apart or mass[place] > 4 * mass[inner] + 4):
+                    count = number
+            found += inwards[:count].tolist()
+        return np.sort(found).astype(int)
+
+    @cached_property
+    def fine(self) -> Split:
+        """Its levels, or ranges of a number."""
+        return self._split(_FINE, _FEW_VALUES)
+
+    @cached_property
+    def coarse(self) -> Split:
+        """Fewer ranges, to cross with another predictor."""
+        return self._split(_COARSE, len(_COARSE) + 1)
+
+    def _split(self, quantiles: Sequence[float], few: int) -> Split:
+        if not self.is_number or len(self.values) <= few:
+            return Split(self.level, list(map(_show, self.values)))
+        mass = np.bincount(self.level, self.weight)
+        middle = (mass.cumsum() - mass / 2) / mass.sum()
+        begins = np.diff(np.searchsorted(quantiles, middle), prepend=-1) > 0
+        begins[self.codes] = True
+        begins[self.codes[self.codes < len(begins) - 1] + 1] = True
+        first = np.flatnonzero(begins)
+        last = np.append(first[1:], len(begins)) - 1
+        ends = zip(map(_show, self.values[first]), map(_show, self.values[last]), strict=True)
+        labels = [low if low == high else f"{low} to {high}" for low, high in ends]
+        return Split((begins.cumsum() - 1)[self.level], labels)
+
+    def _groups(self, term: Term) -> bool:
+        factor = term.source.rpartition("|")[2] if term.kind == "group" else ""
+        return bool(re.search(rf"(?<!\w){re.escape(self.name)}(?!\w)", factor))
+
+
+def remedy(spec: Spec, predictors: Sequence[Predictor], feature: str) -> str:
+    """What to change if this feature of the answers is off along these predictors, if anything."""
+    for predictor in predictors:
+        if len(predictor.codes):
+            *others, last = map(_show, predictor.values[predictor.codes])
+            codes = f"{', '.join(others)} and {last}" if others else last
+            return (
+                f"{predictor.name} takes {codes} as {'numbers' if others else 'a number'}. Make "
+                "codes for missing answers NaN, or give them a factor of their own; if the values "
+                f"are real, use {_flexible_term([predictor])}."
+            )
+    law = spec.law
+    parameters = [parameter.name for parameter in law.latent.parameters]
+    if law.latent.is_count and len(parameters) == 1 and feature != "location":
+        wider = "betabinomial" if law.latent.shape.has_trials else "negativebinomial"
+        return f'Use bb.Suppressed("{wider}"), which learns the dispersion.'
+    parameter = {"location": "mu", "spread": [*parameters, ""][1], "zero": "zero"}.get(feature)
+    if predictors and parameter and not _share_a_term(predictors, parameter):
+        term = _plain_term(predictors)
+        # What the default family's location has, its other parameters have too.
+        if parameter == "mu" or (len(predictors) > 1 and law.knots):
+            return f"Add {term} to the formula."
+        if parameter in spec.design.sources:
+            return f"Add {term} to the formula of {parameter}."
+        return f'Give {parameter} a formula, as in bmb.Formula(..., "{parameter} ~ {term}").'
+    if any(x.is_number for x in predictors) and (parameter or law.knots):
+        where = "" if parameter == "mu" or law.knots else f" of {parameter}"
+        term = _flexible_term(predictors)
+        if len(predictors) == 1 and predictors[0].terms:
+            return f"Use {term} for {predictors[0].name} in the formula{where}."
+        return f"Add {term} to the formula{where}."
+    if law.knots or law.latent.is_count:
+        return ""
+    return 'The default of bb.Binned, "flexible", learns the shape.'
+
+
+def _share_a_term(predictors: Sequence[Predictor], parameter: str) -> bool:
+    first, *others = (set(x.terms) for x in predictors)
+    return any(term.parameter == parameter for term in first.intersection(*others))
+
+
+def _plain_term(predictors: Sequence[Predictor]) -> str:
+    """Such as `x`, `x:sex`, `(x|team)` or `(1|team:sex)`."""
+    numbers = [x.text for x in predictors if x.is_number]
+    if any(x.is_grouping for x in predictors):
+        factors = ":".join(x.text for x in predictors if not x.is_number)
+        return f"({numbers[0] if numbers else 1}|{factors})"
+    if not predictors[0].terms and numbers:  # It is only in an offset.
+        return _flexible_term(predictors)
+    return ":".join(x.text if x.is_number else _factor_text(x) for x in predictors)
+
+
+def _factor_text(predictor: Predictor) -> str:
+    is_coded = is_numeric_dtype(predictor.values.dtype) and len(predictor.values) > 2
+    return f"C({predictor.text})" if is_coded else predictor.text
+
+
+def _flexible_term(predictors: Sequence[Predictor]) -> str:
+    """A term that is freer in the first number among the predictors than any that it has."""
+    number = next(x for x in predictors if x.is_number)
+    parts = [part for x in number.terms for part in x.components if number.name in part.name]
+    freedom = max((part.size for part in parts), default=1) + 4
+    is_few = len(number.values) <= freedom + 2
+    term = f"C({number.text})" if is_few else f"bs({number.text}, df={freedom})"
+    for other in predictors:
+        if other is not number:
+            own = other.text if other.is_number else _factor_text(other)
+            term = f"({term}|{other.text})" if other.is_grouping else f"{term}:{own}"
+    return term
+
+
+def _show(value: object) -> str:
+    if isinstance(value, float | np.floating):
+        return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+    return str(value).removesuffix(" 00:00:00")
