@@ -54,7 +54,12 @@ def legendre_means(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     second = square + variance
     third = first * (square + 3 * variance)
     fourth = square * (square + 6 * variance) + 1.8 * variance**2
-    means = first, 1.5 * second - 0.5, 2.5 * third - 1.5 * first, (35 * fourth - 30 * second + 3) / 8
+    means = (
+        first,
+        1.5 * second - 0.5,
+        2.5 * third - 1.5 * first,
+        (35 * fourth - 30 * second + 3) / 8,
+    )
     return np.stack(means, axis=-1) * np.sqrt([3, 5, 7, 9])
 
 

@@ -149,7 +149,9 @@ def report_wrong_family(spec: Spec, idata: xr.DataTree) -> None:
         fitted = fitted.thinned(_DRAWS_AFTER_A_FIT)
         everyone = np.zeros_like(fitted.design.pattern)
         cells, resampling = Respondents.of(spec.answers, everyone, fitted.design.pattern)
-        counted = tally(fitted, *next(categories_of(spec.response, cells)), np.random.default_rng(0))
+        counted = tally(
+            fitted, *next(categories_of(spec.response, cells)), np.random.default_rng(0)
+        )
         if np.abs(counted.residual / counted.total).max() < _LEAST_GAP:
             return
         found = [_bin_tests(fitted, [counted], resampling, was_fitted=True)[1]]
@@ -233,7 +235,7 @@ def _rows(counted: Tally, ends: Any, cumulative: bool, was_fitted: bool) -> pd.D
     expected = counted.mean.mean(axis=0)
     replicated = counted.replicated
     if not was_fitted:
-        # Uncertainty about the parameters moves what is shared out, so the interval must allow for it.
+        # Each draw shares out the answers differently, and the interval must allow for that.
         replicated = replicated - counted.shift
     if cumulative:
         observed, expected, replicated = (

@@ -34,7 +34,7 @@ class Tally:
             answers were shared out.
         predicted: The posterior mean of each respondent's chances, as [cell, category].
         seen: The same given their answer.
-        uncertainty: The posterior variance of `predicted` less that of `seen`, summed over respondents.
+        uncertainty: The posterior variance of `predicted` less that of `seen`, for each group.
     """
 
     respondents: Respondents

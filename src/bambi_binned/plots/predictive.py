@@ -145,7 +145,11 @@ def plot_ppc(
     predicted = "predicted" if check["group"] == "posterior" else "prior predicted"
     title = f"Observed {'less' if view == 'residuals' else 'and'} {predicted} {counted}"
     title += f" {'up to' if check['cumulative'] else 'in'} each {'decile' if is_pit else 'bin'}"
-    legend = _legend(view, f"{predicted.capitalize()}, with {interval_phrase(check)}", any_outside or bool(profile))
+    legend = _legend(
+        view,
+        f"{predicted.capitalize()}, with {interval_phrase(check)}",
+        any_outside or bool(profile),
+    )
     return grid.finish(title + by_phrase(columns), notes, legend)
 
 
