@@ -1,4 +1,4 @@
-"""How often the overall test of `bb.ppc` rejects right and wrong models at the 5% level.
+"""How often the overall test of `bb.ppc` rejects right and wrong models.
 
 python benchmarks/power.py [--simulations 200] [--jobs 2] [word in a title ...]
 """
@@ -16,8 +16,6 @@ from report import print_table
 from scipy import stats
 
 import bambi_binned as bb
-from bambi_binned.host.reading import read_spec
-from bambi_binned.sampling import sample
 
 EDGES = np.array([0, 5, 10, 20, 35, 60, 100, 160, np.inf])
 SCALE = bb.Bins.from_edges(EDGES)
@@ -97,6 +95,45 @@ def table(extra_sd, rng):
     return bmb.Model("suppressed(n) ~ (1|a) + (1|b)", data, family=bb.Suppressed("poisson")), None
 
 
+def regression(fault, rng, people=1000, latent="flexible", response="bin", truth=GAMMA):
+    """Two numbers, a factor and 20 teams. `fault` is added to each respondent's normal score."""
+    data = pd.DataFrame({"x": rng.normal(size=people), "age": rng.integers(18, 80, people)})
+    data["kind"] = rng.choice(["a", "b", "c"], people)
+    data["team"] = rng.integers(20, size=people)
+    data["psu"] = rng.integers(40, size=people)
+    data["w"] = rng.lognormal(0, 0.6, people)
+    data["noise"] = rng.normal(0, 0.8, people)
+    if "cluster" in response:
+        data["noise"] += rng.normal(0, 0.3, 40)[data.psu]
+    score = data.eval(f"0.4 * x + 0.015 * (age - 48) + 0.3 * (kind == 'b') + noise + {fault or 0}")
+    score += rng.normal(0, 0.3, 20)[data.team]
+    data["bin"] = answers(truth.ppf(stats.norm.cdf(score)))
+    formula = f"{response} ~ x + age + kind + (1|team)"
+    return bmb.Model(formula, data, family=bb.Binned(SCALE, latent)), None
+
+
+def coded(rng):
+    """Of the ages, 4% are missing and written as -9 or 95."""
+    model, _ = regression("", rng)
+    data = model.data.copy()
+    data.loc[:39, "age"] = np.repeat([-9, 95], 20)
+    return bmb.Model(model.formula.main, data, family=bb.Binned(SCALE)), None
+
+
+def rates(bend, rng):
+    data = pd.DataFrame({"year": np.arange(400) % 20, "area": np.arange(400) // 20})
+    data["people"] = rng.lognormal(9, 1, 20)[data.area]
+    log_rate = rng.normal(-7, 0.4, 20)[data.area] + 0.02 * data.year
+    log_rate += bend * ((data.year - 9.5) / 5.8) ** 2
+    count = rng.poisson(data.people * np.exp(log_rate) * rng.gamma(10, 0.1, 400))
+    data["n"] = np.where(count < 6, "<6", count.astype(str))
+    formula = "suppressed(n) ~ year + (1|area) + offset(log(people))"
+    return bmb.Model(formula, data, family=bb.Suppressed()), None
+
+
+named = partial(regression, latent="lognormal", truth=LOGNORMAL)
+DESIGN = "binned(bin, weight=w, cluster=psu)"
+
 STUDIES = {
     ("right", "Lognormal, 2,000 people, 8 bins"): partial(plain, LOGNORMAL, 2000),
     ("right", "Lognormal, 50 people"): partial(plain, LOGNORMAL, 50),
@@ -121,6 +158,20 @@ STUDIES = {
     ("right", "Two components"): mixture,
     ("right", "Rounded values (PIT), 500 people"): partial(rounded, LOGNORMAL),
     ("right", "Suppressed table, 120 cells"): partial(table, 0.0),
+    ("right", "Regression, 1,000 people"): partial(regression, ""),
+    ("right", "Regression, 150 people"): partial(regression, "", people=150),
+    ("right", "Regression, weights and 40 clusters"): partial(regression, "", response=DESIGN),
+    ("right", "Regression, lognormal"): partial(named, ""),
+    ("right", "Regression of 400 counts"): partial(rates, 0.0),
+    ("wrong", "Regression without a square (0.1 x²)"): partial(regression, "0.1 * x**2"),
+    ("wrong", "Regression without an interaction (0.3 x)"): partial(
+        regression, "0.3 * x * (kind == 'a')"
+    ),
+    ("wrong", "Regression with 4% of ages coded -9 or 95"): coded,
+    ("wrong", "Regression, lognormal, one sigma 30% larger"): partial(
+        named, "0.3 * noise * (kind == 'a')"
+    ),
+    ("wrong", "Regression of 400 counts without a square"): partial(rates, 0.12),
     ("wrong", "Gamma as lognormal, 2,000 people, 8 bins"): partial(plain, GAMMA, 2000),
     ("wrong", "Gamma as lognormal, 200 people"): partial(plain, GAMMA, 200),
     ("wrong", "Gamma as lognormal, rounded values (PIT)"): partial(rounded, GAMMA),
@@ -132,24 +183,12 @@ STUDIES = {
 }
 
 
-def usual_p_value(model, idata, rng):
-    """The posterior predictive p-value of Pearson's statistic, for `bin ~ 1`."""
-    mu, sigma = (idata.posterior[name].values.reshape(-1, 1) for name in ("Intercept", "sigma"))
-    observed = model.data["bin"].value_counts(sort=False).to_numpy()
-    shares = np.diff(stats.lognorm.cdf(EDGES, sigma, scale=np.exp(mu)))
-    expected, replicated = observed.sum() * shares, rng.multinomial(observed.sum(), shares)
-    old, new = (((x - expected) ** 2 / expected).sum(axis=1) for x in (observed, replicated))
-    return (new >= old).mean()
-
-
-def p_values(study, seed):
+def p_value(study, seed):
     rng = np.random.default_rng(seed)
     logging.getLogger("bambi_binned").setLevel(logging.WARNING)
     model, by = study(rng)
-    idata = sample(read_spec(model), draws=500, chains=2, cores=1, random_seed=rng)
-    ours = bb.ppc(model, idata, by, random_seed=rng).attrs["p_value"]
-    is_plain = getattr(study, "func", None) is plain
-    return ours, usual_p_value(model, idata, rng) if is_plain else np.nan
+    idata = bb.fit(model, draws=300, chains=1, random_seed=rng, progressbar=False)
+    return bb.ppc(model, idata, by, draws=100, random_seed=rng).attrs["p_value"]
 
 
 def main():
@@ -161,23 +200,12 @@ def main():
     for number, ((kind, title), study) in enumerate(STUDIES.items()):
         if options.words and not any(word in title for word in options.words):
             continue
-        # The size of the test in the main case needs a finer measure than the rest.
-        count = options.simulations * (5 if number == 0 else 1)
-        tasks = (delayed(p_values)(study, [number, i]) for i in range(count))
-        ours, usual = np.transpose(Parallel(options.jobs)(tasks))
-        rows.append(
-            {
-                "Model": kind,
-                "Data": title,
-                "Surveys": count,
-                "ppc rejects": f"{(ours < 0.05).mean():.1%}",
-            }
-        )
-        rows[-1]["Usual test rejects"] = (
-            None if np.isnan(usual[0]) else f"{(usual < 0.05).mean():.1%}"
-        )
-        print(*filter(None, rows[-1].values()), sep=", ", flush=True)
-    print_table(rows, "Rejections at the 5% level")
+        tasks = (delayed(p_value)(study, [number, i]) for i in range(options.simulations))
+        p_values = np.array(Parallel(options.jobs)(tasks))
+        rates = {f"At {level:.1%}": f"{(p_values < level).mean():.1%}" for level in (0.05, 0.001)}
+        rows.append({"Model": kind, "Data": title} | rates)
+        print(*rows[-1].values(), sep=", ", flush=True)
+    print_table(rows, "Rejections")
 
 
 if __name__ == "__main__":

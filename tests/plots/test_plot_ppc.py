@@ -46,7 +46,7 @@ def test_of_many_groups_the_worst_come_first_and_misses_are_marked(teams, read):
     assert titles(figure)[0] == "team 7 (n = 60)"
     observed, lower, upper = drawn(figure.axes[0])
     outside = np.flatnonzero((observed < lower) | (observed > upper))
-    assert {0, 4} <= set(outside)
+    assert {0, 1, 2} <= set(outside)
     assert figure.axes[0].lines[1].get_xdata().tolist() == outside.tolist()
 
 

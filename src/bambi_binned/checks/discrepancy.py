@@ -99,8 +99,8 @@ class Discrepancy:
     @classmethod
     def joint(cls, parts: Sequence["Discrepancy"]) -> "Discrepancy":
         """All the groups of all the parts as one."""
-        names = [field.name for field in fields(cls)]
-        return cls(*(sum(getattr(x, name).sum(-1, keepdims=True) for x in parts) for name in names))
+        values = [[getattr(part, field.name) for part in parts] for field in fields(cls)]
+        return cls(*(np.concatenate(x, axis=-1).sum(axis=-1, keepdims=True) for x in values))
 
     def chi_square(self) -> tuple[np.ndarray, np.ndarray]:
         """The degrees of freedom and the value of the scaled chi-square with these moments."""

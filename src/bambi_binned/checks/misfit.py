@@ -208,7 +208,7 @@ class _Scores:
         scale = np.sqrt(groups.squares) / groups.total
         residual = sums[feature].observed[:, 0] * scale
         excess = max((test.observed - test.mean) @ (scale**2 * groups.total), 0.0)
-        worst = test.observed.argmax()
+        worst = int(test.observed.argmax())
         names = tuple(x.name for x in predictors)
         places = [f"{x} is {y}" for x, y in zip(names, groups.labels(worst), strict=True)]
         subject = "counts" if self.spec.law.latent.is_count else "answers"

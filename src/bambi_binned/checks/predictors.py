@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -53,7 +54,8 @@ class Predictor:
 
     @cached_property
     def terms(self) -> list[Term]:
-        return [x for x in self.spec.design.terms if self.name in x.variables or self._groups(x)]
+        written = [term for term in self.spec.design.terms if not term.is_added]
+        return [term for term in written if self.name in term.variables or self._groups(term)]
 
     @cached_property
     def is_grouping(self) -> bool:
@@ -139,29 +141,34 @@ def remedy(spec: Spec, predictors: Sequence[Predictor], feature: str) -> str:
                 "codes for missing answers NaN, or give them a factor of their own; if the values "
                 f"are real, use {_flexible_term([predictor])}."
             )
-    law = spec.law
-    parameters = [parameter.name for parameter in law.latent.parameters]
-    if law.latent.is_count and len(parameters) == 1 and feature != "location":
-        wider = "betabinomial" if law.latent.shape.has_trials else "negativebinomial"
-        return f'Use bb.Suppressed("{wider}"), which learns the dispersion.'
-    parameter = {"location": "mu", "spread": [*parameters, ""][1], "zero": "zero"}.get(feature)
-    if predictors and parameter and not _share_a_term(predictors, parameter):
+    latent = spec.law.latent
+    parameter = _parameter_for(spec, feature) if predictors else None
+    formula = "the formula" if parameter == "mu" else f"the formula of {parameter}"
+    if parameter and not _share_a_term(predictors, parameter):
         term = _plain_term(predictors)
-        # What the default family's location has, its other parameters have too.
-        if parameter == "mu" or (len(predictors) > 1 and law.knots):
-            return f"Add {term} to the formula."
         if parameter in spec.design.sources:
-            return f"Add {term} to the formula of {parameter}."
+            return f"Add {term} to {formula}."
         return f'Give {parameter} a formula, as in bmb.Formula(..., "{parameter} ~ {term}").'
-    if any(x.is_number for x in predictors) and (parameter or law.knots):
-        where = "" if parameter == "mu" or law.knots else f" of {parameter}"
-        term = _flexible_term(predictors)
-        if len(predictors) == 1 and predictors[0].terms:
-            return f"Use {term} for {predictors[0].name} in the formula{where}."
-        return f"Add {term} to the formula{where}."
-    if law.knots or law.latent.is_count:
+    if parameter and len(predictors) == 1 and predictors[0].is_number:
+        return f"Use {_flexible_term(predictors)} for {predictors[0].name} in {formula}."
+    if parameter and any(x.is_number for x in predictors):
+        return f"Add {_flexible_term(predictors)} to {formula}."
+    if latent.is_count and len(latent.parameters) == 1:
+        wider = "betabinomial" if latent.shape.has_trials else "negativebinomial"
+        return f'Use bb.Suppressed("{wider}"), which learns the dispersion.'
+    if latent.is_count or latent.name == "flexible":
         return ""
     return 'The default of bb.Binned, "flexible", learns the shape.'
+
+
+def _parameter_for(spec: Spec, feature: str) -> str | None:
+    """The parameter whose formula moves this feature, if there is one."""
+    names = [parameter.name for parameter in spec.law.latent.parameters]
+    known = dict(zip(("location", "spread"), names, strict=False)) | {"tails": "tail_power"}
+    parameter = known.get(feature, feature)
+    if any(term.is_added and term.parameter == parameter for term in spec.design.terms):
+        return "mu"
+    return parameter if parameter in spec.law.links else None
 
 
 def _share_a_term(predictors: Sequence[Predictor], parameter: str) -> bool:
@@ -199,7 +206,7 @@ def _flexible_term(predictors: Sequence[Predictor]) -> str:
     return term
 
 
-def _show(value: object) -> str:
+def _show(value: Any) -> str:
     if isinstance(value, float | np.floating):
         return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.3g}"
     return str(value).removesuffix(" 00:00:00")

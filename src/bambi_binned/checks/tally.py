@@ -161,6 +161,8 @@ def unpooled_bias(fitted: Fitted, counted: Tally) -> np.ndarray:
     pooled = 0.0
     for term in fitted.design.terms:
         draws = fitted.draws[term.name]
+        if term.is_added:
+            continue
         if term.kind == "common":
             unpooled += draws[0].size
         elif term.kind == "group":
