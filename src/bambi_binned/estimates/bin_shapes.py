@@ -84,7 +84,9 @@ class BinShapes:
         score = _monotone_cubic(self.knots, self.scores, position[inner])
         start = self.scores[:, own[inner] - 1]
         side = np.where(start < 0, 1, -1)
-        part[:, inner] = side * (ndtr(side * score) - ndtr(side * start)) / self.shares[:, own[inner]]
+        part[:, inner] = (
+            side * (ndtr(side * score) - ndtr(side * start)) / self.shares[:, own[inner]]
+        )
         return part
 
     def tilted_share(self, position: np.ndarray) -> np.ndarray:

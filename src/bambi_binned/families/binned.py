@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 from numbers import Integral, Real
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from bambi_binned.families import flexible
 from bambi_binned.families.bin_response import read_bins
+from bambi_binned.families.ends import Ends, checked_ends, note_full_end, stated_ends
 from bambi_binned.families.interval_response import read_intervals
 from bambi_binned.families.priors import continuous_prior
 from bambi_binned.families.review import (
@@ -25,7 +26,7 @@ from bambi_binned.scales import Bins
 from bambi_binned.scales.units import canonical_unit
 from bambi_binned.spec import Spec
 from bambi_binned.spec.design import Design, Term
-from bambi_binned.spec.messages import some_rows, warn
+from bambi_binned.spec.messages import some_rows, warn, without_notes
 from bambi_binned.spec.priors import Prior
 from bambi_binned.spec.response import Call, Response
 
@@ -41,8 +42,10 @@ class Binned(HiddenFamily):
             `interval()`, or if the response is an ordered categorical, as `pd.cut` gives.
         latent: The distribution of the hidden quantity. With "flexible" its shape is learned from
             the answers. A named one, such as "lognormal", "normal" or "dagum", is taken as true.
-        ends: With "open", the first and last bins take in the tails. With "truncate", nobody lies
-            outside the scale.
+        ends: With "stated", the default family's estimates stay within the bounds that the labels
+            give, or within a pair such as `(None, 110)`: the least and greatest plausible values.
+            With "open", and for a named family, the first and last bins take in the tails. With
+            "truncate", the likelihood too is cut off at the ends of the scale.
         unit: The unit of the bounds, as for `Bins`. With "%" the beta family runs to 100.
         zero: Adds a point mass at zero to `interval()`, for rows whose bounds are both 0. A scale
             with an option such as "None" has one without this.
@@ -61,15 +64,13 @@ class Binned(HiddenFamily):
         bins: Any = None,
         latent: str | Latent = "flexible",
         *,
-        ends: Literal["open", "truncate"] = "open",
+        ends: Ends = "stated",
         unit: str | None = None,
         zero: bool = False,
         check_table: bool = True,
     ) -> None:
-        if ends not in ("open", "truncate"):
-            raise ValueError(f'ends must be "open" or "truncate", not {ends!r}.')
         self.bins = _as_bins(bins, unit)
-        self.ends = ends
+        self.ends = checked_ends(ends, flexible.is_flexible(latent))
         self.check_table = check_table
         self.unit = canonical_unit(unit) if self.bins is None else self.bins.unit
         law = self._first_law(latent, zero)
@@ -146,9 +147,15 @@ class Binned(HiddenFamily):
         else:
             assert self.bins is not None
             response = read_bins(call, self.bins, law, self.check_table)
-        if fitted is None and flexible.is_flexible(law.latent):
-            return replace(response, law=flexible.with_knots(response))
-        return response
+        if fitted or not flexible.is_flexible(law.latent):
+            return replace(response, stated_ends=fitted.stated_ends) if fitted else response
+        is_current = self.release >= (0, 3)
+        bins = None if call.function == "interval" else self.bins
+        if is_current and bins and (latent := flexible.without_unchosen_losses(response, bins)):
+            with without_notes():
+                response = read_bins(call, bins, replace(law, latent=latent), self.check_table)
+        law = flexible.with_knots(response, keeps_far_edges=is_current)
+        return replace(response, law=law, stated_ends=stated_ends(response, bins, self.ends))
 
     def _take_scale_from(self, call: Call) -> None:
         column = call.values[0]
@@ -179,7 +186,7 @@ class Binned(HiddenFamily):
 
     @property
     def settings(self) -> tuple[object, ...]:
-        return self.bins, self.ends, self.law.shared_dispersion
+        return self.bins, self.ends == "truncate", self.law.shared_dispersion
 
     def explain_missing(self, column: str, rows: pd.Index, dropna: bool) -> str | None:
         where = some_rows(rows)
@@ -207,6 +214,8 @@ class Binned(HiddenFamily):
 
     def review(self, spec: Spec) -> None:
         count_non_answers(spec.response)
+        if self.ends == "stated":
+            note_full_end(spec.response)
         for sentence in spec.response.left_out:
             warn(sentence)
         warn_of_uneven_zeros(spec.response, spec.design)
@@ -249,7 +258,7 @@ class BinnedMixture(Binned):
         latent: str | Latent = "lognormal",
         components: int = 2,
         *,
-        ends: Literal["open", "truncate"] = "open",
+        ends: Ends = "stated",
         shared_sigma: bool = False,
         unit: str | None = None,
         zero: bool = False,

@@ -12,6 +12,7 @@ from bambi_binned.latent.shapes import sinh_arcsinh
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.likelihood.law import Law
+from bambi_binned.scales import Bins
 from bambi_binned.spec.design import Design
 from bambi_binned.spec.priors import Prior
 from bambi_binned.spec.response import Response
@@ -55,6 +56,18 @@ def latent_for(lower: np.ndarray, upper: np.ndarray, is_bounded: bool) -> Latent
     return AROUND_NORMAL if (is_bounded or has_losses) and is_even else AROUND_LOGNORMAL
 
 
+def without_unchosen_losses(response: Response, bins: Bins) -> Latent | None:
+    """The lognormal, if only an option such as "Negative income" that nobody chose rules it out."""
+    answers = response.answers
+    is_loss = np.isneginf(bins.lower) & (bins.upper == 0)
+    is_other = (bins.lower < bins.upper) & ~is_loss
+    if not is_loss.any() or is_other.sum() < 2 or answers.frequency @ is_loss[answers.option]:
+        return None
+    latent = latent_for(bins.lower[is_other], bins.upper[is_other], bool(response.law.support))
+    is_other_axis = latent.axis != response.law.latent.axis
+    return latent if is_other_axis and not response.law.support else None
+
+
 def _unevenness(edges: np.ndarray) -> float:
     return float(np.log(np.diff(edges)).std())
 
@@ -82,15 +95,17 @@ def shape_priors(response: Response) -> dict[str, Prior]:
     return priors | ({"zero": Prior.shared_scale(np.inf, 1.0, _ZERO_SCALE)} if law.has_zero else {})
 
 
-def with_knots(response: Response) -> Law:
+def with_knots(response: Response, keeps_far_edges: bool) -> Law:
     """The response's law with a knot at each edge, and at least three."""
     law = response.law
     axis = law.latent.axis
     scale = response.options or response.answers
+    answers = response.answers.take(response.answers.answered)
     edges = telling_edges(axis.forward(np.unique([scale.lower, scale.upper])))
+    if keeps_far_edges:
+        edges = np.union1d(edges, _dividing_edges(answers, axis))
     if len(edges) > _MOST_KNOTS:
         edges = np.quantile(edges, _KNOT_LEVELS, method="nearest")
-    answers = response.answers.take(response.answers.answered)
     heaps = _heaps(answers)
     ranges = heaps.take(heaps.lower < heaps.upper)
     edges = np.union1d(edges, telling_edges(axis.forward(np.unique([ranges.lower, ranges.upper]))))
@@ -109,6 +124,16 @@ def with_knots(response: Response) -> Law:
     if len(knots) == 2:
         knots = np.insert(knots, 1, knots.mean())
     return replace(law, knots=tuple(knots.tolist()), heaps=tuple(exact.tolist()))
+
+
+def _dividing_edges(answers: Answers, axis: Axis) -> np.ndarray:
+    """The bounds with ranges of answers on both sides, as a 99999 for an open end has not."""
+    is_range = answers.lower < answers.upper
+    lower, upper = answers.lower[is_range], answers.upper[is_range]
+    bounds = np.unique([lower, upper])
+    divides = (upper.min(initial=np.inf) <= bounds) & (bounds <= lower.max(initial=-np.inf))
+    positions = axis.forward(bounds[divides])
+    return positions[np.isfinite(positions)]
 
 
 def _heaps(answers: Answers) -> Answers:

@@ -32,7 +32,8 @@ class IntervalResponse(Response):
         pattern: np.ndarray,
         log_slopes: np.ndarray | None = None,
     ) -> np.ndarray:
-        return draw_hidden(self.law, eta[:, pattern], rng, log_slopes, **_limits(self.answers))
+        hidden = draw_hidden(self.law, eta[:, pattern], rng, log_slopes, **_limits(self.answers))
+        return np.where(hidden == 0, hidden, hidden.clip(*self.stated_ends))
 
     def like_observed(self, prediction: np.ndarray) -> np.ndarray:
         return np.column_stack([prediction, prediction])

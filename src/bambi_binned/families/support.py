@@ -45,7 +45,9 @@ def advice_for_support(law: Law, lower: float, upper: float) -> str:
 def options_of(bins: Bins, law: Law) -> Options:
     """The scale as the likelihood takes it."""
     losses = losses_in(bins, law)
-    stated = np.where(losses, 0.0, [bins.lower, bins.upper])
+    # Without a point mass to hold them, nobody chose the losses, and they are no option.
+    loss = 0.0 if law.has_zero else np.nan
+    stated = np.where(losses, loss, [bins.lower, bins.upper])
     for label, lower, upper in zip(bins.labels, *stated, strict=True):
         if outside_support(law, lower, upper):
             advice = advice_for_support(law, lower, upper)
@@ -56,14 +58,14 @@ def options_of(bins: Bins, law: Law) -> Options:
                 "exactly. Give it a range with "
                 f"bb.Bins(labels, overrides={{{label!r}: (low, high)}})."
             )
-    lower, upper = np.where(losses, 0.0, bins.opened())
+    lower, upper = np.where(losses, loss, bins.opened())
     wide = lower < upper
     lower[wide & (lower == lower[wide].min())] = -np.inf  # the first bin after the losses
     lower[wide], upper[wide] = (np.clip(end[wide], *law.bounds()) for end in (lower, upper))
     lower[np.isnan(lower)] = -np.inf
     upper[np.isnan(upper)] = np.inf
-    repeats_zero = losses & (np.count_nonzero(lower == upper) > 1)
-    return Options(bins.labels, lower, upper, bins.order[~repeats_zero[bins.order]])
+    is_left_out = losses & (np.count_nonzero(lower == upper) != 1)
+    return Options(bins.labels, lower, upper, bins.order[~is_left_out[bins.order]])
 
 
 def losses_in(bins: Bins, law: Law) -> np.ndarray:
@@ -78,6 +80,8 @@ def losses_as_zero(bins: Bins, law: Law, option: np.ndarray, respondents: np.nda
         return option
     label = bins.labels[option[is_loss][0]]
     share = respondents @ is_loss / (respondents @ ~np.isnan(bins.lower)[option])
+    if not law.has_zero:
+        raise ValueError(f"Nobody chose {label!r} in the fitted data. Fit these rows with them.")
     if share > _MOST_LOSSES:
         raise ValueError(
             f"The bin {label!r} holds {share:.0%} of the answers, too many to count as zero, and "

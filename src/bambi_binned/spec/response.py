@@ -64,6 +64,7 @@ class Response(ABC):
         options: The scale, where the answers come from one.
         whole: Whether the quantity is a count, which is the hidden value to the nearest whole
             number. An exact zero aside, it is never outside `whole_range`.
+        stated_ends: The least and greatest values that the labels or the user allow.
         left_out: A sentence on each total of a table that is not counted.
         outside_rows: The positions of the rows that hold only totals, or respondents to whom the
             question does not apply.
@@ -79,8 +80,15 @@ class Response(ABC):
     options: Options | None
     whole: bool = field(default=False, kw_only=True)
     whole_range: tuple[float, float] = field(default=(-np.inf, np.inf), kw_only=True)
+    stated_ends: tuple[float, float] = field(default=(-np.inf, np.inf), kw_only=True)
     left_out: tuple[str, ...] = field(default=(), kw_only=True)
     outside_rows: np.ndarray = field(default_factory=lambda: np.empty(0, int), kw_only=True)
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        """The range of estimates, which may be narrower than that of the law."""
+        bottom, top = self.law.bounds()
+        return max(bottom, self.stated_ends[0]), min(top, self.stated_ends[1])
 
     @property
     def is_table(self) -> bool:
