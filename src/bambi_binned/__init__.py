@@ -22,6 +22,7 @@ from bambi_binned.plots.predictive import plot_ppc
 from bambi_binned.plots.sensitivity import plot_sensitivity
 from bambi_binned.sampling import ConvergenceWarning
 from bambi_binned.scales import Bins
+from bambi_binned.spec.replicates import Replicates
 
 __all__ = [
     "Binned",
@@ -31,6 +32,7 @@ __all__ = [
     "Latent",
     "LogDensity",
     "Parameter",
+    "Replicates",
     "Shape",
     "SharedScalePrior",
     "Suppressed",

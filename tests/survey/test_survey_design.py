@@ -65,7 +65,7 @@ def test_very_many_clusters_are_resampled_in_fewer_units():
     cell = rng.integers(2, size=20_000)[cluster]
     survey = survey_of(40_000, cluster=cluster)
     totals = survey.bootstrap(cell).totals(DRAWS)
-    assert survey.clusters.replicates.size < 2e6
+    assert survey.bootstrap(cell).parts.shape[1] <= 1000
     assert (totals[:, 0] / totals.sum(axis=1)).var() == pytest.approx(0.25 / 20_000, rel=0.2)
 
 
@@ -83,7 +83,9 @@ def test_effective_sizes():
         design = weight * (group == 1), stratum, given.get("cluster", np.arange(3000))
         shares = np.array([np.average(bins <= k, weights=design[0]) for k in range(3)])
         variance = sum(variance_of_share(bins <= k, *design) for k in range(3))
-        assert found[1] == pytest.approx(shares @ (1 - shares) / variance, rel=0.02)
+        # Respondents are dealt into 1,000 units, which leaves an error of about 4%.
+        tolerance = 0.02 if given else 0.08
+        assert found[1] == pytest.approx(shares @ (1 - shares) / variance, rel=tolerance)
 
 
 def test_a_group_in_one_cluster_counts_as_its_people():

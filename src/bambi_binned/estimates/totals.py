@@ -1,7 +1,5 @@
 """What a "total" needs beside a mean: the number of people, or a table's true counts."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy import sparse
 
@@ -14,7 +12,6 @@ from bambi_binned.likelihood.answers import Answers
 from bambi_binned.spec import Spec
 from bambi_binned.spec.budgets import require_room
 from bambi_binned.spec.response import MissingResponse
-from bambi_binned.survey.bootstrap import RespondentBootstrap
 from bambi_binned.survey.design import Survey
 
 
@@ -43,9 +40,6 @@ def resampled_sizes(fitted: Fitted, answers: Answers, group: np.ndarray) -> np.n
     """The sum of each group's weights under the design's bootstrap, as [draw, group]."""
     survey = Survey(answers)
     bootstrap = survey.bootstrap(group[answers.row], group.max() + 1)
-    if isinstance(bootstrap, RespondentBootstrap):
-        # Unlike shares, sums depend on the number of respondents being fixed.
-        bootstrap = replace(bootstrap, stratum_count=survey.stratum_count)
     return bootstrap.totals(fitted.numbers)
 
 

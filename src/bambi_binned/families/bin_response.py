@@ -14,9 +14,10 @@ from bambi_binned.likelihood.bins import bin_probabilities
 from bambi_binned.likelihood.law import Law
 from bambi_binned.likelihood.simulation import choose
 from bambi_binned.scales import Bins
-from bambi_binned.spec.columns import frequencies, weighted_answers
+from bambi_binned.spec.columns import frequencies
 from bambi_binned.spec.messages import log
 from bambi_binned.spec.response import Call, Options, Response
+from bambi_binned.spec.strata import weighted_answers
 
 
 @dataclass(frozen=True, eq=False)

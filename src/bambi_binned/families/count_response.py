@@ -16,8 +16,9 @@ from bambi_binned.likelihood.answers import LIMITS, Answers
 from bambi_binned.likelihood.law import Law
 from bambi_binned.likelihood.simulation import draw_hidden
 from bambi_binned.scales.cells import LARGEST_COUNT, Cells, marker_ranges, read_cells, show_range
-from bambi_binned.spec.columns import numbers, refuse_rows, weighted_answers
+from bambi_binned.spec.columns import numbers, refuse_rows
 from bambi_binned.spec.response import Call, Response
+from bambi_binned.spec.strata import weighted_answers
 
 
 @dataclass(frozen=True, eq=False)

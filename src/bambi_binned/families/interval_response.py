@@ -14,8 +14,9 @@ from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.likelihood.law import Law
 from bambi_binned.likelihood.simulation import draw_hidden
 from bambi_binned.scales import read_results
-from bambi_binned.spec.columns import numbers, refuse_rows, weighted_answers
+from bambi_binned.spec.columns import numbers, refuse_rows
 from bambi_binned.spec.response import Call, Options, Response
+from bambi_binned.spec.strata import weighted_answers
 
 _MOST_RANGES = 200
 """More distinct bounds than this are measurements, and not the rows of a table."""

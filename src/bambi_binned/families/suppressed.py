@@ -119,7 +119,7 @@ class Suppressed(HiddenFamily):
     def _check_options(self, call: Call) -> None:
         options = call.options.keys()
         latent = self.law.latent
-        if foreign := sorted(options & {"share", "size"}):
+        if foreign := sorted(options & {"share", "size", "moe"}):
             raise ValueError(
                 f"{foreign[0]}= is for bb.Binned. For a table of percentages write "
                 "suppressed(rate, trials=all, percent=True)."

@@ -50,6 +50,8 @@ class Table:
             raise ValueError("share= takes the place of count= and weight=. Give size= with it.")
         if "share" in given:
             amount = _shares(given["share"])
+        elif given.keys() >= {"count", "moe"} and given["count"].dtype.kind == "f":
+            amount = frequencies(given["count"].round())  # Estimates need not be whole.
         else:
             amount = frequencies(given["count"]) if "count" in given else np.ones(len(option))
         return cls(call, options, np.arange(len(option)), option, amount)
@@ -212,6 +214,7 @@ def _people_behind_shares(table: Table) -> tuple[Table, np.ndarray]:
         share = 1 / max(cells.mean(), 2)
         respondents = 12 * share * (1 - share) * (whole / table.step) ** 2
         size = np.minimum(10 ** np.round(np.log10(max(respondents, 100))), _MOST_RESPONDENTS)
+    if not table.call.options.keys() & {"size", "moe"}:
         log.info(
             f"The shares in {column.name!r} are taken for the population's, good to their printed "
             "digits. If they come from a sample, give its size with size=."

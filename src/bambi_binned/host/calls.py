@@ -12,6 +12,7 @@ from formulae.terms.call_resolver import LazyVariable
 from formulae.terms.call_utils import CallVarsExtractor
 from formulae.utils import flatten_list
 
+from bambi_binned.spec.replicates import Replicates
 from bambi_binned.spec.response import Call, MissingResponse
 
 
@@ -25,6 +26,11 @@ class _Placeholder(np.ndarray):
 
 def _placeholder(function: str, values: list[Any], **options: Any) -> np.ndarray:
     values = [unboxed(value) for value in values]
+    if not isinstance(options.get("replicates"), Replicates | None):
+        raise ValueError(
+            "replicates= needs the weights with their method. Write reps = bb.Replicates(frame, "
+            '"brr") before the model, and replicates=reps in its formula.'
+        )
     size = max(map(np.size, [*values, *options.values()]))
     # Not constant, so that on the right of a formula it gets our message and not Bambi's.
     result = (np.arange(size) % 2.0).view(_Placeholder)
@@ -41,10 +47,13 @@ def binned(
     *,
     cluster: Any = None,
     strata: Any = None,
+    replicates: Replicates | None = None,
+    moe: Any = None,
     share: Any = None,
     size: Any = None,
 ) -> np.ndarray:
     design = {"weight": weight, "cluster": unboxed(cluster), "strata": unboxed(strata)}
+    design |= {"replicates": replicates, "moe": moe}
     return _placeholder("binned", [bin], count=count, share=share, size=size, **design)
 
 
@@ -58,6 +67,8 @@ def interval(
     *,
     cluster: Any = None,
     strata: Any = None,
+    replicates: Replicates | None = None,
+    moe: Any = None,
     share: Any = None,
     size: Any = None,
     seen_above: Any = None,
@@ -66,6 +77,7 @@ def interval(
 ) -> np.ndarray:
     options = {"count": count, "weight": weight, "total": total, "within": within}
     options |= {"cluster": unboxed(cluster), "strata": unboxed(strata), "trials": trials}
+    options |= {"replicates": replicates, "moe": moe}
     options |= {"share": share, "size": size, "seen_above": seen_above, "seen_below": seen_below}
     return _placeholder("interval", [lower] if upper is None else [lower, upper], **options)
 
@@ -164,7 +176,8 @@ def plain_columns(part: Any) -> set[str]:
         return {part.name}
     if part.call.callee not in (*FUNCTIONS, "counts", "c"):
         return set()
-    arguments = [*part.call.args, *part.call.kwargs.values()]
+    options = (x for name, x in part.call.kwargs.items() if name != "replicates")
+    arguments = [*part.call.args, *options]
     visitor = CallVarsExtractor(part.call)
     inside = [x.accept(visitor) for x in arguments if not isinstance(x, LazyVariable)]
     return {x.name for x in arguments if isinstance(x, LazyVariable)} - set(flatten_list(inside))
@@ -210,5 +223,7 @@ def read_call(part: Any, data: pd.DataFrame) -> Call:
     def named(value: Any, fallback: str) -> pd.Series:
         return series(value, getattr(value, "name", None) or fallback)
 
+    replicates = result.options.pop("replicates", None)
     options = {name: named(value, name) for name, value in result.options.items()}
-    return Call(result.function, [named(value, str(call)) for value in result.values], options)
+    values = [named(value, str(call)) for value in result.values]
+    return Call(result.function, values, options, replicates=replicates)

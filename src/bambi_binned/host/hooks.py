@@ -29,7 +29,13 @@ from bambi_binned.host.reading import (
 from bambi_binned.host.terms import alias_slashes, check_fixed_values, check_names, check_terms
 from bambi_binned.spec.design import ROWS
 from bambi_binned.spec.fingerprint import check_fingerprint, fingerprint
-from bambi_binned.spec.posterior import term_draws
+from bambi_binned.spec.messages import warn
+from bambi_binned.spec.posterior import UNADJUSTED, term_draws
+
+_NO_POWER_SCALING = (
+    "az.psense does not hold for draws that were adjusted for a sampling design. Use "
+    "bb.prior_sensitivity(model, idata)."
+)
 
 
 @cache
@@ -171,12 +177,22 @@ def compute_log_likelihood(
     original: Callable[..., Any],
     model: bmb.Model,
     idata: xr.DataTree,
-    *arguments: Any,
-    **keywords: Any,
+    data: Any = None,
+    inplace: bool = True,
 ) -> Any:
+    """Leaving a fitted row out by importance sampling holds for the sampler's own draws only."""
     if isinstance(model.family, HiddenFamily):
         model = _predicting(model, idata)
-    return original(model, idata, *arguments, **keywords)
+    if not (isinstance(model.family, Predictions) and data is None and UNADJUSTED in idata):
+        return original(model, idata, data, inplace)
+    warn(
+        f"The log likelihood is that of the draws in {UNADJUSTED!r}, as az.loo needs. Its standard "
+        f"error ignores the sampling design, which bb.loo's follows. {_NO_POWER_SCALING}"
+    )
+    sampled = xr.DataTree.from_dict({"posterior": idata[UNADJUSTED].to_dataset()})
+    result = idata if inplace else idata.copy(deep=True)
+    result["log_likelihood"] = original(model, sampled, None, False)["log_likelihood"].to_dataset()
+    return None if inplace else result
 
 
 def _predicting(model: bmb.Model, idata: xr.DataTree, with_groups: bool = True) -> bmb.Model:
@@ -194,6 +210,8 @@ def compute_log_prior(
     """Bambi scores the reported intercept under a prior that is on the centred one."""
     if not isinstance(model.family, HiddenFamily):
         return original(model, idata, inplace)
+    if UNADJUSTED in idata:
+        raise ValueError(_NO_POWER_SCALING)
     design = read_spec(model, idata).design
     posterior = idata["posterior"].to_dataset()
     draws = term_draws(design, posterior)

@@ -65,7 +65,8 @@ class Predictions:
         counted = merged.unit >= 0
         rows, place = np.unique(answers.row[counted], return_inverse=True)
         shape = len(rows), len(merged.weight)
-        spread = sparse.csr_array((answers.mass[counted], (place, merged.unit[counted])), shape)
+        mass = answers.frequency * answers.fitted_weight
+        spread = sparse.csr_array((mass[counted], (place, merged.unit[counted])), shape)
         constant = response.constant()[rows]
         rng = np.random.default_rng(0)
         chunks = (

@@ -1,6 +1,6 @@
 """The one record that every form of response becomes."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,8 @@ _DEFAULTS = {
     "trials": np.nan,
     "cluster": -1,
     "stratum": -1,
+    "weight_unit": 1.0,
+    "group_scale": 1.0,
 }
 
 LIMITS = ("trials", "seen_above", "seen_below")
@@ -40,8 +42,12 @@ class Answers:
         seen_above: The entry could be seen only above this value, or for counts from it on.
         seen_below: And only below this value, or for counts up to it.
         trials: The number of trials behind a binomial count, or NaN.
-        cluster: The number of its cluster in the sampling design, or -1.
+        cluster: The number of its cluster in the sampling design, its row of `replicates`, or -1.
         stratum: The number of its stratum, or -1.
+        weight_unit: The factor that gives `weight` back the unit in which it was stated.
+        group_scale: The factor on `weight` in the likelihood, by `with_weights_within`.
+        replicates: The relative change that each published replicate makes to a weight, as
+            [row, replicate], scaled so that the squared changes of a sum add up to its variance.
     """
 
     row: np.ndarray
@@ -58,6 +64,9 @@ class Answers:
     trials: np.ndarray
     cluster: np.ndarray
     stratum: np.ndarray
+    weight_unit: np.ndarray
+    group_scale: np.ndarray
+    replicates: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
 
     @classmethod
     def of(cls, lower: np.ndarray, upper: np.ndarray, **given: Any) -> "Answers":
@@ -71,8 +80,8 @@ class Answers:
 
     def take(self, index: Any) -> "Answers":
         row = self.row[index]
-        columns = (getattr(self, field.name) for field in fields(self))
-        return Answers(*(_take(column, index, row.shape) for column in columns))
+        names = [field.name for field in fields(self) if field.name != "replicates"]
+        return replace(self, **{x: _take(getattr(self, x), index, row.shape) for x in names})
 
     def one_each(self) -> "Answers":
         """An entry for every respondent."""
@@ -89,6 +98,10 @@ class Answers:
         return self.frequency * self.weight
 
     @property
+    def fitted_weight(self) -> np.ndarray:
+        return self.weight * self.group_scale
+
+    @property
     def defining_columns(self) -> list[np.ndarray]:
         """Answers of one pattern that agree in these have the same probability."""
         return [self.lower, self.upper, self.rounded, self.trials, self.seen_above, self.seen_below]
@@ -98,7 +111,21 @@ class Answers:
         counted = self.frequency * self.answered
         relative = weight / weight.max()
         kish = (counted @ relative) / (counted @ relative**2) if counted @ relative > 0 else 1.0
-        return replace(self, weight=relative * kish)
+        unit = np.broadcast_to(weight.max() / kish, len(self))
+        return replace(self, weight=relative * kish, weight_unit=unit)
+
+    def with_weights_within(self, groupings: list[np.ndarray]) -> "Answers":
+        """In the likelihood, let each group of entries count as its own effective sample.
+
+        A group with small weights would otherwise be pooled as if it had few respondents.
+        """
+        scale = np.ones(len(self))
+        for group in sorted(groupings, key=np.max):
+            weight = self.weight * scale
+            mass = self.frequency * self.answered * weight
+            total, squares = np.bincount(group, mass), np.bincount(group, mass * weight)
+            scale *= np.divide(total, squares, out=np.ones(len(total)), where=squares > 0)[group]
+        return self if np.allclose(scale, 1) else replace(self, group_scale=scale)
 
 
 def _take(column: np.ndarray, index: Any, shape: tuple[int, ...]) -> np.ndarray:

@@ -110,7 +110,8 @@ def _logp(op: BinnedRV, values: Sequence[Any], rng: Any, *parameters: Any, **_: 
     if len(merged.divided):
         units = units[merged.divided].inc(-units[merged.divisor])
     counted = merged.unit >= 0
-    row, unit, mass = answers.row[counted], merged.unit[counted], answers.mass[counted]
+    row, unit = answers.row[counted], merged.unit[counted]
+    mass = (answers.frequency * answers.fitted_weight)[counted]
     constant = observation.constant
     constant = constant + np.bincount(row, mass * merged.jacobian[unit], len(constant))
     rows = pt.as_tensor(constant)[row].inc(mass * units[unit])

@@ -1,16 +1,10 @@
 """Columns of numbers in a response, and errors that name the row at fault."""
 
-from dataclasses import replace
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
-from bambi_binned.likelihood.answers import Answers
 from bambi_binned.scales import read_cells
 from bambi_binned.spec.messages import first_of, some_rows
-from bambi_binned.spec.response import Call
-from bambi_binned.spec.strata import sampling_units
 
 _MOST_COUNT = 1e15
 """Floats hold whole numbers exactly a little beyond this."""
@@ -83,19 +77,3 @@ def read_trials(column: pd.Series) -> np.ndarray:
     cells = read_cells(column, None, str(column.name))
     refuse_rows(column, ~cells.printed, problem)
     return cells.lower
-
-
-def weighted_answers(call: Call, lower: np.ndarray, upper: np.ndarray, **given: Any) -> Answers:
-    """One answer a row, with the call's sampling design, and its `count=` unless that is given."""
-    if "count" in call.options and "frequency" not in given:
-        given["frequency"] = frequencies(call.options["count"])
-    answers = Answers.of(lower, upper, **given)
-    if call.options.keys() & {"cluster", "strata"}:
-        answers = replace(answers, **sampling_units(call, answers.frequency))
-    if (column := call.options.get("weight")) is None:
-        return answers
-    weight = numbers(column)
-    refuse_rows(column, (weight < 0) | np.isinf(weight), "is not a weight. Use 0 or more.")
-    if not weight.any():
-        raise ValueError(f"Every weight in column {column.name!r} is 0. Check the column.")
-    return answers.with_survey_weights(weight)

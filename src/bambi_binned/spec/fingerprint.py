@@ -105,7 +105,9 @@ def _checksums(spec: Spec) -> dict[str, list[float]]:
             values[f"the fixed parameter {parameter}"] = fixed
     for field in fields(spec.answers):
         if field.name not in _HASHED_FIELDS:
-            values[f"the answers' {field.name}"] = getattr(spec.answers, field.name)
+            column = getattr(spec.answers, field.name)
+            # One replicate tells a set of them from another.
+            values[f"the answers' {field.name}"] = column if column.ndim == 1 else column[:, :1]
     values["the ends of the scale"] = law.bounds()
     return {name: _checksum(x) for name, x in values.items()}
 

@@ -148,7 +148,8 @@ class Spec:
         """The answers in other rows, or the model's own. Raises `MissingResponse` if none."""
         if data is None:
             return self.response
-        return self.family.read(self.formulas.call(data), self.response)
+        call = replace(self.formulas.call(data), replicates=None)
+        return self.family.read(call, self.response)
 
     def trials_for(self, data: pd.DataFrame) -> np.ndarray:
         """The trials of other rows, which need no counts. Raises `MissingResponse` if none."""
@@ -209,7 +210,7 @@ def read_response(family: Family, call: Call) -> Response:
             f"{response.name!r} holds no answer to fit: every row is a non-answer or has "
             "a count or weight of zero. Check the column and the scale."
         )
-    if response.answers.cluster.max() == 0:
+    if "cluster" in call.options and response.answers.cluster.max() == 0:
         raise ValueError(
             f"Column {call.options['cluster'].name!r} has a single cluster, which cannot show how "
             "clusters differ. Leave out cluster= to describe this one."
@@ -234,10 +235,15 @@ def completed(
         answers = response.answers
         respondents = np.bincount(design.pattern[answers.row], answers.frequency, design.patterns)
         terms += shape_terms(design, priors, respondents)
+    if family.release >= (0, 3):
+        entry = design.pattern[response.answers.row]
+        groupings = [term.level[entry] for term in design.terms if term.level is not None]
+        response = replace(response, answers=response.answers.with_weights_within(groupings))
     if response.law.knots:
         terms.append(axis_term(response.law.knots))
     return response, replace(design, terms=tuple(terms))
 
 
 def merged_answers(response: Response, design: Design) -> Merged:
-    return merge(response.law, response.answers, design.pattern, design.patterns)
+    answers = replace(response.answers, weight=response.answers.fitted_weight)
+    return merge(response.law, answers, design.pattern, design.patterns)

@@ -19,6 +19,9 @@ from bambi_binned.spec.priors import SHARED_SCALE
 type Variables = dict[str, tuple[Dims, np.ndarray]]
 """By name, the dimensions of each variable and its draws as [chain, draw, ...]."""
 
+UNADJUSTED = "unadjusted_posterior"
+"""The group that keeps the sampler's own draws, where `posterior` allows for a sampling design."""
+
 
 def term_draws(design: Design, posterior: xr.Dataset) -> dict[str, np.ndarray]:
     """Each term's draws as [draw, level, column], after checking that they are this design's."""

@@ -8,6 +8,7 @@ import pandas as pd
 
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.law import Law
+from bambi_binned.spec.replicates import Replicates
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Call:
         options: The other arguments that were given.
         data: The rows that it was evaluated on.
         predictors: The names of the columns that tell one group's table from another's.
+        replicates: The replicate weights, for the rows that are fitted.
     """
 
     function: str
@@ -27,6 +29,7 @@ class Call:
     options: dict[str, pd.Series]
     data: pd.DataFrame = field(default_factory=pd.DataFrame)
     predictors: tuple[str, ...] = ()
+    replicates: Replicates | None = None
 
 
 class MissingResponse(ValueError):

@@ -5,12 +5,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from bambi_binned.likelihood.answers import Answers
-from bambi_binned.likelihood.distinct import distinct_rows
-from bambi_binned.survey.bootstrap import Bootstrap, ClusterBootstrap, RespondentBootstrap
-from bambi_binned.survey.clusters import Clusters
+from bambi_binned.survey.bootstrap import (
+    Bootstrap,
+    Published,
+    Replication,
+    Resampled,
+    inflation,
+    membership,
+)
 
 _LEAST_DESIGN_EFFECT = 0.1
 
@@ -19,13 +23,15 @@ _LEAST_DESIGN_EFFECT = 0.1
 class Survey:
     """The sampling design of some answers, which may be a simple random sample.
 
-    Arrays that its methods take have one value for each entry of the answers.
+    Arrays that its methods take have one value for each entry of the answers. An entry in no cell
+    or group has -1.
     """
 
     answers: Answers
 
     @property
     def is_clustered(self) -> bool:
+        """Whether respondents vary together, as they do under published replicates too."""
         return bool(self.answers.cluster[0] >= 0)
 
     @cached_property
@@ -36,50 +42,19 @@ class Survey:
         return not (self.is_clustered or answers.stratum.max() > 0 or (weight != weight[:1]).any())
 
     @cached_property
-    def clusters(self) -> Clusters:
-        stratum = np.empty(self.cluster.max() + 1, dtype=np.int64)
-        stratum[self.cluster] = self.stratum
-        return Clusters(stratum)
-
-    @cached_property
-    def stratum(self) -> np.ndarray:
-        """Each entry's stratum, numbered without gaps."""
-        return _without_gaps(self.answers.stratum.clip(0))
-
-    @cached_property
-    def cluster(self) -> np.ndarray:
-        """Each entry's place in `clusters`."""
-        return _without_gaps(self.answers.cluster)
-
-    @cached_property
-    def stratum_count(self) -> np.ndarray:
-        """The respondents of each stratum. Infinite for a lone one, who then varies freely."""
-        count = np.bincount(self.stratum, self.answers.frequency)
-        return np.where(count > 1, count, np.inf)
+    def replication(self) -> Replication:
+        if self.answers.replicates.size:
+            return Published(self.answers.cluster, self.answers.replicates)
+        return Resampled.of(self.answers)
 
     def bootstrap(self, cell: np.ndarray, cells: int | None = None) -> Bootstrap:
-        """Prepare to resample the total weight of each cell. Entries in none have the cell -1."""
-        answers = self.answers
-        cells = cell.max() + 1 if cells is None else cells
-        kept = (cell >= 0) & (answers.mass > 0)
-        cell, mass = cell[kept], answers.mass[kept]
-        if self.is_clustered:
-            unit = self.clusters.unit
-            where = cell, unit[self.cluster[kept]]
-            by_unit = sparse.csr_array((mass, where), (cells, unit.max() + 1))
-            return ClusterBootstrap(self.clusters, by_unit)
+        """Prepare to replicate the total weight of each cell."""
+        mass = membership(cell, cells, self.answers.mass)
+        return Bootstrap(self.replication, self.replication.by_unit(mass), mass.sum(axis=1))
 
-        strata = len(self.stratum_count)
-        stratum = self.stratum[kept]
-        piece, first = distinct_rows([cell * strata + stratum], len(cell))
-        count = np.bincount(piece, answers.frequency[kept])
-        total = np.bincount(piece, mass)
-        scatter = np.bincount(piece, mass * answers.weight[kept]) / total**2 - 1 / count
-        where = cell[first], stratum[first]
-        place = sparse.csr_array((np.arange(len(first)), where), (cells, strata))
-        # Shares of a single stratum are the same whether or not its size is fixed.
-        fixed = self.stratum_count if strata > 1 else np.full(1, np.inf)
-        return RespondentBootstrap(place, count, total, scatter, fixed)
+    def freedom(self, group: np.ndarray, groups: int) -> np.ndarray:
+        """The degrees of freedom of each group's variance."""
+        return self.replication.freedom(np.where(self.answers.mass > 0, group, -1), groups)
 
     def effective_sizes(
         self, group: np.ndarray, bin: np.ndarray, groups: int | None = None
@@ -87,7 +62,7 @@ class Survey:
         """For each group, the simple random sample that would tell as much about its shares.
 
         It matches the summed variance of the cumulative shares, on which quantiles and means
-        depend. Bins are numbered from low to high. Entries with -1 as group or bin do not count.
+        depend. Bins are numbered from low to high. Entries with -1 as their bin do not count.
         """
         answers = self.answers
         groups = group.max() + 1 if groups is None else groups
@@ -104,8 +79,7 @@ class Survey:
         cumulative = shares.cumsum(axis=1)[:, :-1]
         one_person = (cumulative * (1 - cumulative)).sum(axis=1)
         residuals = (each * ((bin <= k) - below[own]) for k, below in enumerate(cumulative.T))
-        inflation = self.clusters.inflation if self.is_clustered else 1.0
-        variance = self.variances(residuals, group, groups, inflation)
+        variance = self.variances(residuals, group, groups, inflation(self.freedom(group, groups)))
 
         squares = np.bincount(own, share * each, groups)
         from_weights = np.divide(1.0, squares, out=np.zeros(groups), where=squares > 0)
@@ -118,38 +92,26 @@ class Survey:
         residuals: Iterable[np.ndarray],
         group: np.ndarray,
         groups: int,
-        inflation: float = 1.0,
+        factor: np.ndarray | float = 1.0,
     ) -> np.ndarray:
         """The variance of each group's sum of weighted residuals, added over kinds of residual.
 
         Args:
-            residuals: Each has one respondent's value, for the entries whose group is not -1.
-            inflation: A factor on the variance between clusters.
+            residuals: Each has one respondent's value, for the entries that are in a group.
+            factor: On the variance between the replicates.
         """
+        replication = self.replication
         kept = group >= 0
-        group, frequency = group[kept], self.answers.frequency[kept]
+        frequency = self.answers.frequency[kept]
+        # What a group's few clusters cannot show is taken from independent respondents.
+        sizes = self.bootstrap(group, groups)
+        leverage = replication.variance(sizes.parts) / np.maximum(sizes.mass**2, 1e-300)
+        leverage = np.minimum(leverage, 1.0) * self.is_clustered
         variance = np.zeros(groups)
-        if self.is_clustered:
-            where, shape = (self.cluster[kept], group), (len(self.clusters), groups)
-            mass = self.answers.mass[kept]
-            share = mass / np.bincount(group, mass)[group]
-            # What a group's few clusters cannot show is taken from independent respondents.
-            leverage = sparse.csr_array((share, where), shape).power(2).sum(axis=0)
-            for residual in residuals:
-                totals = sparse.csr_array((frequency * residual, where), shape)
-                variance += inflation * self.clusters.variance(totals)
-                variance += leverage * np.bincount(group, frequency * residual**2, groups)
-            return variance
-        piece, first = distinct_rows([self.stratum[kept], group], len(group))
-        count = self.stratum_count[self.stratum[kept][first]]
+        values = np.zeros(len(group))
         for residual in residuals:
-            totals = np.bincount(piece, frequency * residual)
-            squares = np.bincount(piece, frequency * residual**2)
-            centred = (squares - totals**2 / count) / (1 - 1 / count)
-            variance += np.bincount(group[first], centred, groups)
-        return variance.clip(0)
-
-
-def _without_gaps(codes: np.ndarray) -> np.ndarray:
-    """Renumber codes from 0, in the same order."""
-    return (np.cumsum(np.bincount(codes) > 0) - 1)[codes]
+            values[kept] = frequency * residual
+            parts = replication.by_unit(membership(group, groups, values))
+            variance += factor * replication.variance(parts)
+            variance += leverage * np.bincount(group[kept], frequency * residual**2, groups)
+        return variance

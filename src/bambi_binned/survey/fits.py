@@ -3,12 +3,9 @@
 import xarray as xr
 
 from bambi_binned.spec import Spec
-from bambi_binned.spec.posterior import draws_in, posterior_of, term_draws
+from bambi_binned.spec.posterior import UNADJUSTED, draws_in, posterior_of
 from bambi_binned.survey.design import Survey
 from bambi_binned.survey.sandwich import adjust
-
-_UNADJUSTED = "unadjusted_posterior"
-"""The group of a fit that keeps the sampler's own draws."""
 
 _MARK = "bambi_binned_sampling_design"
 """The attribute of a posterior that must not be adjusted (again)."""
@@ -21,7 +18,7 @@ def adjusted_posterior(spec: Spec, idata: xr.DataTree) -> xr.Dataset:
     has_spread = posterior.sizes["chain"] * posterior.sizes["draw"] > 1
     if _MARK in posterior.attrs or survey.is_simple or not has_spread:
         return posterior
-    draws = adjust(spec, survey, term_draws(spec.design, posterior))
+    draws = adjust(spec, survey, posterior)
     variables = {}
     for term in spec.design.terms:
         old = posterior[term.name]
@@ -36,7 +33,7 @@ def adjust_fit(spec: Spec, idata: xr.DataTree) -> None:
     """Put the adjusted posterior in place of the sampler's, which stays in the fit beside it."""
     if not Survey(spec.answers).is_simple:
         posterior = adjusted_posterior(spec, idata)
-        idata[_UNADJUSTED] = idata["posterior"].to_dataset()
+        idata[UNADJUSTED] = idata["posterior"].to_dataset()
         idata["posterior"] = posterior
 
 
@@ -46,6 +43,6 @@ def as_sampled(idata: xr.DataTree) -> xr.DataTree:
     Importance sampling, and tests that allow for what a fit has absorbed, hold for these only.
     """
     children = idata.children if isinstance(idata, xr.DataTree) else {}
-    posterior = draws_in(idata, _UNADJUSTED if _UNADJUSTED in children else "posterior")
+    posterior = draws_in(idata, UNADJUSTED if UNADJUSTED in children else "posterior")
     groups = {name: children[name].to_dataset() for name in children.keys() & {"observed_data"}}
     return xr.DataTree.from_dict(groups | {"posterior": posterior.assign_attrs({_MARK: "ignored"})})

@@ -1,172 +1,267 @@
-"""Draws of a weighted fit, rescaled so that their covariance is the sampling design's.
+"""Draws of a weighted fit, given the sampling error of the design.
 
-With curvature H, prior precision P and J the design's covariance of the scores, the target is
-(H + P)⁻¹ (J + P) (H + P)⁻¹, which leaves alone what the prior decides. Where there are clusters,
-the part that J brings is taken from their bootstrap, so each draw of the coefficients agrees with
-that draw's mix of predictors.
+With curvature H, prior precision P and J the design's covariance of the scores, the covariance is
+(H + P)⁻¹ (J + P) (H + P)⁻¹. So a draw is one Newton step on the sum of two errors: the scores
+under that draw's replicate weights, and the prior's share in the sampler's own draw. What the
+prior decides is left alone.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import numpy as np
-from scipy import linalg, sparse
+import xarray as xr
+from scipy import sparse
 
+from bambi_binned.likelihood.distinct import distinct_rows
+from bambi_binned.likelihood.merging import merge
+from bambi_binned.sampling.unknowns import prior_precision
 from bambi_binned.spec import Spec
-from bambi_binned.survey.curvature import Coefficients, Expansion
+from bambi_binned.spec.budgets import blocks
+from bambi_binned.spec.posterior import term_draws
+from bambi_binned.survey.bootstrap import inflation, membership, stretch
 from bambi_binned.survey.design import Survey
-from bambi_binned.survey.leverage import absorbed_variance, mean_weights
-from bambi_binned.survey.precision import Precision, local_terms, outer_products, positive_part
+from bambi_binned.survey.expansion import Coefficients, Expansion, Precision
 
+_NEWTON_STEPS = 3
+_FEW = 50
 _LEAST_SIZE = 0.25
 """Of a replicate, relative to the sample. One step is no guide to a fit of much less."""
 
-_LEAST_FREEDOM = 5
-"""Fewer clusters say nothing of skew, which would only move the estimates."""
+_FREEDOM_FOR_SKEW = 5
+_LEAST_POOLED_FREEDOM = 3
+"""The prior bounds the error of a group effect, however few its clusters."""
 
 
-def adjust(spec: Spec, survey: Survey, draws: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Each term's draws as [draw, level, column], from the same of the weighted likelihood."""
-    coefficients = Coefficients.of(spec.design)
-    vector = coefficients.vector(draws)
+def adjust(spec: Spec, survey: Survey, posterior: xr.Dataset) -> dict[str, np.ndarray]:
+    """Each term's draws as [draw, level, column], from the posterior of the weighted likelihood."""
+    coefficients = Coefficients(spec.design)
+    vector = coefficients.vector(term_draws(spec.design, posterior))
     mean = vector.mean(axis=0)
-    expansion = Expansion.at(spec, coefficients, mean, vector[0])
-    precision = Precision.of(coefficients, expansion, _by_cell(spec, spec.answers.mass), vector)
-    sandwich = _Sandwich(spec, survey, coefficients, expansion, precision)
-
-    local, basis = precision.local, precision.basis
     vector -= mean
-    shared = vector[:, precision.shared]
-    own = (vector[:, local] - shared @ basis[local].T) * sandwich.local_scales()
-    absorbed = sandwich.absorbed()
-    if survey.is_clustered:
-        shared_errors, local_errors = sandwich.bootstrap_errors()
-        # The bootstrap is widened for few clusters already. Only an excess over twice that is
-        # a sign of a coefficient that rests on fewer still.
-        clusters = survey.clusters
-        allowance = 1 - (1 - 1 / len(clusters)) / clusters.inflation
-        allowed = 2 * allowance * shared_errors.T @ shared_errors / len(shared_errors)
-        absorbed = positive_part(absorbed - allowed, precision.solve(np.eye(len(absorbed))))
-        replicate = clusters.replicate(np.arange(len(vector)))
-        shared = shared @ _rescaling(precision, precision.prior, absorbed)
-        shared += shared_errors[replicate]
-        own += local_errors[replicate]
-    else:
-        meat = precision.prior + sandwich.between_respondents()
-        shared = shared @ _rescaling(precision, meat, absorbed)
-    vector = shared @ basis.T + mean
-    vector[:, local] += own
+    sandwich = _Sandwich.of(spec, survey, coefficients, posterior, mean, vector)
+    replication = survey.replication
+    mass = membership(spec.merged.unit, len(spec.merged.weight), spec.answers.mass)
+    scores = replication.by_unit(sandwich.expansion.scores.T.tocsr() @ mass)
+    numbers = np.arange(len(vector))
+    scale = stretch(replication.whole_freedom, numbers) * _skew(survey, numbers)
+    absorbed = sandwich.absorbed(vector)
+    is_kept = sandwich.small_groups()
+    rng = np.random.default_rng(0)
+    domains = _SmallDomains.of(sandwich, numbers)
+    for block in blocks(len(vector), max(scores.shape)):
+        draws = numbers[block]
+        errors = scores @ replication.deviations(draws) * scale[block]
+        sampled = sandwich.whitening @ vector[block].T
+        others = np.sqrt(sandwich.prior)[:, None] * sampled
+        # What a small group passes on to the other coefficients is independent of what it keeps.
+        others[is_kept] *= rng.choice([-1.0, 1.0], (is_kept.sum(), len(draws)))
+        turn, place = np.divmod(draws, absorbed.shape[1])
+        others += absorbed[:, place] * (-1.0) ** turn
+        steps = sandwich.precision.solve(errors + others)
+        if is_kept.any():
+            root = sandwich.precision.root
+            change = is_kept[:, None] * (sampled - root @ steps)
+            steps += sandwich.precision.solve(root.T @ change)
+        if domains:
+            steps += domains.widening(sandwich.precision.solve(errors), block)
+        vector[block] = sandwich.centre + steps.T
     return coefficients.terms(vector)
 
 
 @dataclass(frozen=True)
 class _Sandwich:
+    """The posterior under the population's weights, near its `centre`.
+
+    Attributes:
+        prior: The prior's precision of each coefficient.
+        whitening: From the deviations of the sampler's draws to independent errors, whose
+            variance is the ratio of a coefficient's weight to that in the fit.
+    """
+
     spec: Spec
     survey: Survey
     coefficients: Coefficients
+    centre: np.ndarray
     expansion: Expansion
+    prior: np.ndarray
+    precision: Precision
+    whitening: sparse.csr_array
+
+    @classmethod
+    def of(
+        cls,
+        spec: Spec,
+        survey: Survey,
+        coefficients: Coefficients,
+        posterior: xr.Dataset,
+        mean: np.ndarray,
+        deviations: np.ndarray,
+    ) -> Self:
+        expansion = Expansion.at(mean, coefficients, spec.merged)
+        prior = prior_precision(spec.design, mean, posterior)
+        prior, precision = _as_tight_as_draws(expansion.curvature, prior, deviations)
+        order, whitening = precision.order, precision.root
+        centre = mean
+        if (spec.answers.group_scale != 1).any():
+            # The fit counts each group by its respondents. Here groups get their weights back,
+            # and so do their priors, which leaves their pooling as it is (Pfeffermann et al. 1998).
+            ratio = _weight_over_fitted(spec, coefficients)
+            slope = ratio * (expansion.scores.T @ _cell_mass(spec, spec.answers.fitted_weight))
+            prior = ratio * prior
+            whitening = sparse.diags_array(np.sqrt(ratio)) @ whitening
+            merged = merge(spec.law, spec.answers, spec.design.pattern, spec.design.patterns)
+            mass = _cell_mass(spec, spec.answers.weight)
+            for _ in range(_NEWTON_STEPS):
+                expansion = Expansion.at(centre, coefficients, merged)
+                precision = Precision.of(expansion.curvature, prior, order)
+                left = expansion.scores.T @ mass - slope - prior * (centre - mean)
+                centre = centre + precision.solve(left)
+        return cls(spec, survey, coefficients, centre, expansion, prior, precision, whitening)
+
+    @cached_property
+    def pattern(self) -> np.ndarray:
+        """That of each entry that has an answer, or -1."""
+        answers = self.spec.answers
+        return np.where(answers.answered, self.spec.design.pattern[answers.row], -1)
+
+    def small_groups(self) -> np.ndarray:
+        """Which coefficients are effects of a few independent respondents, or of one cluster's.
+
+        The model knows their spread better than their own residuals do, so they keep the fit's.
+        """
+        parts = []
+        for term in self.spec.design.terms:
+            is_small = np.zeros(1, dtype=bool)
+            if term.level is not None:
+                level = np.where(self.pattern >= 0, term.level[self.pattern], -1)
+                is_small = membership(level, term.levels) @ self.spec.answers.frequency < _FEW
+                is_small &= np.isinf(self.survey.freedom(level, term.levels))
+            parts.append(is_small.repeat(term.x.shape[1]))
+        return np.concatenate(parts)
+
+    def absorbed(self, deviations: np.ndarray) -> np.ndarray:
+        """Errors of the scores that residuals cannot show, as [coefficient, some draws].
+
+        A coefficient that rests on one cluster fits it exactly, and would seem certain. Had the
+        truth been another draw, the cluster's scores would be off by its curvature times the gap.
+        """
+        answers, replication = self.spec.answers, self.survey.replication
+        patterns = self.spec.design.patterns
+        sizes = self.survey.bootstrap(self.pattern, patterns)
+        mass = np.maximum(sizes.mass, 1e-100)
+        weight = membership(self.pattern, patterns, answers.mass) @ answers.fitted_weight / mass
+        spread = np.sqrt(weight * replication.variance(sizes.parts))[:, None] / mass[:, None]
+        x = self.coefficients.matrices.x
+        affordable = int(np.clip((deviations.size + 2e6) // patterns, 200, 1000))
+        numbers = np.arange(min(affordable, len(deviations)))
+        found = np.empty((deviations.shape[1], len(numbers)))
+        for block in blocks(len(numbers), patterns):
+            draws = numbers[block]
+            gaps = deviations[-1 - draws * (len(deviations) // len(numbers))].T
+            falls = self.expansion.of_eta @ np.stack([own @ gaps for own in x], axis=1)
+            # Patterns that share a cluster are off together. A difference has an even sign.
+            sides = replication.deviations(draws) - replication.deviations(draws + len(numbers))
+            falls *= np.copysign(spread, sizes.parts @ sides)[:, None]
+            found[:, block] = sum(own.T @ falls[:, column] for column, own in enumerate(x))
+        return found
+
+
+@dataclass(frozen=True)
+class _SmallDomains:
+    """Levels of the formula's factors that lie in fewer clusters than the whole sample.
+
+    Attributes:
+        sums: From the coefficients to each domain's location, times its `information`.
+        whole: The same for the whole sample, over its information.
+        excess: What a domain's own Student's t adds to that of the sample, as [kind, draw].
+        kind: Each domain's row of `excess`.
+        precision: Of the location alone.
+    """
+
+    sums: sparse.csr_array
+    information: np.ndarray
+    whole: np.ndarray
+    excess: np.ndarray
+    kind: np.ndarray
     precision: Precision
 
-    def absorbed(self) -> np.ndarray:
-        """The covariance of the shared coefficients that their scores cannot show."""
-        precision = self.precision
-        covariance = np.zeros_like(precision.total)
-        predictors = self.coefficients.matrices.x
-        for x, information in zip(predictors, self.expansion.information, strict=True):
-            own = np.flatnonzero(np.isin(precision.shared, x.indices))
-            if len(own):
-                block = np.ix_(own, own)
-                covariance[block] += absorbed_variance(
-                    self.survey,
-                    self._pattern,
-                    x,
-                    precision.basis[:, own],
-                    information,
-                    precision.prior[block],
-                )
-        return covariance
+    @classmethod
+    def of(cls, sandwich: _Sandwich, draws: np.ndarray) -> Self | None:
+        design, survey, pattern = sandwich.spec.design, sandwich.survey, sandwich.pattern
+        whole = survey.replication.whole_freedom
+        freedom = np.full(design.patterns, whole)
+        domain = np.full(design.patterns, -1)
+        for term in (term for term in design.terms if term.column == 0 and survey.is_clustered):
+            level, least = term.level, _LEAST_POOLED_FREEDOM
+            if level is None:
+                level, least = distinct_rows(list(term.x.T), design.patterns)[0], 1
+                if level.max() > term.x.shape[1]:
+                    continue
+            own = survey.freedom(np.where(pattern >= 0, level[pattern], -1), level.max() + 1)
+            own = np.maximum(own, least)[level]
+            is_smaller = inflation(own) > 1.05 * inflation(freedom)
+            domain = np.where(is_smaller, domain.max() + 1 + level, domain)
+            freedom = np.where(is_smaller, own, freedom)
+        if (domain < 0).all():
+            return None
+        x = sandwich.coefficients.matrices.x[0]
+        information = np.maximum(sandwich.expansion.of_eta[:, 0, 0], 1e-100)
+        members = membership(domain, values=information)
+        members = members[np.diff(members.indptr) > 0]
+        values, kind = np.unique(freedom[members.indices[members.indptr[:-1]]], return_inverse=True)
+        excess = np.array([stretch(own, draws) for own in values]) / stretch(whole, draws) - 1
+        curvature = x.T @ sparse.diags_array(information) @ x
+        precision = Precision.of(curvature, sandwich.prior, sandwich.precision.order)
+        everyone = x.T @ information / information.sum()
+        return cls(members @ x, members.sum(axis=1), everyone, excess, kind, precision)
 
-    def local_scales(self) -> np.ndarray:
-        """The factor on each local coefficient's spread given the shared ones.
-
-        It keeps the prior's part, and of the data's part what the bootstrap will not put back.
-        """
-        answers, scales = self.survey.answers, [np.zeros(0)]
-        for term in local_terms(self.spec.design):
-            assert term.level is not None
-            first = self.coefficients.places[term.name].start
-            level = term.level[self._pattern]
-            each = self.expansion.information[term.column] * term.x[:, 0] ** 2
-            known = answers.mass * answers.answered * each[self._pattern]
-            total = np.bincount(level, known, term.levels) + self.precision.diagonal_prior[first]
-            from_data = np.bincount(level, known, term.levels) / total
-            kept = from_data
-            if self.survey.is_clustered:
-                where = level, self.survey.clusters.unit[self.survey.cluster]
-                shares = sparse.csr_array((known / total[level], where))
-                kept = np.zeros(term.levels)
-                kept[: shares.shape[0]] = shares.power(2).sum(axis=1)
-            weight = mean_weights(level, known, answers.weight, term.levels)
-            scales.append(np.sqrt(1 - from_data + weight * kept).repeat(term.x.shape[1]))
-        return np.concatenate(scales)
-
-    def bootstrap_errors(self) -> tuple[np.ndarray, np.ndarray]:
-        """One Newton step for each replicate, of the shared coefficients and of the local ones."""
-        precision, clusters = self.precision, self.survey.clusters
-        scores = self._totals(self.survey.cluster) @ self.expansion.scores
-        shared = precision.solve((scores @ precision.basis).T)
-        local = precision.local_factor.solve(clusters.errors(scores[:, precision.local]).T)
-        # A replicate's curvature goes with its total weight. With unequal clusters that matters.
-        answers = self.survey.answers
-        mass = np.bincount(clusters.unit[self.survey.cluster], answers.mass * answers.answered)
-        size = (mass @ clusters.replicates / mass.sum())[:, None].clip(_LEAST_SIZE)
-        errors = clusters.errors(shared.T)
-        if clusters.freedom >= _LEAST_FREEDOM:
-            errors = _skewed(errors, size, precision)
-        return errors, local.T
-
-    def between_respondents(self) -> np.ndarray:
-        """The covariance of the shared scores where each respondent is a cluster."""
-        answers, basis, scores = self.survey.answers, self.precision.basis, self.expansion.scores
-        count = self.survey.stratum_count
-        # Measuring from the stratum's mean costs a degree of freedom.
-        correction = 1 / (1 - 1 / count)
-        squares = answers.mass * answers.weight * correction[self.survey.stratum]
-        totals = self._totals(self.survey.stratum) @ scores
-        centring = outer_products(totals, correction / count, basis)
-        return outer_products(scores, _by_cell(self.spec, squares), basis) - centring
-
-    def _totals(self, group: np.ndarray) -> sparse.csr_array:
-        """The weight in each [group, cell]."""
-        merged = self.spec.merged
-        counted = merged.unit >= 0
-        entries = self.survey.answers.mass[counted], (group[counted], merged.unit[counted])
-        return sparse.csr_array(entries, (group.max() + 1, len(merged.weight)))
-
-    @property
-    def _pattern(self) -> np.ndarray:
-        return self.spec.design.pattern[self.survey.answers.row]
+    def widening(self, errors: np.ndarray, draws: slice) -> np.ndarray:
+        """What to add to errors[coefficient, draw]. The location of the whole sample stays."""
+        moved = self.sums @ errors * self.excess[:, draws][self.kind]
+        slope = self.sums.T @ (moved / self.information[:, None])
+        return self.precision.solve(slope - np.outer(self.whole, moved.sum(axis=0)))
 
 
-def _by_cell(spec: Spec, values: np.ndarray) -> np.ndarray:
-    cell = spec.merged.unit
-    return np.bincount(cell[cell >= 0], values[cell >= 0], len(spec.merged.weight))
+def _as_tight_as_draws(
+    curvature: sparse.csr_array, prior: np.ndarray, deviations: np.ndarray
+) -> tuple[np.ndarray, Precision]:
+    """The prior, with whatever holds the draws much tighter than it does, and the precision.
+
+    That may be a potential, or the modes of a mixture, between which the curvature vanishes.
+    """
+    order = np.argsort(np.diff(curvature.indptr), kind="stable")
+    some = deviations[:: 1 + len(deviations) // 500].T
+    precision = Precision.of(curvature, prior, order)
+    for _ in range(_NEWTON_STEPS):
+        variance = ((precision.root @ some) ** 2).mean(axis=1) / np.abs(precision.pivots)
+        needed = 1 / np.minimum(variance, (some**2).mean(axis=1)).clip(1e-30)
+        if not (is_tighter := needed > 2 * precision.pivots).any():
+            break
+        prior = prior + is_tighter * (needed - precision.pivots)
+        precision = Precision.of(curvature, prior, order)
+    return prior, precision
 
 
-def _skewed(errors: np.ndarray, size: np.ndarray, precision: Precision) -> np.ndarray:
-    """`errors / size`, brought back to the covariance of `errors`, whose mean is 0."""
-    root = linalg.cholesky(precision.total)
-    standard, spreads, axes = linalg.svd(errors @ root.T, full_matrices=False)
-    skewed = standard / size
-    variances, rotation = linalg.eigh(np.atleast_2d(np.cov(skewed.T, ddof=0)) * len(errors))
-    skewed = skewed @ (rotation / np.sqrt(variances.clip(1e-12))) @ rotation.T
-    return linalg.solve_triangular(root, ((skewed * spreads) @ axes).T).T
+def _cell_mass(spec: Spec, weight: np.ndarray) -> np.ndarray:
+    return membership(spec.merged.unit, len(spec.merged.weight)) @ (spec.answers.frequency * weight)
 
 
-def _rescaling(precision: Precision, meat: np.ndarray, absorbed: np.ndarray) -> np.ndarray:
-    """The matrix that gives rows of draws the sandwich's covariance, and turns them least."""
-    covariance = precision.solve(precision.solve(meat).T) + absorbed
-    root = linalg.cholesky(precision.total)
-    ratios, directions = linalg.eigh(root @ covariance @ root.T)
-    stretch = (directions * np.sqrt(ratios.clip(0))) @ directions.T
-    return linalg.solve_triangular(root, stretch @ root).T
+def _weight_over_fitted(spec: Spec, coefficients: Coefficients) -> np.ndarray:
+    """For each coefficient, the ratio of the two weights of the respondents who inform it."""
+    matrices = coefficients.matrices
+    squares = sum(x**2 for x in matrices.x)[spec.merged.cells.pattern]
+    is_axis = abs(matrices.to_log_slopes).sum(axis=0) > 0
+    masses = (_cell_mass(spec, w) for w in (spec.answers.weight, spec.answers.fitted_weight))
+    weighted, fitted = (squares.T @ mass + is_axis * mass.sum() for mass in masses)
+    return np.divide(weighted, fitted, out=np.ones(len(fitted)), where=fitted > 0)
+
+
+def _skew(survey: Survey, draws: np.ndarray) -> np.ndarray | float:
+    """A replicate's curvature goes with its total weight. With unequal clusters that matters."""
+    if not _FREEDOM_FOR_SKEW <= survey.replication.whole_freedom < np.inf:
+        return 1.0
+    sizes = survey.bootstrap(np.where(survey.answers.answered, 0, -1))
+    factor = 1 / np.maximum(sizes.totals(draws)[:, 0] / sizes.mass, _LEAST_SIZE)
+    return factor / np.sqrt(np.mean(factor**2))
