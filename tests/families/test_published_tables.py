@@ -284,3 +284,10 @@ def test_a_share_of_less_than_half_a_person_is_kept():
     model = model_of("binned(bin, share=p, size=14) ~ 1", data)
     table = bb.summarize(model, fit(model), stats=[], above=[400, 900], of="sample")
     np.testing.assert_allclose(table["estimate"], [0.97, 0.29], atol=1e-6)
+
+
+def test_zeros_inside_a_range_are_refused():
+    data = pd.DataFrame({"a": EDGES[:-1], "b": EDGES[1:], "n": COUNTS})
+    model = bmb.Model("interval(a, b, count=n) ~ 1", data, family=bb.Binned(zero=True))
+    with pytest.raises(ValueError, match=r"zero=True .* 0 to 400 is taken to hold no zeros"):
+        fit(model)

@@ -137,3 +137,16 @@ def test_check_table_keeps_every_row():
     people, said, _ = built(data, check_table=False)
     assert people.sum() == data["n"].sum()
     assert not said
+
+
+@pytest.mark.parametrize("term", ["place", "C(place)"])
+def test_a_total_is_not_the_reference_level(term):
+    table = long(nested("outline", "All lands")[0].loc[["All lands", *PLACES]])
+    formula = bmb.Formula(f"binned(bin, count=n) ~ {term}", f"alpha ~ {term}")
+    draws = []
+    for rows in (table, table.query("place != 'All lands'")):
+        model = built(rows, formula)[2]
+        idata = bb.fit(model, cores=1, random_seed=1, progressbar=False)
+        wales = idata["posterior"][term].sel({f"{term}_dim": "Wales"})
+        draws.append([wales.mean(), wales.std()])
+    np.testing.assert_allclose(*draws, atol=0.005)

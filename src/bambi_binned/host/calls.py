@@ -7,6 +7,7 @@ from typing import Any
 import bambi as bmb
 import numpy as np
 import pandas as pd
+from bambi.transformations import transformations_namespace
 from formulae.categorical import CategoricalBox
 from formulae.terms.call_resolver import LazyVariable
 from formulae.terms.call_utils import CallVarsExtractor
@@ -103,6 +104,12 @@ FUNCTIONS: dict[str, Callable[..., np.ndarray]] = {
     "suppressed": suppressed,
 }
 _BAMBI_RESPONSES = ("censored", "truncated", "constrained", "weighted")
+
+
+def find_function(original: Callable[[str, Any], Any], name: str, variables: Any) -> Any:
+    """A user's table called `counts` cannot be called, so it must not hide the function."""
+    found = original(name, variables)
+    return found if callable(found) else transformations_namespace.get(name, found)
 
 
 def calls_ours(model: bmb.Model) -> bool:

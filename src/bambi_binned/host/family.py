@@ -33,6 +33,7 @@ class HiddenFamily(bmb.Family, Family):
         roles: What each column of the response is there for, as `column_roles` gives it.
         spec: The model with its default names and priors; `read_spec` gives today's.
         earlier_specs: The same under the defaults of earlier releases, as far as fits needed them.
+        as_first_coded: The model before an empty reference level was replaced, if one was.
         default_priors_given: The priors that we gave Bambi, by the `source` of their term.
     """
 
@@ -42,6 +43,7 @@ class HiddenFamily(bmb.Family, Family):
     roles: Roles
     spec: Spec
     earlier_specs: dict[tuple[int, int], Spec]
+    as_first_coded: bmb.Model | None = None
     default_priors_given: dict[str, bmb.Prior]
 
     def __init__(self, name: str, law: Law) -> None:

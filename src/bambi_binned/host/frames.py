@@ -1,11 +1,13 @@
 """The rows that a model uses, and what Bambi is shown of them."""
 
+from collections.abc import Callable
 from typing import Any
 
 import bambi as bmb
 import formulae
 import numpy as np
 import pandas as pd
+from bambi.utils import listify
 from pandas.api.types import is_numeric_dtype
 
 from bambi_binned.host.calls import (
@@ -18,7 +20,21 @@ from bambi_binned.host.calls import (
 from bambi_binned.host.family import HiddenFamily
 from bambi_binned.host.groups import grouping_columns
 from bambi_binned.host.predictors import check_columns, require_room_for_factors, review_predictors
+from bambi_binned.spec.columns import holds_numbers, with_plain_numbers
 from bambi_binned.spec.messages import log, some_rows
+
+_NUMBERS = "bambi_binned_numbers"
+
+
+def with_categorical_cols(
+    original: Callable[..., pd.DataFrame], data: pd.DataFrame, columns: Any
+) -> pd.DataFrame:
+    """Bambi makes a factor of every column of dtype object. Note those that hold numbers."""
+    copied = original(data, columns)
+    objects = [name for name, column in data.items() if column.dtype == object]
+    if names := [x for x in objects if x not in listify(columns) and holds_numbers(data[x])]:
+        copied.attrs[_NUMBERS] = names
+    return copied
 
 
 def choose_rows(model: bmb.Model, family: HiddenFamily) -> pd.DataFrame:
@@ -43,8 +59,11 @@ def choose_rows(model: bmb.Model, family: HiddenFamily) -> pd.DataFrame:
 
     predictors = {name for term in terms for name in term.var_names}
     response = main.response.var_names
+    for name in predictors.intersection(model.data.attrs.pop(_NUMBERS, ())):
+        model.data[name] = pd.to_numeric(model.data[name].astype(object))
     family.users_data = model.data
-    family.frame = _complete_rows(model, family, predictors, response)
+    rows = _complete_rows(model, family, predictors, response)
+    family.frame = with_plain_numbers(rows, predictors)
     review_predictors(terms, family.frame)
     options = part.call.kwargs if hasattr(part, "call") else ()
     family.suit_formula(options, not others and _is_saturated(main.terms, family.frame))

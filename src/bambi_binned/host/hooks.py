@@ -10,10 +10,11 @@ import bambi as bmb
 import xarray as xr
 from bambi.interpret import effects
 from bambi.transformations import transformations_namespace
+from formulae.terms import call_resolver
 
-from bambi_binned.host.calls import FUNCTIONS, calls_ours, refuse_ours_as_predictors
+from bambi_binned.host.calls import FUNCTIONS, calls_ours, find_function, refuse_ours_as_predictors
 from bambi_binned.host.family import HiddenFamily
-from bambi_binned.host.frames import choose_rows
+from bambi_binned.host.frames import choose_rows, with_categorical_cols
 from bambi_binned.host.groups import index_groups
 from bambi_binned.host.interpret import resolve_target
 from bambi_binned.host.predictions import Predictions
@@ -22,14 +23,16 @@ from bambi_binned.host.priors import check_shared_scale, keeping_its_mean
 from bambi_binned.host.reading import (
     bind,
     give_default_priors,
+    model_of,
     prepare_graph,
     read_spec,
     read_spec_to_fit,
 )
+from bambi_binned.host.references import code_again, with_answered_references
 from bambi_binned.host.terms import alias_slashes, check_fixed_values, check_names, check_terms
 from bambi_binned.spec.design import ROWS
 from bambi_binned.spec.fingerprint import check_fingerprint, fingerprint
-from bambi_binned.spec.messages import warn
+from bambi_binned.spec.messages import warn, without_notes
 from bambi_binned.spec.posterior import UNADJUSTED, term_draws
 
 _NO_POWER_SCALING = (
@@ -41,12 +44,17 @@ _NO_POWER_SCALING = (
 @cache
 def install() -> None:
     """Once. Whatever other packages have wrapped around these methods stays in place."""
-    for name, function in FUNCTIONS.items():
-        transformations_namespace.setdefault(name, function)
+    for name, response in FUNCTIONS.items():
+        transformations_namespace.setdefault(name, response)
     with_a_fit = predict, compute_log_likelihood, compute_log_prior, r2_score
     for hook in (_set_family, _build_priors, build, fit, *with_a_fit):
         setattr(bmb.Model, hook.__name__, _wrap(getattr(bmb.Model, hook.__name__), hook))
-    effects.resolve_target = _wrap(effects.resolve_target, resolve_target)
+    for module, name, function in [
+        (effects, "resolve_target", resolve_target),
+        (bmb.models, "with_categorical_cols", with_categorical_cols),
+        (call_resolver, "get_function_from_module", find_function),
+    ]:
+        setattr(module, name, _wrap(getattr(module, name), function))
 
 
 def _wrap(original: Callable[..., Any], hook: Callable[..., Any]) -> Callable[..., Any]:
@@ -62,7 +70,8 @@ def _set_family(original: Callable[..., Any], model: bmb.Model, family: Any, lin
     if not isinstance(family, HiddenFamily):
         return original(model, family, link)
     family = copy.copy(family)
-    vars(family).pop("spec", None)  # It may be the family of another model.
+    for name in ("spec", "as_first_coded"):  # It may be the family of another model.
+        vars(family).pop(name, None)
     family.declare_parameters(model.formula.additionals_lhs)
     links = {"mu": link} if isinstance(link, str) else link or {}
     if any(family.law.links.get(name) != value for name, value in links.items()):
@@ -104,7 +113,7 @@ def _build_priors(original: Callable[..., Any], model: bmb.Model) -> None:
 
 
 def _read_new_model(model: bmb.Model, family: HiddenFamily) -> None:
-    model.data = family.users_data
+    shown, model.data = model.data, family.users_data
     del family.users_data
     check_response_columns(model.response_term.term.components[0], model.data)
     check_terms(model)
@@ -112,6 +121,13 @@ def _read_new_model(model: bmb.Model, family: HiddenFamily) -> None:
     index_groups(model, family.frame)
     bind(model)
     alias_slashes(model)
+    if (reordered := with_answered_references(model, shown)) is not None:
+        code_again(model, reordered)
+        index_groups(model, family.frame)
+        with without_notes():
+            bind(model)
+        alias_slashes(model)
+        _settle_priors(family.as_first_coded)
 
 
 def _settle_priors(model: bmb.Model) -> None:
@@ -163,9 +179,12 @@ def predict(
             "model.predict needs a whole fit, with its posterior group. To thin one and keep its "
             "groups, write idata.sel(draw=slice(None, None, 5))."
         )
-    given = signature(original).bind(model, idata, *arguments, **keywords).arguments
+    bound = signature(original).bind(model, idata, *arguments, **keywords)
+    given = bound.arguments
+    if given.get("data") is not None:  # Bambi would take a missing group for another row's.
+        given["data"] = model.family.spec.checked_rows(given["data"])
     twin = _predicting(model, idata, given.get("include_group_specific", True))
-    result = original(twin, idata, *arguments, **keywords)
+    result = original(twin, *bound.args[1:], **bound.kwargs)
     is_copy_for_new_data = result is not None and given.get("data") is not None
     if is_copy_for_new_data and "observed_data" in result:
         observed = result["observed_data"].to_dataset()
@@ -182,6 +201,7 @@ def compute_log_likelihood(
 ) -> Any:
     """Leaving a fitted row out by importance sampling holds for the sampler's own draws only."""
     if isinstance(model.family, HiddenFamily):
+        data = None if data is None else model.family.spec.checked_rows(data)
         model = _predicting(model, idata)
     if not (isinstance(model.family, Predictions) and data is None and UNADJUSTED in idata):
         return original(model, idata, data, inplace)
@@ -199,7 +219,7 @@ def _predicting(model: bmb.Model, idata: xr.DataTree, with_groups: bool = True) 
     """A copy whose family is that of this fit. Bambi asks no more of it than `Predictions` has."""
     spec = read_spec(model, idata)
     check_fingerprint(spec, idata["posterior"].attrs)
-    twin = copy.copy(model)
+    twin = copy.copy(model_of(model, idata))
     twin.family = Predictions(spec, with_groups)
     return twin
 

@@ -23,7 +23,7 @@ from bambi_binned.spec.design import Design, Dims, Term
 from bambi_binned.spec.fingerprint import release_of
 from bambi_binned.spec.model import RELEASES, completed, merged_answers, read_response
 from bambi_binned.spec.priors import Potential, Prior
-from bambi_binned.spec.ties import check_ties
+from bambi_binned.spec.ties import check_ties, check_zeros
 
 
 def read_spec(model: bmb.Model, idata: Any = None) -> Spec:
@@ -32,6 +32,7 @@ def read_spec(model: bmb.Model, idata: Any = None) -> Spec:
     Its rows were read when it was made. Only what a user can change since then is read here:
     names, priors, potentials and the PyMC graph.
     """
+    model = model_of(model, idata)
     family = family_of(model)
     spec = _as_now(model, family.spec)
     if not isinstance(idata, xr.DataTree | xr.Dataset):
@@ -42,6 +43,13 @@ def read_spec(model: bmb.Model, idata: Any = None) -> Spec:
     # `model.fit()` of 0.1 left no attributes, and xarray can drop them, so go by the variables.
     specs = (_as_now(model, family.spec_of(release)) for release in reversed(RELEASES))
     return next((x for x in specs if all(t.name in draws for t in x.design.terms)), spec)
+
+
+def model_of(model: bmb.Model, idata: Any) -> bmb.Model:
+    """Before 0.3 a factor's first level was its reference, even if it held no answers."""
+    draws = idata["posterior"] if "posterior" in getattr(idata, "children", ()) else idata
+    is_earlier = (release_of(getattr(draws, "attrs", {})) or (0, 3)) < (0, 3)
+    return (is_earlier and family_of(model).as_first_coded) or model
 
 
 def _as_now(model: bmb.Model, spec: Spec) -> Spec:
@@ -69,6 +77,7 @@ def read_spec_to_fit(model: bmb.Model) -> Spec:
     spec = read_spec(model)
     check_group_slopes(spec.design)
     check_ties(spec)
+    check_zeros(spec)
     return spec
 
 

@@ -1,5 +1,7 @@
 """Columns of numbers in a response, and errors that name the row at fault."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 
@@ -33,6 +35,25 @@ def numbers(column: pd.Series) -> np.ndarray:
         "thousands= and decimal=.",
     )
     return values
+
+
+def holds_numbers(column: pd.Series) -> bool:
+    """Whatever its dtype: a database gives decimals, and a transposed table gives objects."""
+    kind = pd.api.types.infer_dtype(column)
+    return kind in ("integer", "floating", "mixed-integer-float", "decimal")
+
+
+def with_plain_numbers(data: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
+    """With NumPy's types in place of nullable, Arrow and object ones. Nothing may be missing."""
+    plain = {}
+    for name in set(names) & set(data.columns):
+        column = data[name]
+        is_extension = pd.api.types.is_extension_array_dtype(column)
+        if (is_extension and column.dtype.kind in "biuf") or (
+            (is_extension or column.dtype == object) and holds_numbers(column)
+        ):
+            plain[name] = pd.to_numeric(np.asarray(column))
+    return data.assign(**plain) if plain else data
 
 
 def frequencies(column: pd.Series) -> np.ndarray:

@@ -13,7 +13,7 @@ from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.law import Law
 from bambi_binned.likelihood.merging import Merged, merge
 from bambi_binned.spec.axis_prior import axis_term
-from bambi_binned.spec.columns import read_trials
+from bambi_binned.spec.columns import read_trials, with_plain_numbers
 from bambi_binned.spec.design import Design, Term
 from bambi_binned.spec.messages import without_notes
 from bambi_binned.spec.priors import Potential, Prior
@@ -161,7 +161,7 @@ class Spec:
         """The design of other rows, or the model's own."""
         if data is None:
             return self.design
-        self._require_predictors(data)
+        data = self.checked_rows(data)
         own = self.design
         formulas = self.formulas
         terms = []
@@ -186,7 +186,8 @@ class Spec:
                 "bmb.Model, or call model.build() to undo the changes."
             )
 
-    def _require_predictors(self, data: pd.DataFrame) -> None:
+    def checked_rows(self, data: pd.DataFrame) -> pd.DataFrame:
+        """Other rows, once it is clear that they have every predictor."""
         if not isinstance(data, pd.DataFrame):
             kind = f"{type(data).__module__.partition('.')[0]}.{type(data).__name__}"
             fix = "data.to_pandas()" if hasattr(data, "to_pandas") else "pd.DataFrame(data)"
@@ -200,6 +201,7 @@ class Spec:
                 raise ValueError(
                     f"Column {name!r} of `data` is missing in {missing} rows. Fill or remove them."
                 )
+        return with_plain_numbers(data, self.formulas.predictor_columns)
 
 
 def read_response(family: Family, call: Call) -> Response:

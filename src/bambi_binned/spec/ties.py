@@ -52,6 +52,19 @@ def check_ties(spec: Spec) -> None:
     warn(message)
 
 
+def check_zeros(spec: Spec) -> None:
+    """Refuse a point mass at zero that no row can show, since the zeros are inside a range."""
+    answers = spec.answers
+    if spec.law.has_zero and not spec.law.is_zero(answers.lower, answers.upper).any():
+        from_zero = answers.upper[answers.answered & (answers.lower <= 0) & (answers.upper > 0)]
+        if spec.response.options is None and len(from_zero):
+            raise ValueError(
+                "zero=True is for rows whose bounds are both 0, and there is none. A range such as "
+                f"0 to {from_zero.min():g} is taken to hold no zeros, so their share would come "
+                "out as nil. Give the zeros rows of their own, or leave out zero=True."
+            )
+
+
 def _collapsing_share(spec: Spec) -> float:
     law = spec.law
     if law.components > 1 and not law.shared_dispersion:
