@@ -124,7 +124,9 @@ class TableResponse(BinResponse):
         return True
 
 
-def read_bins(call: Call, bins: Bins, law: Law, check_table: bool) -> Response:
+def read_bins(
+    call: Call, bins: Bins, law: Law, check_table: bool, release: tuple[int, int]
+) -> Response:
     """The responses `bin`, `binned(bin, ...)` and `counts(...)`."""
     options = options_of(bins, law)
     if call.function == "counts":
@@ -135,7 +137,7 @@ def read_bins(call: Call, bins: Bins, law: Law, check_table: bool) -> Response:
     else:
         option = bins.code(call.values[0], str(call.values[0].name)).astype(np.int64)
         table = Table.of(call, options, option)
-    counted = people_in(table, bins.totals, check_table)
+    counted = people_in(table, bins.totals, check_table, release)
 
     option = losses_as_zero(bins, law, table.option, counted.amount)
     answers = weighted_answers(

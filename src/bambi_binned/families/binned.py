@@ -143,17 +143,21 @@ class Binned(HiddenFamily):
         law = fitted.law if fitted else replace(self.law, knots=())
         if call.function == "interval":
             truncates = self.ends == "truncate"
-            response = read_intervals(call, law, self.unit, truncates, self.check_table)
+            response = read_intervals(
+                call, law, self.unit, truncates, self.check_table, self.release
+            )
         else:
             assert self.bins is not None
-            response = read_bins(call, self.bins, law, self.check_table)
+            response = read_bins(call, self.bins, law, self.check_table, self.release)
         if fitted or not flexible.is_flexible(law.latent):
             return replace(response, stated_ends=fitted.stated_ends) if fitted else response
         is_current = self.release >= (0, 3)
         bins = None if call.function == "interval" else self.bins
         if is_current and bins and (latent := flexible.without_unchosen_losses(response, bins)):
             with without_notes():
-                response = read_bins(call, bins, replace(law, latent=latent), self.check_table)
+                response = read_bins(
+                    call, bins, replace(law, latent=latent), self.check_table, self.release
+                )
         law = flexible.with_knots(response, keeps_far_edges=is_current)
         return replace(response, law=law, stated_ends=stated_ends(response, bins, self.ends))
 

@@ -104,7 +104,12 @@ class IntervalResponse(Response):
 
 
 def read_intervals(
-    call: Call, law: Law, unit: str | None, truncate: bool, check_table: bool
+    call: Call,
+    law: Law,
+    unit: str | None,
+    truncate: bool,
+    check_table: bool,
+    release: tuple[int, int],
 ) -> Response:
     """The responses `interval(lower, upper, ...)` and `interval(result, ...)`."""
     low = call.values[0]
@@ -142,7 +147,7 @@ def read_intervals(
     whole = (lower <= bottom) & (upper >= top) & (np.isinf(observed[:, 0]) | (not law.has_zero))
     lower = np.where(whole, -np.inf, lower)
     upper = np.where(whole, np.inf, upper)
-    table = _as_table(call, lower, upper, check_table)
+    table = _as_table(call, lower, upper, check_table, release)
     answers = weighted_answers(
         table.call, lower, upper, frequency=table.amount, **_read_limits(call, law, lower, upper)
     )
@@ -200,7 +205,9 @@ def _read_limits(
     return limits
 
 
-def _as_table(call: Call, lower: np.ndarray, upper: np.ndarray, check: bool) -> Table:
+def _as_table(
+    call: Call, lower: np.ndarray, upper: np.ndarray, check: bool, release: tuple[int, int]
+) -> Table:
     """The rows as cells of a table, whose options are their distinct bounds if those are few."""
     option, first = distinct_rows([lower, upper], len(lower))
     lower = lower[first]
@@ -211,4 +218,4 @@ def _as_table(call: Call, lower: np.ndarray, upper: np.ndarray, check: bool) -> 
     )
     real = np.flatnonzero(np.isfinite(lower) | np.isfinite(upper))
     table = Table.of(call, Options(labels, lower, upper, real), option)
-    return people_in(table, np.zeros(len(first), dtype=bool), check and is_scale)
+    return people_in(table, np.zeros(len(first), dtype=bool), check and is_scale, release)

@@ -98,7 +98,7 @@ class Table:
         return np.abs(total - parts) <= tolerance
 
 
-def people_in(table: Table, totals: np.ndarray, check: bool) -> Table:
+def people_in(table: Table, totals: np.ndarray, check: bool, release: tuple[int, int]) -> Table:
     """The number of respondents in each cell, each counted once. `totals` marks such options."""
     given = table.call.options
     for total in np.intersect1d(np.flatnonzero(totals), table.option):
@@ -110,8 +110,10 @@ def people_in(table: Table, totals: np.ndarray, check: bool) -> Table:
         table = _without_subtotals(table)
     step = table.step
     if "share" in given:
-        table, step = _people_behind_shares(table)
-    if check and is_table:
+        table, step = _people_behind_shares(table, keeps_small=release >= (0, 3))
+    if check and is_table and release < (0, 3):
+        table = _without_margins(table)
+    elif check and is_table:
         amount = table.amount
         found = find_totals(table.call, amount, amount, step, row=table.row, option=table.option)
         table = table.without(found.is_total, *found.sentences)
@@ -153,6 +155,26 @@ def _without_subtotals(table: Table) -> Table:
     return table
 
 
+def _without_margins(table: Table) -> Table:
+    """For the fits of 0.2, which found a group only if it was the sum of all the others."""
+    levels = [
+        pd.factorize(column, use_na_sentinel=False)[0][table.row]
+        for name, column in table.call.data.items()
+        if name in table.call.predictors
+        or pd.api.types.is_string_dtype(column)
+        or isinstance(column.dtype, pd.CategoricalDtype)
+    ]
+    for level in [*levels, table.row]:
+        sizes = np.bincount(level, table.amount, 1)
+        inside = level == sizes.argmax()
+        terms = np.count_nonzero(sizes) - 1
+        total, parts = (np.bincount(table.option, table.amount * x) for x in (inside, ~inside))
+        is_large = terms > 1 and sizes.max() >= LEAST_TOTAL and np.count_nonzero(total) > 1
+        if is_large and table.adds_up(total, parts, np.array(terms)).all():
+            table = table.without(inside)
+    return table
+
+
 def _shares(column: pd.Series) -> np.ndarray:
     if not pd.api.types.is_numeric_dtype(column):
         column = column.astype(str).str.replace(r"\s*%\s*$", "", regex=True)
@@ -178,7 +200,7 @@ def _whole_of(table: Table, sums: np.ndarray, cells: np.ndarray, least: float) -
     return None
 
 
-def _people_behind_shares(table: Table) -> tuple[Table, np.ndarray]:
+def _people_behind_shares(table: Table, keeps_small: bool) -> tuple[Table, np.ndarray]:
     """The table in people, and how many of them a share's last digit stands for.
 
     Shares add up within each table, or over all. Those of non-answers may be missing.
@@ -220,7 +242,7 @@ def _people_behind_shares(table: Table) -> tuple[Table, np.ndarray]:
             "digits. If they come from a sample, give its size with size=."
         )
     exact = table.amount / whole * size
-    people = np.maximum(exact.round(), exact > 0)
+    people = np.maximum(exact.round(), (exact > 0) & keeps_small)
     step = np.maximum(table.step / whole * size, 1)
     if (people == exact.round()).all():
         return replace(table, amount=people), step

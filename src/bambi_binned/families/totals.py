@@ -23,6 +23,7 @@ LEAST_TOTAL = 30
 """Smaller counts add up by accident."""
 
 _BY_CHANCE = 0.001
+_MOST_ROUNDING = 0.03
 _MOST_CELLS = 10**7
 _MOST_GROUPS, _MOST_PARTS = 300, 28
 """Among more than these, the parts of a total must share a label or stand next to it."""
@@ -54,7 +55,8 @@ class _Grouping:
 
     Attributes:
         cells: As [cell, field]: a count's lower bound, its upper bound and the unit of its last
-            digit. All three add up over cells, and are zero once the cell is left out.
+            digit. They are in the finest such unit, add up over cells, and are zero once the
+            cell is left out.
         first: The first cell of each group.
     """
 
@@ -125,15 +127,18 @@ class _Comparison:
         below = self.parts[..., 0] - self.total[..., 1]
         return np.maximum(above, 0) - np.maximum(below, 0)
 
+    @cached_property
+    def rounding(self) -> np.ndarray:
+        most = _MOST_ROUNDING * self.total[..., 0].sum(axis=1, keepdims=True)
+        return np.minimum(self.total[..., 2] + self.parts[..., 2], most)
+
     @property
     def holds(self) -> np.ndarray:
-        rounding = self.total[..., 2] + self.parts[..., 2]
-        return (self.excess >= -rounding).all(axis=1) & (self.terms > 0)
+        return (self.excess >= -self.rounding).all(axis=1) & (self.terms > 0)
 
     @property
     def equals(self) -> np.ndarray:
-        rounding = self.total[..., 2] + self.parts[..., 2]
-        return self.holds & (self.excess <= rounding).all(axis=1)
+        return self.holds & (self.excess <= self.rounding).all(axis=1)
 
     @property
     def chance(self) -> np.ndarray:
@@ -142,12 +147,11 @@ class _Comparison:
         Its counts would differ from the sum at least as two samples of one population do.
         """
         total = self.total[..., 0]
-        step = np.maximum(self.total[..., 2].max(axis=1, keepdims=True), 1)
         both = self.total + self.parts
         window = both[..., 1] - both[..., 0] + 2 * np.abs(self.excess)
         size = total.sum(axis=1)
-        of_size = (window.sum(axis=1) + step[:, 0]) / np.maximum(size, 1)
-        of_bins = (window + step) / np.maximum(np.sqrt(4 * np.pi * total * step), window + step)
+        of_size = (window.sum(axis=1) + 1) / np.maximum(size, 1)
+        of_bins = (window + 1) / np.maximum(np.sqrt(4 * np.pi * total), window + 1)
         chance = of_size * np.sort(of_bins)[:, 1:].prod(axis=1)
         return np.where((self.terms > 1) & (size >= LEAST_TOTAL), chance, np.inf)
 
@@ -177,6 +181,7 @@ def find_totals(
     row = np.arange(len(lower)) if row is None else row
     option = np.zeros_like(row) if option is None else option
     cells = np.column_stack(np.broadcast_arrays(lower, np.minimum(upper, lower.sum() + 1), step))
+    cells = cells / max(np.min(step), 1)
     at_first = groupings = _groupings(cells, option, _label_columns(call).iloc[row])
     is_total = np.zeros(len(row), dtype=bool)
     total_of = np.full(len(row), -1)
@@ -311,7 +316,7 @@ def _sums_of_any(grouping: _Grouping) -> Iterator[_Found]:
     chance = _Comparison(counts, counts, np.array(2)).chance * len(present)
     # One number stands for all the bins. It wraps around, which keeps sums equal.
     mixer = np.random.default_rng(0).integers(2**62, size=counts.shape[1])
-    keys = counts[..., 0].astype(np.int64) @ mixer
+    keys = counts[..., 0].round().astype(np.int64) @ mixer
     is_total = np.zeros(len(present), dtype=bool)
     for place in np.flatnonzero(chance < _BY_CHANCE):
         fits = (counts[..., 0] <= counts[place, :, 0]).all(axis=1) & (keys != keys[place])
@@ -364,7 +369,13 @@ def _unsettled(at_first: _Grouping, now: _Grouping) -> str | None:
             "their total. So they overlap, as states and their counties do, and people count more "
             f"than once. Keep the rows of one breakdown only. {KEEP}"
         )
-    is_near = total.shape[1] > 2 and times > max(1 - 0.1 * len(others), 0.7)
+    # A category that is merely the most common one has the most rows too.
+    rows = np.bincount(now.group)
+    is_near = (
+        rows[top] <= rows[others].max()
+        and total.shape[1] > 2
+        and times > max(1 - 0.1 * len(others), 0.7)
+    )
     is_likely = is_near or once.chance < 0.05 or now.matches(_OFTEN_A_TOTAL)[top].any()
     if now.size[top[0]] >= LEAST_TOTAL and once.holds and is_likely:
         return (
