@@ -161,7 +161,6 @@ def test_a_missing_predictor_is_named():
     [
         ("bin ~ task + offset(x) + offset(size)", r"single offset\(a \+ b\)"),
         ("bin ~ 1; sigma ~ offset(x) + offset(size)", "formula of sigma has the offsets"),
-        ("bin ~ hsgp(x, m=5, c=2)", "Use a spline"),
         ("bin ~ offset(np.log(x - 1))", "'offset' is not finite in row 5"),
         ("bin ~ sigma", "Rename the column 'sigma'"),
         ("bin ~ sigma_x; sigma ~ x", "Rename the column 'sigma_x'"),

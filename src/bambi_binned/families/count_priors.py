@@ -29,6 +29,8 @@ def count_prior(term: Term, design: Design, response: Response) -> Prior:
     shape = next(p for p in response.law.latent.parameters if p.name == term.parameter)
     if term.kind == "scalar":
         return Prior.of("LogNormal", mu=shape.center, sigma=shape.spread)
+    if term.smooth:
+        return term.smooth.default_prior(1.0)
     if term.kind == "group" and term.parameter == "mu":
         scale = float(np.max(1 / predictor_spread(term.x, cells)))
         sigma = Prior.of("HalfStudentT", nu=4.0, sigma=scale)

@@ -120,6 +120,7 @@ def unit_effect(term: Term, design: Design, respondents: np.ndarray) -> np.ndarr
     """
     plain = 1 / predictor_spread(term.x, respondents)
     common = [t for t in design.terms if t.parameter == term.parameter and t.kind == "common"]
+    common = [t for t in common if not t.smooth]
     numeric = [t.variables for t in common if t.variables & term.variables and is_numeric(t)]
     if not numeric:
         return plain
@@ -133,6 +134,8 @@ def unit_effect(term: Term, design: Design, respondents: np.ndarray) -> np.ndarr
 
 
 def term_prior(term: Term, design: Design, guess: Guess, respondents: np.ndarray) -> Prior:
+    if term.smooth:
+        return term.smooth.default_prior(guess.effect / 2)
     common = [t for t in design.terms if t.parameter == term.parameter and t.kind != "group"]
     carrier = level_carrier(design, term.parameter)
     offset = np.average(design.offset[:, term.column], weights=respondents)
@@ -146,7 +149,7 @@ def term_prior(term: Term, design: Design, guess: Guess, respondents: np.ndarray
         return Prior.of("Normal", mu=0.0, sigma=Prior.of("HalfNormal", sigma=np.max(scale) / 2))
     variance = guess.spread**2
     for other in common:
-        if other.name != term.name and other.mean is None:
+        if other.name != term.name and other.mean is None and not other.smooth:
             # Predictors that are not centred move the level by their slope times their mean.
             mean = np.average(other.x, axis=0, weights=respondents)
             variance += ((guess.effect * mean * unit_effect(other, design, respondents)) ** 2).sum()

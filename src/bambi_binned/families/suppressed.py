@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -98,6 +98,12 @@ class Suppressed(HiddenFamily):
             self._use(find_latent("binomial" if is_saturated else "betabinomial"))
         else:
             self._use(find_latent("poisson" if is_saturated else "negativebinomial"))
+
+    def as_of(self, release: tuple[int, int]) -> Self:
+        family = super().as_of(release)
+        if release < (0, 3) and self.is_default and not self.law.latent.shape.has_trials:
+            family._use(find_latent("poisson"))
+        return family
 
     def check_left_out(self, call: Call, rows: int) -> None:
         if rows and "total" in call.options:

@@ -8,6 +8,8 @@ from typing import Any
 
 import bambi as bmb
 import xarray as xr
+from bambi import transformations
+from bambi.backend.terms import HSGPTerm
 from bambi.interpret import effects
 from bambi.transformations import transformations_namespace
 from formulae.terms import call_resolver
@@ -29,6 +31,7 @@ from bambi_binned.host.reading import (
     read_spec_to_fit,
 )
 from bambi_binned.host.references import code_again, with_answered_references
+from bambi_binned.host.smooths import build_smooth, get_distance, settle_smooths
 from bambi_binned.host.terms import alias_slashes, check_fixed_values, check_names, check_terms
 from bambi_binned.spec.design import ROWS
 from bambi_binned.spec.fingerprint import check_fingerprint, fingerprint
@@ -53,6 +56,8 @@ def install() -> None:
         (effects, "resolve_target", resolve_target),
         (bmb.models, "with_categorical_cols", with_categorical_cols),
         (call_resolver, "get_function_from_module", find_function),
+        (HSGPTerm, "build", build_smooth),
+        (transformations, "get_distance", get_distance),
     ]:
         setattr(module, name, _wrap(getattr(module, name), function))
 
@@ -116,6 +121,7 @@ def _read_new_model(model: bmb.Model, family: HiddenFamily) -> None:
     shown, model.data = model.data, family.users_data
     del family.users_data
     check_response_columns(model.response_term.term.components[0], model.data)
+    settle_smooths(model)
     check_terms(model)
     check_names(model)
     index_groups(model, family.frame)
@@ -184,6 +190,8 @@ def predict(
     if given.get("data") is not None:  # Bambi would take a missing group for another row's.
         given["data"] = model.family.spec.checked_rows(given["data"])
     twin = _predicting(model, idata, given.get("include_group_specific", True))
+    if any(term.smooth for term in twin.family.spec.design.terms):
+        twin.family.spec.design_for(given.get("data"))  # Refuses rows beyond a smoother's reach.
     result = original(twin, *bound.args[1:], **bound.kwargs)
     is_copy_for_new_data = result is not None and given.get("data") is not None
     if is_copy_for_new_data and "observed_data" in result:

@@ -110,16 +110,23 @@ def check_shared_scale(design: Design) -> None:
         )
 
 
-def to_bambi(prior: Prior) -> bmb.Prior:
+def to_bambi(prior: Prior) -> Any:
     """One of our default priors, for Bambi to show and to put in its graph."""
     args = {key: to_bambi(x) if isinstance(x, Prior) else x for key, x in prior.args.items()}
+    if prior.name == "HSGP":
+        return args
     if prior.shares_scale:
         return SharedScalePrior(args["nu"], args["factor"], args["scale"])
     return ExchangeablePrior(args) if prior.is_exchangeable else bmb.Prior(prior.name, **args)
 
 
-def from_bambi(prior: bmb.Prior, noncentered: bool = True) -> Prior:
+def from_bambi(prior: Any, noncentered: bool = True) -> Prior:
     """A record of the prior as it is now. `noncentered` is the model's choice for its parameter."""
+    if isinstance(prior, dict):
+        if prior.keys() != {"sigma", "ell"}:
+            raise ValueError(f"The priors of hsgp() are for 'sigma' and 'ell', not {list(prior)}.")
+        args = {key: from_bambi(x) if isinstance(x, bmb.Prior) else x for key, x in prior.items()}
+        return Prior("HSGP", args)
     if isinstance(prior, ExchangeablePrior):
         learned = {key: from_bambi(x) for key, x in prior.learned.items()}
         return Prior(prior.name, learned | copy.deepcopy(prior.args))

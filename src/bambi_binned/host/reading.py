@@ -10,12 +10,13 @@ import numpy as np
 import xarray as xr
 from bambi.backend import terms as backend_terms
 from bambi.backend.utils import noncentered_default_for
-from bambi.terms import GroupSpecificTerm
+from bambi.terms import GroupSpecificTerm, HSGPTerm
 
 from bambi_binned.host.backend import graph_of
 from bambi_binned.host.family import BUILT_NAMES, family_of
 from bambi_binned.host.formulas import BambiFormulas
 from bambi_binned.host.priors import ExchangeablePrior, SharedScalePrior, from_bambi, to_bambi
+from bambi_binned.host.smooths import smooth_term
 from bambi_binned.host.terms import check_group_slopes
 from bambi_binned.spec import Spec
 from bambi_binned.spec.coding import Component, Covariate, Factor
@@ -127,6 +128,8 @@ def prepare_graph(model: bmb.Model) -> None:
     for source in _sources(model).values():
         if isinstance(source.prior, ExchangeablePrior):
             source.prior.design = spec.design
+        elif isinstance(source, HSGPTerm):
+            source.design = spec.design
 
 
 def _sources(model: bmb.Model) -> dict[str, Any]:
@@ -167,7 +170,9 @@ def _design(model: bmb.Model) -> Design:
         is_centred = bool(model.center_predictors and component.intercept_term)
         offsets[parameter] = 0.0
         for source in component.terms.values():
-            if source.kind == "offset":
+            if isinstance(source, HSGPTerm):
+                terms.append(smooth_term(scalar, source))
+            elif source.kind == "offset":
                 offsets[parameter] = np.ravel(source.data).astype(float)
             else:
                 terms.append(_term(scalar, source, is_centred))
@@ -216,6 +221,9 @@ def _term_as_now(model: bmb.Model, term: Term, source: Any) -> Term:
         term = replace(term, default_prior=prior)
     else:
         term = replace(term, users_prior=prior)
+    if term.smooth:
+        name = f"{source.alias or source.name}_weights"
+        return replace(term, name=name, dims=term.smooth.dims(name)["weights"])
     aliases = dict(getattr(source, "hyperprior_alias", {}))
     return replace(term, name=source.alias or source.name, dims=_dims(source), aliases=aliases)
 

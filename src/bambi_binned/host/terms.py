@@ -21,10 +21,6 @@ def check_terms(model: bmb.Model) -> None:
                 f"The formula of {name} has the offsets {' and '.join(offsets)}, and Bambi "
                 "predicts wrongly with more than one. Add them up in a single offset(a + b)."
             )
-        if component.hsgp_terms:
-            raise ValueError(
-                "hsgp() cannot be used with this family. Use a spline, such as bs(x, df=6)."
-            )
         for term in component.common_terms.values():
             # In `a / b`, formulae gives one variable two codings and remembers only the last.
             columns = prod(np.size(part.value[:1]) for part in term.term.components)

@@ -83,7 +83,7 @@ class Approximation:
 
     def log_tau_sd(self) -> np.ndarray:
         """Roughly the posterior standard deviation of each log tau."""
-        from_data = 2 * self.problem.pooled.taus.T @ self.reliability**2
+        from_data = 2 * self.problem.pooled.slopes(self.log_tau).power(2).T @ self.reliability**2
         from_prior = self.problem.scale_prior_table.at(self.log_tau).curvature
         return 1 / np.sqrt(from_data + from_prior + 0.5)
 
@@ -100,6 +100,7 @@ class Approximation:
         members = pooled.taus.T
         # Taus that multiply one scale share the step that it needs.
         part = 1 / np.diff(pooled.taus.indptr).max(initial=1)
+        coupled = np.flatnonzero(members @ pooled.spectra.power)
         here = self
         for _ in range(_SCALE_STEPS):
             precision = here.prior_precision[pooled.index]
@@ -112,6 +113,14 @@ class Approximation:
             upward = observed + np.maximum(prior.slope, 0) + damping
             downward = expected + np.maximum(-prior.slope, 0) + damping
             step = part * np.clip(np.log(upward / downward) / 2, -1, 1)
+            if len(coupled):
+                # A smoother's sigma and ell trade off, so they take one step of Newton's together.
+                slopes = pooled.slopes(here.log_tau)[:, coupled].toarray()
+                gap = slopes.T @ (precision * square - here.reliability) + prior.slope[coupled]
+                weight = (precision * square + here.reliability) * here.reliability
+                curvature = slopes.T * weight @ slopes + np.diag(1 + prior.curvature[coupled])
+                newton = np.linalg.solve(curvature, gap)
+                step[coupled] = newton / max(1, 2 * np.abs(newton).max())
             excess = np.maximum(square - 9 * here.pooled_variance, 0) / (pooled.nu + 1)
             here = replace(here, log_tau=here.log_tau + step, excess_variance=excess)
             if np.abs(step).max() < 0.02:

@@ -17,6 +17,7 @@ from bambi_binned.sampling.margins import spline
 from bambi_binned.sampling.metric import Metric, apply, apply_transposed
 from bambi_binned.sampling.prior_table import PriorTable, student_t
 from bambi_binned.sampling.ridges import Ridge
+from bambi_binned.sampling.spectra import Decay
 from bambi_binned.sampling.whitening import Whitening, pull_back, set_theta
 
 
@@ -40,6 +41,7 @@ class Density(Record):
         state: The memory of those three, as in `State`.
         whitened: z and u, and `d_whitened` the slopes in them.
         ridge: None unless `has_ridge`, so that most models never compile its functions.
+        decay: Likewise. It is a smoother's part of the log scales.
         of_theta: Gives eta, the log slopes, and the values that have fixed priors.
         of_log_tau: Gives the log scale of each pooled prior.
     """
@@ -55,6 +57,8 @@ class Density(Record):
     d_whitened: Reals
     ridge: Ridge
     has_ridge: bool
+    decay: Decay
+    has_decay: bool
     log_tau_quantiles: RealMatrix
     whitening: Whitening
     of_theta: Predictors
@@ -88,6 +92,8 @@ def log_density(d: Density) -> float:
     total += _pooled_prior(d.whitening, d.pooled_nu)
     pull_back(d.whitening)
     d.of_log_tau.add_slopes(d.of_log_tau)
+    if d.has_decay:
+        d.decay.pull_back(d.decay)
     size = len(d.whitening.z)
     for k in range(len(d.whitening.tau)):
         _, slope, second = spline(d.log_tau_quantiles[k], d.whitened[size + k])
@@ -112,6 +118,8 @@ def set_draw(d: Density) -> float:
         w.tau[k] = math.exp(log_tau)
         log_jacobian += math.log(slope)
     d.of_log_tau.predict(d.of_log_tau)
+    if d.has_decay:
+        d.decay.apply(d.decay)
     return log_jacobian + set_theta(w)
 
 

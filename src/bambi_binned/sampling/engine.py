@@ -13,6 +13,7 @@ from bambi_binned.sampling.margins import KNOTS, quantiles_of
 from bambi_binned.sampling.metric import Metric
 from bambi_binned.sampling.prior_table import PriorTable
 from bambi_binned.sampling.ridges import Ridge, fit_shifts, ridge_axes, terms_of
+from bambi_binned.sampling.spectra import Decay
 from bambi_binned.sampling.whitening import Whitening, conditionals_of
 
 _NORMAL_SD = 0.08
@@ -107,6 +108,9 @@ class Engine:
             of_theta += predictors_of(blocks, own, d_own)
         of_log_tau = predictors_of(self.scale_blocks, whitening.log_scale, whitening.d_log_scale)
         ridge = Ridge.of(self.axes, self.shifts, whitened, d_whitened) if len(self.axes) else None
+        spectra = problem.pooled.spectra
+        shared = whitening.tau, whitening.log_scale, whitening.d_log_scale, whitening.d_log_tau
+        decay = Decay.of(spectra, *shared) if spectra.power.any() else None
         return Density(
             evaluate=log_density,
             set_draw=set_draw,
@@ -119,6 +123,8 @@ class Engine:
             d_whitened=d_whitened,
             ridge=cast(Ridge, ridge),
             has_ridge=ridge is not None,
+            decay=cast(Decay, decay),
+            has_decay=decay is not None,
             log_tau_quantiles=self.log_tau_quantiles,
             whitening=whitening,
             of_theta=Predictors.of(of_theta, whitening.theta, whitening.d_theta),

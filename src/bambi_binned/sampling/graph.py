@@ -21,6 +21,7 @@ from bambi_binned.spec.variables import (
     contribution,
     exchangeable_coefficient,
     shared_scale_coefficient,
+    smooth_weights,
 )
 
 _IMPROPER = (pm.Flat.rv_type, pm.HalfFlat.rv_type)
@@ -33,6 +34,8 @@ def prior_graph(design: Design) -> pm.Model:
             graph.add_coords({dim: x for dim, x in term.dims.items() if dim not in graph.coords})
             if term.is_added:
                 added_coefficients(term)
+            elif term.smooth:
+                smooth_weights(term)
             elif term.prior.is_exchangeable:
                 exchangeable_coefficient(design, term)
             else:

@@ -18,6 +18,7 @@ from bambi_binned.likelihood.records import Likelihood
 from bambi_binned.sampling.basis import unknown_count
 from bambi_binned.sampling.cholesky import SMALL, elimination_order
 from bambi_binned.sampling.prior_table import NeedsPyMC, PriorTable, prior_rows, typical
+from bambi_binned.sampling.spectra import Spectra
 from bambi_binned.sampling.unknowns import (
     Priors,
     link_of,
@@ -36,23 +37,29 @@ _MOST_COUPLED = 100
 
 @dataclass(frozen=True)
 class Pooled:
-    """The unknowns at `index`, each StudentT(nu, 0, factor * exp(taus @ log(tau)))."""
+    """The unknowns at `index`, each StudentT(nu, 0, factor * exp(taus @ log(tau) - decay))."""
 
     index: np.ndarray
     taus: sparse.csr_array
     factor: np.ndarray
     nu: np.ndarray
+    spectra: Spectra
 
     @classmethod
     def among(cls, priors: Priors, unknowns: np.ndarray) -> "Pooled":
         """Those of `unknowns` that are pooled, indexed by their place in that list."""
         index = np.flatnonzero(np.diff(priors.taus.indptr)[unknowns])
         rows = priors.rows[unknowns[index]]
-        return cls(index, priors.taus[unknowns[index]], rows["scale"].copy(), rows["nu"].copy())
+        taus, spectra = priors.taus[unknowns[index]], priors.spectra.take(unknowns[index])
+        return cls(index, taus, rows["scale"].copy(), rows["nu"].copy(), spectra)
 
     def scale(self, log_tau: np.ndarray) -> np.ndarray:
         """From log_tau[tau] or log_tau[tau, draw], to the same for each unknown."""
-        return (self.factor * np.exp(self.taus @ log_tau).T).T
+        return (self.factor * np.exp(self.taus @ log_tau - self.spectra.decay(log_tau)).T).T
+
+    def slopes(self, log_tau: np.ndarray) -> sparse.csr_array:
+        """Those of each log scale in the log taus, as [unknown, tau]."""
+        return self.taus - self.spectra.slopes(log_tau) if self.spectra.power.any() else self.taus
 
 
 @dataclass(frozen=True)
@@ -183,6 +190,9 @@ def read_problem(spec: Spec) -> Problem:
     is_group = np.zeros(size, dtype=bool)
     for term, place in places_of(design, unknown_count):
         rank[place] = 0 if term.kind == "axis" else place.start - place.stop
+        if term.smooth:
+            # What has a wide prior then makes up for the narrower ones, whatever sigma and ell are.
+            rank[place] = 1 + (term.smooth.frequencies**2).sum(axis=1)
         is_group[place] = term.kind == "group" or term.prior.is_exchangeable
     kept = np.flatnonzero(~is_idle)
     kept = kept[np.argsort(rank[kept], kind="stable")]

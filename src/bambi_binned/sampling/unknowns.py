@@ -18,6 +18,7 @@ from bambi_binned.sampling.prior_table import (
     prior_rows,
     repeated,
 )
+from bambi_binned.sampling.spectra import Spectra, smooth_prior
 from bambi_binned.spec.design import Design, Dims, Term
 from bambi_binned.spec.effects import level_places
 from bambi_binned.spec.priors import SHARED_SCALE, Prior
@@ -47,7 +48,7 @@ class Priors:
     """The prior of each unknown, and of the learned scales tau.
 
     Attributes:
-        taus: As [unknown, tau], 1 where that tau multiplies the scale in the unknown's row.
+        taus: As [unknown, tau], the power of that tau in the scale of the unknown's row.
         scales: The dimensions of each named part of tau, in order. The multipliers of levels come
             after these, and are not reported.
     """
@@ -56,6 +57,7 @@ class Priors:
     taus: sparse.csr_array
     scale_rows: np.ndarray
     scales: dict[str, Dims]
+    spectra: Spectra
 
 
 def link_of(design: Design, term: Term) -> Link:
@@ -151,7 +153,14 @@ def priors_of(design: Design) -> Priors:
     pooled = [np.empty(0, dtype=int)]
     tau = [np.empty(0, dtype=int)]
     places = places_of(design, unknown_count)
+    smooths = []
     for term, place in places:
+        if term.smooth:
+            smooths.append(smooth := smooth_prior(term, place.start, len(scale_rows)))
+            rows.append(smooth.rows)
+            scales |= smooth.scales
+            scale_rows = np.append(scale_rows, smooth.scale_rows)
+            continue
         columns = unknown_count(term) // term.levels
         own, scale = _term_prior(design, term)
         rows.append(np.tile(own, term.levels))
@@ -173,7 +182,8 @@ def priors_of(design: Design) -> Priors:
     all_rows = np.concatenate(rows)
     entries = np.concatenate(pooled), np.concatenate(tau)
     taus = sparse.csr_array((np.ones(len(entries[0])), entries), (len(all_rows), len(scale_rows)))
-    return Priors(all_rows, taus, scale_rows, scales)
+    taus = sum((smooth.taus(taus.shape) for smooth in smooths), taus)
+    return Priors(all_rows, taus, scale_rows, scales, Spectra.of(smooths, taus.shape))
 
 
 def prior_precision(design: Design, point: np.ndarray, posterior: xr.Dataset) -> np.ndarray:
@@ -191,7 +201,7 @@ def prior_precision(design: Design, point: np.ndarray, posterior: xr.Dataset) ->
             continue
         squares = [(posterior[name] ** 2).mean(("chain", "draw")) for name in priors.scales]
         log_tau = np.log(np.concatenate([[], *map(np.ravel, squares)])) / 2
-        priors.rows["scale"] *= np.exp(priors.taus @ log_tau)
+        priors.rows["scale"] *= np.exp(priors.taus @ log_tau - priors.spectra.decay(log_tau))
         precision[place] = PriorTable.of(priors.rows).at(values[place]).curvature
     return precision
 

@@ -13,6 +13,7 @@ from bambi_binned.likelihood.law import TO_LINK
 from bambi_binned.spec.coding import Component
 from bambi_binned.spec.messages import some_rows
 from bambi_binned.spec.priors import FLAT, Prior
+from bambi_binned.spec.smooth import Smooth
 
 ROWS = "__obs__"
 """The dimension of a fit that runs over the rows of the data."""
@@ -43,6 +44,7 @@ class Term:
         own_scale: For a term that the family adds, the name of its prior's learned scale.
         recode: For one that follows the main formula, this gives it the columns and levels of any
             rows, from the user's terms for those rows.
+        smooth: For the weights of `hsgp()`, which are a common term, their basis.
     """
 
     name: str
@@ -62,6 +64,7 @@ class Term:
     aliases: Mapping[str, str] = field(default_factory=dict)
     own_scale: str = ""
     recode: "Callable[[Term, Sequence[Term]], Term] | None" = None
+    smooth: Smooth | None = None
 
     @classmethod
     def scalar(cls, parameter: str, column: int, patterns: int) -> "Term":
@@ -102,7 +105,8 @@ class Term:
         return {dim: x for dim, x in self.dims.items() if not dim.endswith("__factor_dim")}
 
     def hyperparameter_name(self, argument: str) -> str:
-        return f"{self.name}_{self.aliases.get(argument, argument)}"
+        name = self.name.removesuffix("_weights") if self.smooth else self.name
+        return f"{name}_{self.aliases.get(argument, argument)}"
 
 
 @dataclass(frozen=True, eq=False)

@@ -169,6 +169,7 @@ class Spec:
             x = np.broadcast_to(1.0, (len(data), 1))
             if term.kind in ("common", "group"):
                 x = formulas.predictors(term.source, data)
+                x = term.smooth.columns(x) if term.smooth else x
             level = formulas.levels(term.source, data) if term.kind == "group" else None
             terms.append(replace(term, x=x, level=level))
         offsets = {name: formulas.offset(source, data) for name, source in own.sources.items()}

@@ -49,14 +49,14 @@ def _recoded(term: Term, main: list[Term], respondents: np.ndarray, name: str) -
     """The term in a form whose prior is the same for every coding of its variables."""
     parts = [*_lower_terms(term, main), term]
     sources = tuple(part.source for part in parts)
-    x = np.hstack([part.x for part in parts])
+    x = np.hstack([_columns(part) for part in parts])
     values = x[distinct_rows(list(x.T), len(x))[1]]
-    columns = term.x.shape[1]
+    columns = _columns(term).shape[1]
     dims = {dim: labels for dim, labels in term.dims.items() if dim not in term.scale_dims}
-    term = replace(term, mean=None, components=(), users_prior=None, aliases={})
+    is_factor = term.kind == "common" and not term.smooth and len(values) <= x.shape[1] + 1
+    term = replace(term, mean=None, components=(), users_prior=None, aliases={}, smooth=None)
 
     recode: _Levels | _Whitened
-    is_factor = term.kind == "common" and len(values) <= x.shape[1] + 1
     if term.kind == "group" and len(values) == 1:
         recode = _Whitened(sources, values[0], np.zeros((columns, columns)), -1.0)
     elif is_factor and columns > _MOST_DENSE_COLUMNS:
@@ -69,6 +69,11 @@ def _recoded(term: Term, main: list[Term], respondents: np.ndarray, name: str) -
         recode = replace(recode, centre=centre)
         dims |= {f"{name}_dim": np.arange(columns)} if columns > 1 else {}
     return recode(replace(term, dims=dims, recode=recode), main)
+
+
+def _columns(term: Term) -> np.ndarray:
+    """The data say less of the shape than of the location, so a smoother lends only its trend."""
+    return term.x[:, term.smooth.slowest] if term.smooth else term.x
 
 
 def _lower_terms(term: Term, main: list[Term]) -> Iterator[Term]:
@@ -105,7 +110,7 @@ class _Whitened:
 
     def __call__(self, term: Term, main: Sequence[Term]) -> Term:
         parts = _named(self.sources, main)
-        x = (np.hstack([part.x for part in parts]) - self.mean) @ self.whitening
+        x = (np.hstack([_columns(part) for part in parts]) - self.mean) @ self.whitening
         x /= np.maximum(np.linalg.norm(x, axis=1, keepdims=True) / _FARTHEST, 1)
         return replace(term, x=x - self.centre, level=parts[-1].level)
 
@@ -116,7 +121,7 @@ class _Levels:
     values: np.ndarray
 
     def __call__(self, term: Term, main: Sequence[Term]) -> Term:
-        x = np.hstack([part.x for part in _named(self.sources, main)])
+        x = np.hstack([_columns(part) for part in _named(self.sources, main)])
         both = np.vstack([self.values, x])
         level = distinct_rows(list(both.T), len(both))[0][len(self.values) :]
         return replace(term, x=np.ones((len(x), 1)), level=level)

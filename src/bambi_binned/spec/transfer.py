@@ -58,7 +58,7 @@ def _moved(term: Term, parameter: str, column: int) -> Term:
 
     return replace(
         term,
-        name=renamed(term.source),
+        name=renamed(term.source) + ("_weights" if term.smooth else ""),
         parameter=parameter,
         column=column,
         dims={renamed(dim): labels for dim, labels in term.dims.items()},

@@ -88,6 +88,24 @@ def added_coefficients(term: Term) -> Any:
     )
 
 
+def smooth_weights(term: Term) -> Any:
+    """Those of `hsgp()`, after its `sigma` and `ell`."""
+    assert term.smooth
+    graph = pm.modelcontext(None)
+    values = {}
+    for key, dims in term.smooth.dims(term.name).items():
+        graph.add_coords({dim: x for dim, x in dims.items() if dim not in graph.coords})
+        value = term.prior.args.get(key, 1.0)
+        if isinstance(value, Prior):
+            distribution = value.dist or getattr(pm, value.name)
+            name = term.hyperparameter_name(key)
+            value = distribution(name, **value.args, dims=tuple(dims) or None)
+        values[key] = pt.broadcast_to(value, tuple(map(len, dims.values()))).ravel()
+    sd = term.smooth.weight_sd(values["sigma"], values["ell"]).reshape(term.shape)
+    standardised = pm.Normal(f"{term.name}_offset", dims=tuple(term.dims))
+    return pm.Deterministic(term.name, standardised * sd, dims=tuple(term.dims))
+
+
 def shared_scale_coefficient(name: str, tau: Any, nu: Any, factor: Any, dims: Any) -> Any:
     """StudentT(nu, 0, tau * factor)."""
     return _scaled_variable(name, tau, nu, factor, dims=dims)
