@@ -145,3 +145,58 @@ def test_a_hidden_population_is_named_as_that(formula, marker):
     data = TABLE.assign(all=["50", marker, marker, "70", marker, "60"])
     with pytest.raises(ValueError, match="hide it"):
         bmb.Model(formula, data, family=bb.Suppressed())
+
+
+def places(size=40):
+    rng = np.random.default_rng(3)
+    people = rng.lognormal(8, 1, size).round()
+    counts = rng.poisson(people / 300)
+    data = pd.DataFrame({"place": [f"p{i}" for i in range(size)], "people": people, "k": counts})
+    return data.assign(state=np.where(np.arange(size) % 2, "East", "West"))
+
+
+def published(*parts):
+    data = pd.concat(parts, ignore_index=True)
+    return data.assign(n=data.k.astype(str).mask(data.k.between(1, 9), "<10")).drop(columns="k")
+
+
+@pytest.mark.parametrize(
+    ("formula", "label"),
+    [
+        ("n ~ 1", "TOTAL"),
+        ("n ~ offset(log(people))", "Ohio"),
+        ("n ~ offset(log(people / 1000))", "Ohio"),
+        ("suppressed(n, trials=people) ~ (1|place)", "All places"),
+    ],
+)
+def test_a_row_of_totals_is_not_counted_and_tells_what_the_hidden_cells_add_up_to(formula, label):
+    data = places().drop(columns="state")
+    total = pd.DataFrame({"place": [label], "people": data.people.sum(), "k": data.k.sum()})
+    with pytest.warns(UserWarning, match=f"Leaving out '{label}'"):
+        fitted = fit(formula, published(total, data))
+    found = bb.summarize(*fitted, stats="total")
+    assert found[["estimate", "lower", "upper"]].to_numpy().tolist() == [[data.k.sum()] * 3]
+
+
+def test_each_subtotal_ties_its_own_parts():
+    data = places()
+    states = data.groupby("state", as_index=False)[["people", "k"]].sum().assign(place="Total")
+    with pytest.warns(UserWarning, match="Leaving out"):
+        fitted = fit("n ~ state + offset(log(people))", published(data, states))
+    found = bb.summarize(*fitted, by="state", stats="total")
+    assert found.lower.tolist() == found.upper.tolist() == states.k.tolist()
+
+
+def test_a_total_with_a_part_missing_is_left_out_and_ties_nothing():
+    data = places().drop(columns="state").sort_values("k")
+    total = pd.DataFrame({"place": ["Total"], "people": data.people.sum(), "k": data.k.sum()})
+    with pytest.warns(UserWarning, match="Leaving out"):
+        fitted = fit("n ~ offset(log(people))", published(data.drop(data.index[5]), total))
+    found = bb.summarize(*fitted, stats="total")
+    assert found.lower[0] < found.upper[0] < 1.1 * data.k.sum()
+
+
+def test_check_table_false_counts_every_row():
+    data = pd.DataFrame({"place": [*"abc", "Total"], "n": [20, 30, 50, 100]})
+    fitted = fit("n ~ 1", data, bb.Suppressed(check_table=False))
+    assert bb.summarize(*fitted, stats="total").estimate[0] == 200

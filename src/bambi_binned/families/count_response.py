@@ -9,7 +9,7 @@ import pandas as pd
 
 from bambi_binned.families.count_limits import clip_to_limits, find_least_listed, within_limits
 from bambi_binned.families.count_percentages import counts_behind_percentages, holds_percentages
-from bambi_binned.families.count_totals import read_totals, tie_to_totals
+from bambi_binned.families.count_totals import find_total_rows, read_totals, tie_to_totals
 from bambi_binned.families.disclosure import Disclosure
 from bambi_binned.families.rounding import Rounding
 from bambi_binned.likelihood.answers import LIMITS, Answers
@@ -117,6 +117,7 @@ def read_counts(
     law: Law,
     markers: Mapping[Any, tuple[float, float]] | None,
     rounding: Rounding,
+    check_table: bool,
     fitted: CountResponse | None = None,
 ) -> CountResponse:
     """The responses `n`, `suppressed(...)` and `interval(...)`. New rows read as `fitted` did."""
@@ -153,6 +154,13 @@ def read_counts(
     limits = {field: getattr(published, field) for field in LIMITS}
     answers = weighted_answers(call, lower, upper, rounded=published.rounded, **limits)
     within, totals, notes = read_totals(call, answers, markers)
+    is_total = np.zeros(len(answers), dtype=bool)
+    sentences: tuple[str, ...] = ()
+    if check_table and not call.options.keys() & {"total", "count", "weight", "cluster", "strata"}:
+        is_total, within, totals, sentences = find_total_rows(call, answers)
+        answers = replace(answers, frequency=answers.frequency * ~is_total)
+        if rounding.changes_counts:
+            within, totals = np.full(len(answers), -1), totals[:0]
     if rounding.changes_counts:
         notes.append(_explain_rounding(cells, published, rounding))
     observed = np.column_stack([lower, upper])
@@ -166,6 +174,8 @@ def read_counts(
         unit=None,
         edges=edges[np.isfinite(edges)],
         options=None,
+        left_out=sentences,
+        outside_rows=np.flatnonzero(is_total),
         rule=rule,
         hidden=hidden,
         protected=np.where(protected[:, None], np.column_stack([cells.lower, cells.upper]), np.nan),

@@ -2,16 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from bambi_binned.families.totals import find_totals
 from bambi_binned.likelihood.answers import Answers
-from bambi_binned.scales import read_cells
+from bambi_binned.scales.cells import LARGEST_COUNT, read_cells
 from bambi_binned.scales.text import quote
 from bambi_binned.spec.columns import refuse_rows
 from bambi_binned.spec.response import Call
+
+_MOST_SHARINGS = 10**7
+"""Of the squared room that each total leaves, summed. A fit then takes about a minute."""
 
 
 def read_totals(
@@ -57,6 +61,67 @@ def read_totals(
     unused = np.isnan(total)
     note = f"{unused.sum():,} of {len(total):,} totals are missing or hidden, and are not used."
     return np.where(unused[group], -1, group), total, [note] if unused.any() else []
+
+
+class TotalRows(NamedTuple):
+    """Rows of the table that are the totals of others.
+
+    Attributes:
+        within: Each row's group among those whose total is exact and complete, or -1.
+        totals: That of each group.
+    """
+
+    is_total: np.ndarray
+    within: np.ndarray
+    totals: np.ndarray
+    sentences: tuple[str, ...]
+
+
+def find_total_rows(call: Call, cells: Answers) -> TotalRows:
+    """A total holds the exposure of its parts too. If it does not, some of them may be missing."""
+    rows = len(cells)
+    exposure = cells.trials if "trials" in call.options else call.exposure
+    found = None
+    if exposure is not None and np.isfinite(exposure).all() and np.ptp(exposure):
+        people = _as_whole_numbers(exposure)
+        found = find_totals(
+            call,
+            np.append(cells.lower, people),
+            np.append(cells.upper, people),
+            np.repeat([1.0, np.gcd.reduce(people.astype(np.int64))], rows),
+            row=np.tile(np.arange(rows), 2),
+            option=np.repeat([0, 1], rows),
+        )
+    is_complete = found is None or found.is_total.any()
+    if found is None or not found.is_total.any():
+        found = find_totals(call, cells.lower, cells.upper)
+
+    total_of = found.total_of[:rows]
+    # The cells of a table that leaves rows out need not add up.
+    is_exact = (
+        (cells.lower == cells.upper) & np.isinf(cells.seen_above) & np.isinf(cells.seen_below)
+    )
+    is_tied = is_complete & (total_of >= 0) & is_exact[total_of]
+    spare = cells.lower - np.bincount(total_of + 1, cells.lower, rows + 1)[1:]
+    room = np.minimum(cells.upper - cells.lower, spare[total_of]) * is_tied
+    sentences = found.sentences
+    if (np.bincount(total_of + 1, room) ** 2).sum() > _MOST_SHARINGS:
+        is_tied[:] = False
+        sentences += (
+            "The hidden cells can share these totals in so many ways that the fit does not use "
+            "them. To have it do so, slowly, drop those rows and give their counts as total=.",
+        )
+    totals, group = np.unique(total_of[is_tied], return_inverse=True)
+    within = np.full(rows, -1)
+    within[is_tied] = group
+    return TotalRows(found.is_total[:rows], within, cells.lower[totals], sentences)
+
+
+def _as_whole_numbers(exposure: np.ndarray) -> np.ndarray:
+    """People as they are, and any other measure, such as thousands of them, to six digits."""
+    if exposure.max() < LARGEST_COUNT and np.allclose(exposure, exposure.round(), rtol=1e-12):
+        return exposure.round()
+    return (1e6 * exposure / exposure.max()).round()
 
 
 def tie_to_totals(cells: Answers, group: np.ndarray, totals: np.ndarray) -> Answers:

@@ -73,6 +73,7 @@ class Suppressed(HiddenFamily):
         *,
         markers: Mapping[Any, tuple[float, float]] | None = None,
         rounding: Rounding | Rule | Mapping[int, Rule] | None = None,
+        check_table: bool = True,
     ) -> None:
         self.is_default = latent is None
         found = find_latent("negativebinomial" if latent is None else latent)
@@ -82,6 +83,7 @@ class Suppressed(HiddenFamily):
                 '"binomial" or "betabinomial", or use bb.Binned for a continuous quantity.'
             )
         marker_ranges(markers)  # Refuses a wrong range now, before there are data.
+        self.check_table = check_table
         self.markers = dict(markers or {})
         self.rounding = Rounding.of(rounding)
         self._use(found)
@@ -101,6 +103,7 @@ class Suppressed(HiddenFamily):
 
     def as_of(self, release: tuple[int, int]) -> Self:
         family = super().as_of(release)
+        family.check_table &= release >= (0, 3)
         if release < (0, 3) and self.is_default and not self.law.latent.shape.has_trials:
             family._use(find_latent("poisson"))
         return family
@@ -120,7 +123,7 @@ class Suppressed(HiddenFamily):
             )
         self._check_options(call)
         assert fitted is None or isinstance(fitted, CountResponse)
-        return read_counts(call, self.law, self.markers, self.rounding, fitted)
+        return read_counts(call, self.law, self.markers, self.rounding, self.check_table, fitted)
 
     def _check_options(self, call: Call) -> None:
         options = call.options.keys()
@@ -161,7 +164,9 @@ class Suppressed(HiddenFamily):
         return count_prior(term, design, response)
 
     def with_latent(self, latent: str | Latent) -> "Suppressed":
-        return Suppressed(latent, markers=self.markers, rounding=self.rounding)
+        return Suppressed(
+            latent, markers=self.markers, rounding=self.rounding, check_table=self.check_table
+        )
 
     @property
     def settings(self) -> tuple[object, ...]:
@@ -185,6 +190,8 @@ class Suppressed(HiddenFamily):
         assert isinstance(response, CountResponse)
         for note in response.notes:
             _log.info(note)
+        for sentence in response.left_out:
+            warn(sentence)
         alike = (response.observed == response.observed[0]).all()
         if response.hidden.all() and alike and (response.within < 0).all():
             warn(

@@ -39,6 +39,8 @@ class BambiFormulas:
 
     def call(self, data: pd.DataFrame) -> Call:
         call = read_call(self.response, data)
+        if "mu" in self.offsets and self.predictor_columns <= set(data.columns):
+            call = replace(call, exposure=np.exp(self.offset("mu", data)))
         return replace(call, data=data, predictors=tuple(sorted(self.predictor_columns)))
 
     @property

@@ -21,6 +21,7 @@ class Call:
         options: The other arguments that were given.
         data: The rows that it was evaluated on.
         predictors: The names of the columns that tell one group's table from another's.
+        exposure: The exponential of the offset of `mu`, if the data have one.
         replicates: The replicate weights, for the rows that are fitted.
     """
 
@@ -29,6 +30,7 @@ class Call:
     options: dict[str, pd.Series]
     data: pd.DataFrame = field(default_factory=pd.DataFrame)
     predictors: tuple[str, ...] = ()
+    exposure: np.ndarray | None = None
     replicates: Replicates | None = None
 
 
