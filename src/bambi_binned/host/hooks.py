@@ -129,6 +129,7 @@ def _read_new_model(model: bmb.Model, family: HiddenFamily) -> None:
     alias_slashes(model)
     if (reordered := with_answered_references(model, shown)) is not None:
         code_again(model, reordered)
+        settle_smooths(model)
         index_groups(model, family.frame)
         with without_notes():
             bind(model)
