@@ -1,4 +1,4 @@
-"""Fits saved by version 0.1.0 open under the readings that the changelog gives."""
+"""Fits saved by version 0.1.0 open with the code that made them."""
 
 from pathlib import Path
 
@@ -34,14 +34,13 @@ INCOME = {
         ("income", INCOME, {"overrides": {"No income": (0, 1)}}, 1299.0),
     ],
 )
-def test_a_saved_fit_opens_under_its_own_reading_only(name, counts, reading, mean_then):
+def test_a_saved_fit_opens_under_its_own_reading(name, counts, reading, mean_then):
     def model_of(family):
         table = pd.DataFrame({"bin": counts.keys(), "n": counts.values()})
         return bmb.Model("binned(bin, count=n) ~ 1", table, family=family)
 
     idata = xr.load_datatree(Path(__file__).parent / "fits_0_1_0" / f"{name}.nc")
     earlier = model_of(bb.Binned(bb.Bins(list(counts), **reading), "gamma", check_table=False))
-    mean = bb.summarize(earlier, idata, stats="mean")["estimate"].item()
-    assert mean == pytest.approx(mean_then, rel=0.005)
-    with pytest.raises(ValueError, match="does not belong"):
-        bb.summarize(model_of(bb.Binned(list(counts), "gamma")), idata)
+    for model in (earlier, model_of(bb.Binned(list(counts), "gamma"))):
+        mean = bb.summarize(model, idata, stats="mean")["estimate"].item()
+        assert mean == pytest.approx(mean_then, rel=0.005)

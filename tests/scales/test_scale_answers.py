@@ -155,3 +155,18 @@ def test_melt():
 def test_bad_wide_table(table, message):
     with pytest.raises(ValueError, match=message):
         INCOME.melt(table)
+
+
+def test_a_scale_from_a_column_in_which_a_label_has_two_spellings():
+    answers = pd.Series(["1 to 4", "5 or more", "Can't say", "5\xa0or more", "Can’t say"])
+    for labels in (answers.unique(), answers.astype("category"), answers.to_dict()):
+        bins = Bins(labels)
+        assert len(bins) == 3
+        np.testing.assert_array_equal(bins.lower[bins.code(answers)], [1, 5, nan, 5, nan])
+
+
+def test_codes_that_spss_declares_missing():
+    bins = Bins({1.0: "None", 2.0: "1-2", 3.0: "3+", 8.0: "N/A", 9.0: "Refused"})
+    with pytest.raises(ValueError, match="user_missing=True") as refusal:
+        bins.code(pd.Series([1.0, 3.0, nan]))
+    assert "read_csv" not in str(refusal.value)

@@ -59,7 +59,7 @@ def test_from_edges():
     [
         (lambda: Bins([]), "needs labels"),
         (lambda: Bins("0-5"), "list of labels"),
-        (lambda: Bins(["0-5", "0 – 5"]), "same option"),
+        (lambda: Bins(["0-5", "5+", "0-5"]), "'0-5' is given more than once"),
         (lambda: Bins(["0-5", nan]), "keep_default_na=False"),
         (lambda: Bins([(0, 5)]), "from_edges"),
         (lambda: Bins([0, 5, 10]), "from_edges"),

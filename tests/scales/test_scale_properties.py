@@ -83,7 +83,7 @@ def test_any_labels_give_bounds_or_a_refusal(labels, unit):
     try:
         bins = Bins(labels, unit=unit)
     except ValueError as error:
-        assert any(ours in str(error) for ours in ("overrides=", "same option", "be converted"))
+        assert any(ours in str(error) for ours in ("overrides=", "more than once", "be converted"))
     else:
         is_point = (bins.lower == 0) & (bins.upper == 0)
         assert np.all((bins.lower < bins.upper) | is_point | np.isnan(bins.lower))

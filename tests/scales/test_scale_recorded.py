@@ -121,3 +121,45 @@ def test_unclear_laboratory_cell_is_named(cell):
     with pytest.raises(ValueError, match="In column 'lead'") as refusal:
         read_results(pd.Series(["1.2", "<0.5", cell], name="lead"), None)
     assert repr(cell) in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("labels", "edges"),
+    [
+        (["Under 6 feet", "6'0\"", "6'1\"", "6'2\" or more"], [71.5, 72.5, 73.5]),
+        (["4'10\" or less", "4'11\"", "5 ft", "5'1\"", "Over 5'1\""], [58.5, 59.5, 60.5, 61.5]),
+        (["Under 5'10\"", "5'10\"", "5'11\"", "6 feet or more"], [69.5, 70.5, 71.5]),
+        (["Under 9 stone", "126 lb", "127 lb", "128 lb or more"], [125.5, 126.5, 127.5]),
+    ],
+)
+def test_a_label_in_the_larger_unit_alone_leaves_the_others_as_stated(labels, edges):
+    assert Bins(labels).upper.tolist() == [*edges, inf]
+
+
+@pytest.mark.parametrize(
+    "heading",
+    [
+        "Total - Tenant households in non-farm dwellings in 2021 - 100% data",
+        "Total - 25% sample data",
+        "All households with 2 or more members",
+        "With cash rent",
+    ],
+)
+def test_headings_of_a_census_table_are_totals(heading):
+    bins = Bins([heading, "No cash rent", "Less than $500", "$500 to $999", "$1,000 or more"])
+    assert bins.totals.tolist() == [True, False, False, False, False]
+    assert bins.upper[1:].tolist() == [0, 500, 1000, inf]
+
+
+def test_an_open_end_may_leave_out_the_word():
+    assert Bins(["<2", "2-4 cups", "5-7 cups", "8+"]).unit == "cups"
+    with pytest.raises(ValueError, match="may be a unit or a multiplier"):
+        Bins(["1-2 tys", "2-5 tys", "5000+"])
+
+
+def test_a_minus_after_a_number_is_the_opposite_of_a_plus():
+    lower, upper, _ = read_results(pd.Series(["2,500-", "41,250", "250,000+"], name="pay"), None)
+    assert (lower.tolist(), upper.tolist()) == ([-inf, 41250, 250000], [2500, 41250, inf])
+    assert Bins(["17-", "18-64", "65+"]).upper.tolist() == [18, 65, inf]
+    with pytest.raises(ValueError, match=r"'65-' .* both 'or less' and 'or more'"):
+        read_results(pd.Series(["40", "65-"], name="age"), None)

@@ -83,9 +83,12 @@ class Binned(HiddenFamily):
 
     def as_of(self, release: tuple[int, int]) -> Self:
         family = super().as_of(release)
-        if flexible.is_flexible(self.law.latent):
+        family.bins = self.bins and self.bins._as_of(release)
+        family.check_table &= release >= (0, 2)
+        latent: str | Latent = self.law.latent
+        if flexible.is_flexible(latent):
             latent = "lognormal" if release < (0, 2) else flexible.NAME
-            family.law = family._first_law(latent, self.law.has_zero)
+        family.law = family._first_law(latent, self.law.has_zero)
         return family
 
     def _first_law(self, latent: str | Latent, zero: bool) -> Law:
@@ -206,9 +209,11 @@ class Binned(HiddenFamily):
             return (
                 None if dropna else f"The count {column!r} is NaN in {where}. Write 0 for nobody."
             )
-        if role == "value" and self.bins is not None and (self.bins.swallowed_labels or not dropna):
-            return self.bins.explain_missing(column, len(rows))
-        return None
+        if role != "value" or self.bins is None:
+            return None
+        loses_answers = self.bins._matcher.swallowed(real=True, are_numbers=not is_text)
+        problem = self.bins.explain_missing(column, len(rows), not is_text)
+        return problem if loses_answers or not dropna else None
 
     def may_be_missing(self, column: str) -> bool:
         # The label "nan" makes missing answers non-answers; `Bins.code` checks that it is safe.

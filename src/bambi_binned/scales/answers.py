@@ -60,9 +60,10 @@ class Matcher:
         n_missing, counts = int(counts[0]), counts[1:]
         blank = [self._is_blank(value) for value in distinct]
         n_missing += int(counts[blank].sum()) if distinct else 0
-        for_missing = self._position_of_missing()
+        are_numbers = not any(isinstance(value, str) for value in distinct)
+        for_missing = self._position_of_missing(are_numbers)
         if n_missing and for_missing is None:
-            raise ValueError(self.explain_missing(column, n_missing))
+            raise ValueError(self.explain_missing(column, n_missing, are_numbers))
 
         answered = [index for index in np.argsort(-counts, kind="stable") if not blank[index]]
         positions = np.full(len(distinct) + 1, for_missing or 0, dtype=np.intp)
@@ -71,23 +72,31 @@ class Matcher:
         )
         return positions[rows]  # row -1, a missing answer, takes the extra last entry
 
-    def swallowed(self, *, real: bool) -> tuple[str, ...]:
-        """The answers, or the non-answers, that `read_csv` turns into NaN."""
+    def swallowed(self, *, real: bool, are_numbers: bool = False) -> tuple[str, ...]:
+        """The answers, or the non-answers, that `read_csv` turns into NaN. It spares codes."""
+        if are_numbers and self.codes:
+            return ()
         return tuple(
             label
             for label, bounds in zip(self.labels, self.reading.bounds, strict=True)
             if label.strip() in READ_AS_NAN and (bounds is not None) == real
         )
 
-    def explain_missing(self, column: str, n_missing: int) -> str:
+    def explain_missing(self, column: str, n_missing: int, are_numbers: bool) -> str:
         answers = "answer" if n_missing == 1 else "answers"
         problem = f"Column {column!r} has {n_missing:,} missing {answers} (NaN or empty)."
-        swallowed = self.swallowed(real=True) + self.swallowed(real=False)
+        real, others = (self.swallowed(real=x, are_numbers=are_numbers) for x in (True, False))
+        if None in self.reading.bounds or self.codes:
+            problem += (
+                " From an SPSS file, pyreadstat gives NaN for the options that are declared "
+                "missing, unless you pass user_missing=True."
+            )
+        swallowed = real + others
         cause = (
             f" pandas.read_csv turns the option {quote_all(swallowed)} into NaN: read the file "
             "with keep_default_na=False."
         )
-        if self.swallowed(real=True):
+        if real:
             return f"{problem}{cause} Dropping these rows would drop real answers."
         return (
             f"{problem}{cause if swallowed else ''} Drop rows without an answer with "
@@ -101,9 +110,10 @@ class Matcher:
         text = value.strip().lower()
         return text in _MISSING_AS_TEXT and text not in self.by_spelling
 
-    def _position_of_missing(self) -> int | None:
+    def _position_of_missing(self, are_numbers: bool) -> int | None:
         position = self.by_spelling.get("nan")
-        if position is None or self.reading.bounds[position] or self.swallowed(real=True):
+        is_unsafe = self.swallowed(real=True, are_numbers=are_numbers)
+        if position is None or self.reading.bounds[position] or is_unsafe:
             return None
         return position
 

@@ -45,15 +45,23 @@ def labels_and_codes(given: Any) -> tuple[tuple[str, ...], dict[str, int]]:
     if isinstance(given, pd.CategoricalDtype):
         given = given.categories
     if not isinstance(given, Mapping):
-        return _checked([_label(each) for each in _limited(given, "labels", MAX_LABELS)]), {}
+        listed = [_label(each) for each in _limited(given, "labels", MAX_LABELS)]
+        if len(set(listed)) < len(listed):
+            raise ValueError(
+                f"The label {quote(max(listed, key=listed.count))} is given more than once. List "
+                "each of the question's options once, whether or not anyone chose it."
+            )
+        return tuple(_by_spelling(listed).values()), {}
     pairs = [(code, _label(each)) for code, each in _limited(given.items(), "labels", MAX_LABELS)]
     if any(isinstance(code, str) and isinstance(each, Real) for code, each in given.items()):
         raise ValueError(
             "A mapping must run from code to label, as in {1: 'Under 5', 2: '5 or more'}."
         )
     # Several codes may share a label, as kinds of "Missing" do.
-    labels = _checked(list(dict.fromkeys(label for _, label in pairs)))
-    return labels, {spelling_key(as_text(code)): labels.index(label) for code, label in pairs}
+    labels = _by_spelling([label for _, label in pairs])
+    position = {key: place for place, key in enumerate(labels)}
+    codes = {spelling_key(as_text(code)): position[spelling_key(label)] for code, label in pairs}
+    return tuple(labels.values()), codes
 
 
 def _label(value: object) -> str:
@@ -77,19 +85,14 @@ def _label(value: object) -> str:
     return label
 
 
-def _checked(labels: list[str]) -> tuple[str, ...]:
+def _by_spelling(labels: list[str]) -> dict[str, str]:
+    """Of labels that differ only in case, spaces, quotes or dashes, the first."""
     if not labels:
         raise ValueError("A scale needs labels, and none were given.")
     seen: dict[str, str] = {}
     for label in labels:
-        key = spelling_key(label)
-        if key in seen:
-            raise ValueError(
-                f"The labels {quote(seen[key])} and {quote(label)} are the same option. List each "
-                "option once; answers match it whatever their case, spaces and dashes."
-            )
-        seen[key] = label
-    return tuple(labels)
+        seen.setdefault(spelling_key(label), label)
+    return seen
 
 
 def checked_overrides(

@@ -1,5 +1,6 @@
 """A question's answer options, with the range that each stands for."""
 
+import copy
 import warnings
 from collections.abc import Iterable, Mapping
 from itertools import pairwise
@@ -46,7 +47,7 @@ class Bins:
         [22.5, 37.5, 52.5]
     """
 
-    __slots__ = ("_matcher", "_reading")
+    __slots__ = ("_arguments", "_matcher", "_reading")
 
     def __init__(
         self,
@@ -61,7 +62,8 @@ class Bins:
             raise ValueError(f"recorded= must be one of {choices}, not {recorded!r}.")
         texts, codes = labels_and_codes(labels)
         given = checked_overrides(overrides, texts, codes)
-        self._reading = read_scale(texts, canonical_unit(unit), given, recorded)
+        self._arguments = texts, canonical_unit(unit), given, recorded
+        self._reading = read_scale(*self._arguments)
         self._matcher = Matcher(self._reading, codes)
         if self._reading.warnings:
             warnings.warn("\n".join(self._reading.warnings[:5]), stacklevel=2)
@@ -186,14 +188,14 @@ class Bins:
         """
         return self._matcher.position(text)
 
-    def explain_missing(self, column: str, n_missing: int) -> str:
+    def explain_missing(self, column: str, n_missing: int, are_numbers: bool = False) -> str:
         """The message for `n_missing` NaN answers in `column`, with their likely cause.
 
         Examples:
             >>> import bambi_binned as bb
             >>> message = bb.Bins(["None", "1-5", "6+"]).explain_missing("visits", 12)
         """
-        return self._matcher.explain_missing(column, n_missing)
+        return self._matcher.explain_missing(column, n_missing, are_numbers)
 
     def counts(self, table: pd.DataFrame) -> str:
         """The response for a table with a column for each label: ``f"{scale.counts(t)} ~ x"``.
@@ -215,6 +217,13 @@ class Bins:
             ['site', 'bin', 'count']
         """
         return wide.melt(table, self._matcher, self._full_order())
+
+    def _as_of(self, release: tuple[int, int]) -> Self:
+        """The scale as an earlier release read it."""
+        bins = copy.copy(self)
+        bins._reading = read_scale(*self._arguments, release)
+        bins._matcher = Matcher(bins._reading, self._matcher.codes)
+        return bins
 
     def __len__(self) -> int:
         return len(self.labels)

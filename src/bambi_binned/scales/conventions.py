@@ -229,7 +229,7 @@ def _agreed_noun(statements: Mapping[str, Statement], unit: str | None) -> tuple
 
     def differs(each: Statement) -> bool:
         if not each.noun:
-            return not (is_understood or not noun)
+            return not (is_understood or not noun or _continues(each, worded))
         return not same_noun(each.noun, noun) or each.leading_words != worded[0].leading_words
 
     amounts = {label: each for label, each in statements.items() if not each.is_zero}
@@ -249,6 +249,17 @@ def _agreed_noun(statements: Mapping[str, Statement], unit: str | None) -> tuple
             odd,
         )
     return noun
+
+
+def _continues(bare: Statement, worded: list[Statement]) -> bool:
+    """Whether it is an open end that carries on from their numbers, as "6+" from "3-5 packs"."""
+    end, *other = bare.ends
+    if other or bare.currencies or end.measure or (len(worded) == 1 and not worded[0].is_range):
+        return False
+    theirs = [own for each in worded for own in each.ends]
+    outermost = (max if bare.lower else min)(own.value for own in theirs)
+    is_plain = all(own.multiplier == 1 for own in (end, *theirs))
+    return is_plain and abs(end.value - outermost) <= end.step
 
 
 def _is_counted(noun: tuple[str, ...]) -> bool:

@@ -1,7 +1,7 @@
 """What surrounds the range in a label: codes, names, brackets, and answers given in words."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from enum import Enum
 from fractions import Fraction
@@ -136,6 +136,23 @@ def _read_worded(text: str) -> Worded | None:
     return (
         Worded.NON_ANSWER if is_mixed or not _NOT_APPLICABLE.search(text) else Worded.NOT_APPLICABLE
     )
+
+
+def is_heading(text: str, scale: Collection[str]) -> bool:
+    """Whether a label that fits no range of the scale heads a table, or its rows with an amount."""
+    if total := _TOTAL.match(text):
+        return not words.REVERSING & set(text[total.end() :].split()[:1])
+    first, *kind = text.split() or [""]
+    lacked = {thing.split()[-1] for thing in map(missing_thing, scale) if thing}
+    is_amount = bool(kind) and kind[-1] in words.AMOUNTS | lacked
+    return first in words.WITH and is_amount and not _kinds(" ".join(kind)) & _NO_TOTAL
+
+
+def with_minus_in_words(texts: Sequence[str]) -> list[str]:
+    """Beside "3,500+", "100-" is 100 or less. Without it, some mean 100 or more."""
+    if not any(text.endswith("+") for text in texts):
+        return list(texts)
+    return [re.sub(r"^([^-]*\d[^-]*)-$", r"\1 or less", text) for text in texts]
 
 
 def _read_amount(text: str) -> Worded | None:

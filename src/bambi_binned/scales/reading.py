@@ -12,8 +12,10 @@ from bambi_binned.scales.grammar import End, Statement, same_noun
 from bambi_binned.scales.labels import (
     Meaning,
     Worded,
+    is_heading,
     missing_thing,
     read_label,
+    with_minus_in_words,
     without_bare_codes,
     without_code,
 )
@@ -47,9 +49,32 @@ class Reading:
 
 
 def read_scale(
-    labels: Sequence[str], unit: str | None, overrides: Overrides, recorded: Recorded | None
+    labels: Sequence[str],
+    unit: str | None,
+    overrides: Overrides,
+    recorded: Recorded | None,
+    release: tuple[int, int] | None = None,
 ) -> Reading:
-    all_texts = dict(zip(labels, without_bare_codes(list(map(without_code, labels))), strict=True))
+    """With the reading of an earlier `release`, if that is given for one of its fits."""
+    plain = with_minus_in_words(without_bare_codes(list(map(without_code, labels))))
+    texts = dict(zip(labels, plain, strict=True))
+    try:
+        return _read(texts, unit, overrides, recorded, release)
+    except ValueError:
+        headings = {label: Worded.TOTAL for label in labels if is_heading(texts[label], plain)}
+        if not 0 < len(headings) <= len(labels) / 2:
+            raise
+    return _read(texts, unit, {**headings, **overrides}, recorded, release)
+
+
+def _read(
+    all_texts: Mapping[str, str],
+    unit: str | None,
+    overrides: Overrides,
+    recorded: Recorded | None,
+    release: tuple[int, int] | None,
+) -> Reading:
+    labels = tuple(all_texts)
     texts = {label: text for label, text in all_texts.items() if label not in overrides}
     texts = without_homonyms(texts, unit)
     mark, meanings, reasons = read_with_one_mark(texts)
@@ -92,12 +117,14 @@ def read_scale(
     _check_never(meanings, spans, conventions)
     if Worded.NEGATIVE in meanings.values():
         spans = {label: _not_below_zero(span) for label, span in spans.items()}
-    recorded, exact_bounds = recorded_bounds(spans, recorded, conventions)
+    recorded, exact_bounds = recorded_bounds(spans, recorded, conventions, release)
     bounds = {label: (float(low), float(high)) for label, (low, high) in exact_bounds.items()}
     kinds = {label: each for label, each in meanings.items() if isinstance(each, Worded)}
+    if release == (0, 1):
+        kinds = dict.fromkeys(kinds, Worded.NON_ANSWER)
     warnings = check_scale(bounds, spans, conventions.unit)
     return Reading(
-        tuple(labels),
+        labels,
         tuple(map(bounds.get, labels)),
         tuple(None if label in bounds else kinds[label] for label in labels),
         recorded,

@@ -32,7 +32,9 @@ _FEW = 10
 _MOST_STEPS_AFTER_ZERO = {"count": 2, "nearest": 2, "floor": _FEW, "ceiling": 0}
 
 
-def usual_reading(spans: Spans, conventions: Conventions) -> Recorded:
+def usual_reading(
+    spans: Spans, conventions: Conventions, release: tuple[int, int] | None
+) -> Recorded:
     """The reading under which statistics agree with those of the stated numbers.
 
     Ranges of ages, money and measurements run up to the next label instead.
@@ -48,7 +50,9 @@ def usual_reading(spans: Spans, conventions: Conventions) -> Recorded:
     }
     steps = {floored[label][1] - top.value for label, top in tops.items()} - {0}
     measures = {edge.measure for edge in _edges(stated) if edge.value}
-    if len(steps) != 1 or len(measures) > 1:
+    # Single inches are one series, even if they start at "Under 5 feet".
+    is_series = steps == {1} and _are_single_values(stated) and release is None
+    if len(steps) != 1 or (len(measures) > 1 and not is_series):
         return "floor"
     (step,) = steps
 
@@ -95,12 +99,17 @@ def _dilution_reading(spans: Spans, conventions: Conventions) -> Recorded | None
 
 
 def recorded_bounds(
-    spans: Spans, recorded: Recorded | None, conventions: Conventions
+    spans: Spans,
+    recorded: Recorded | None,
+    conventions: Conventions,
+    release: tuple[int, int] | None,
 ) -> tuple[Recorded, Bounds]:
     """The reading, which is the usual one unless given, and each label's bounds under it."""
+    if release == (0, 1):
+        return "floor", close_gaps(spans)
     stated = {label: span for label, span in spans.items() if not span.overridden}
     is_series = recorded or _dilution_reading(stated, conventions)
-    recorded = recorded or usual_reading(spans, conventions)
+    recorded = recorded or usual_reading(spans, conventions, release)
     if recorded == "count":
         bounds = _whole_bounds(spans)
     elif is_series and _are_single_values(stated) and _skips_steps(stated):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from bambi_binned.scales.columns import distinct_values
 from bambi_binned.scales.conventions import find_conventions
 from bambi_binned.scales.grammar import Statement
-from bambi_binned.scales.labels import Worded, read_label
+from bambi_binned.scales.labels import Worded, read_label, with_minus_in_words
 from bambi_binned.scales.refusals import Unreadable
 from bambi_binned.scales.spans import candidates
 from bambi_binned.scales.text import MAX_LABEL_LENGTH, fold, quote
@@ -28,7 +28,7 @@ def read_results(
     A value has equal bounds, and a non-answer is the whole line.
     """
     rows, distinct = distinct_values(column, str(column.name))
-    texts = [fold(str(value)) for value in distinct]
+    texts = with_minus_in_words([fold(str(value)) for value in distinct])
     has_commas = any(text[0] not in "([" and _DECIMAL_COMMA.search(text) for text in texts if text)
     mark = "," if has_commas else "."
     bounds = np.tile([-np.inf, np.inf], (len(texts) + 1, 1))
@@ -67,6 +67,8 @@ def read_results(
 def _read_cell(text: str, decimal_mark: str) -> Statement | None:
     if len(text) > MAX_LABEL_LENGTH:
         raise Unreadable("is too long to be a result")
+    if re.fullmatch(r"[^-]*\d[^-]*-", text):
+        raise Unreadable("ends in a dash, which people use for both 'or less' and 'or more'")
     meaning = read_label(text, decimal_mark)
     if isinstance(meaning, Statement):
         return meaning

@@ -238,6 +238,7 @@ WITHOUT = entries(
     "sin, ningún, ninguna, no tiene, no tengo, no recibe, no percibe",
     "sem, nenhum, nenhuma, não tem, não tenho",
 )
+WITH = entries("with, mit, avec, con, com")
 AMOUNTS = entries(
     "income, earnings, change, time, experience, savings",
     "debt, children, employees, cost, charge, revenue, schooling, wages, salary, pay, assets",
