@@ -1,8 +1,9 @@
-"""The models of the saved fits. Run under a release, this adds that release's fits.
+"""The models of the saved fits. Run under a release, this adds the fits that it lacks.
 
-python tests/saved/models.py
+python tests/saved/models.py 0.3.0
 """
 
+import sys
 from pathlib import Path
 
 import bambi as bmb
@@ -13,6 +14,7 @@ import bambi_binned as bb
 
 FOLDER = Path(__file__).parent
 SCALE = ["Under 5", "5-15", "15-30", "30-60", "60-120", "120 or more", "Don't know"]
+HOURS = ["None", "Under 10", "10-20", "20-35", "35-45", "45 or more"]
 STATISTICS = {"stats": ["median", "mean"], "by": "task"}
 
 
@@ -27,6 +29,7 @@ def people():
             "team": row // 2 % 5 * 3,
             "x": row % 11 / 4,
             "size": 100.0 + row % 4 * 50,
+            "hours": np.array(HOURS)[(row * row // 5 + row % 3) % 6],
         }
     )
 
@@ -43,32 +46,43 @@ def model(name, **family):
             bb.Suppressed,
             {"latent": "negativebinomial"},
         ),
+        "default": ("hours ~ task * x + (x|team)", bb.Binned, {"bins": HOURS}),
+        "weighted": ("binned(bin, weight=size) ~ task + (1|team)", bb.Binned, {"bins": SCALE}),
+        "default_counts": ("suppressed(n) ~ task + x + offset(log(size))", bb.Suppressed, {}),
     }[name]
     return bmb.Model(formula, people(), family=kind(**options | family))
 
 
 NAMES = ("binned", "by_bambi", "mixture", "suppressed")
+DEFAULTS = ("flexible", "default", "weighted", "default_counts")
+"""Their estimates improve from release to release, so their likelihood is the record."""
 
-if __name__ == "__main__":
-    from importlib.metadata import version
 
-    folder = FOLDER / version("bambi-binned")
+def save(folder):
     folder.mkdir(exist_ok=True)
     settings = {"draws": 20, "chains": 2, "cores": 1, "random_seed": 1, "progressbar": False}
-    summaries = []
-    for name in NAMES:
-        own = model(name)
-        if name == "by_bambi":
-            idata = own.fit(**settings, tune=200)
-            del idata["sample_stats"]
-        else:
-            idata = bb.fit(own, **settings)
-        idata.to_netcdf(folder / f"{name}.nc")
-        summaries.append(bb.summarize(own, idata, **STATISTICS).assign(fit=name))
-    pd.concat(summaries).to_csv(folder / "summaries.csv", index=False)
+    if not (folder / "summaries.csv").exists():
+        summaries = []
+        for name in NAMES:
+            own = model(name)
+            if name == "by_bambi":
+                idata = own.fit(**settings, tune=200)
+                del idata["sample_stats"]
+            else:
+                idata = bb.fit(own, **settings)
+            idata.to_netcdf(folder / f"{name}.nc")
+            summaries.append(bb.summarize(own, idata, **STATISTICS).assign(fit=name))
+        pd.concat(summaries).to_csv(folder / "summaries.csv", index=False)
 
-    # Its estimates hold random departures within bins, so its likelihood is the record.
-    own = model("flexible")
-    idata = bb.fit(own, **settings | {"draws": 10})
-    own.compute_log_likelihood(idata)
-    idata.to_netcdf(folder / "flexible.nc")
+    for name in DEFAULTS:
+        if not (folder / f"{name}.nc").exists():
+            own = model(name)
+            idata = bb.fit(own, **settings | {"draws": 10})
+            own.compute_log_likelihood(idata)
+            idata["posterior"] = idata["posterior"].to_dataset().drop_dims("__obs__")
+            del idata["sample_stats"]
+            idata.to_netcdf(folder / f"{name}.nc")
+
+
+if __name__ == "__main__":
+    save(FOLDER / sys.argv[1])

@@ -7,7 +7,7 @@ import pytest
 
 import bambi_binned as bb
 
-from .models import FOLDER, NAMES, STATISTICS, model
+from .models import DEFAULTS, FOLDER, NAMES, STATISTICS, model
 
 RELEASES = sorted(path.parent.name for path in FOLDER.glob("*/summaries.csv"))
 
@@ -26,14 +26,18 @@ def test_a_saved_fit_gives_the_estimates_that_it_gave(release, name):
     assert idata["posterior_predictive"].sizes["__obs__"] == len(own.data)
 
 
-@pytest.mark.parametrize("release", [release for release in RELEASES if release != "0.1.0"])
-def test_a_saved_flexible_fit_has_the_likelihood_that_it_had(release):
-    own, idata = model("flexible"), az.from_netcdf(FOLDER / release / "flexible.nc")
-    then = idata["log_likelihood"]["bin"].to_numpy()
-    del idata["log_likelihood"]
-    own.compute_log_likelihood(idata)
-    np.testing.assert_allclose(idata["log_likelihood"]["bin"], then, rtol=1e-6, atol=1e-9)
-    assert np.isfinite(bb.summarize(own, idata)["estimate"]).all()
+@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize("name", DEFAULTS)
+def test_a_saved_fit_of_a_default_family_has_the_likelihood_that_it_had(release, name):
+    own, idata = model(name), az.from_netcdf(FOLDER / release / f"{name}.nc")
+    (then,) = idata["log_likelihood"].values()
+    (now,) = own.compute_log_likelihood(idata, inplace=False)["log_likelihood"].values()
+    np.testing.assert_allclose(now, then, rtol=1e-6, atol=1e-9)
+    assert np.isfinite(bb.summarize(own, idata, **STATISTICS)["estimate"]).all()
+    assert np.isfinite(bb.coefficients(own, idata)["estimate"]).all()
+    assert np.isfinite(bb.ppc(own, idata)["observed"]).all()
+    own.predict(idata, kind="response", data=own.data[:7])
+    assert idata["posterior_predictive"].sizes["__obs__"] == 7
 
 
 def test_a_fit_of_another_latent_family_names_the_one_to_pass():
