@@ -21,8 +21,8 @@ NAME = "flexible"
 AROUND_LOGNORMAL = replace(LATENTS["lognormal"], name=NAME)
 AROUND_NORMAL = replace(LATENTS["normal"], name=NAME)
 SHAPE_PARAMETERS = (
-    Parameter("skew", "a", "identity", spread=0.3),
-    Parameter("tail_power", "b", spread=0.2),
+    Parameter("skew", "a", "identity", spread=0.1),
+    Parameter("tail_power", "b", spread=0.1),
 )
 """The learned axis carries the overall shape, so they have no intercept but in a user's formula."""
 

@@ -21,7 +21,7 @@ from bambi_binned.host.groups import index_groups
 from bambi_binned.host.interpret import resolve_target
 from bambi_binned.host.predictions import Predictions
 from bambi_binned.host.predictors import check_response_columns
-from bambi_binned.host.priors import check_shared_scale, keeping_its_mean
+from bambi_binned.host.priors import added_priors, check_shared_scale, keeping_its_mean
 from bambi_binned.host.reading import (
     bind,
     give_default_priors,
@@ -50,7 +50,7 @@ def install() -> None:
     for name, response in FUNCTIONS.items():
         transformations_namespace.setdefault(name, response)
     with_a_fit = predict, compute_log_likelihood, compute_log_prior, r2_score
-    for hook in (_set_family, _build_priors, build, fit, *with_a_fit):
+    for hook in (_set_family, _build_priors, build, __str__, fit, *with_a_fit):
         setattr(bmb.Model, hook.__name__, _wrap(getattr(bmb.Model, hook.__name__), hook))
     for module, name, function in [
         (effects, "resolve_target", resolve_target),
@@ -155,6 +155,15 @@ def build(original: Callable[..., Any], model: bmb.Model) -> None:
     if isinstance(model.family, HiddenFamily):
         prepare_graph(model)
     original(model)
+
+
+def __str__(original: Callable[..., Any], model: bmb.Model) -> str:
+    """List the priors of the terms that Bambi does not know of, too."""
+    text = original(model)
+    if not isinstance(model.family, HiddenFamily):
+        return text
+    priors, rule, advice = text.partition("\n------")
+    return priors + added_priors(read_spec(model).design) + rule + advice
 
 
 def fit(original: Callable[..., Any], model: bmb.Model, *arguments: Any, **keywords: Any) -> Any:

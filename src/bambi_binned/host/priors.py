@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections import defaultdict
 from typing import Any
 
 import bambi as bmb
@@ -108,6 +109,20 @@ def check_shared_scale(design: Design) -> None:
             f"{to_bambi(other)}. "
             "Give every term that shares it the same scale_prior."
         )
+
+
+def added_priors(design: Design) -> str:
+    """Lines for `print(model)` on the terms that the family adds."""
+    sharing = defaultdict(list)
+    for term in design.terms:
+        if term.is_added:
+            sharing[term.scale_name].append(term)
+    lines = ["", "", "        Learned shape, shrunk towards nothing"] if sharing else []
+    for scale, terms in sharing.items():
+        names = ", ".join(term.name for term in terms)
+        lines.append(f"            {names} ~ Normal(mu: 0.0, sigma: {scale})")
+        lines.append(f"                {scale} ~ {to_bambi(terms[0].prior.args['scale'])}")
+    return "\n".join(lines)
 
 
 def to_bambi(prior: Prior) -> Any:

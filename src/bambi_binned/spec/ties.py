@@ -25,6 +25,7 @@ def check_ties(spec: Spec) -> None:
     terms = [term for term in spec.design.terms if term.parameter in names]
     is_counted = answers.answered & ~law.is_zero(answers.lower, answers.upper)
     is_exact = is_counted & (answers.lower == answers.upper)
+    is_exact &= ~np.isin(answers.lower, law.heaps)  # These count as ranges.
     if law.latent.is_count or not terms or not is_exact.any():
         return
 
