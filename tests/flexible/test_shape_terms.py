@@ -199,3 +199,9 @@ def test_terms_move_the_share_of_zeros():
     (bins,) = drawn["posterior_predictive"].values()
     zeros = (bins.to_numpy() == 0).reshape(-1, 2, 50).mean(axis=(0, 2))
     np.testing.assert_allclose(zeros, [0.1, 0.6], atol=0.02)
+
+
+def test_groups_that_are_tied_at_exact_values_share_one_spread():
+    rows = survey(400).assign(y=lambda x: x.y.mask((x.team == 0) & (x.index < 200), 37.5))
+    model = model_of("interval(y, y) ~ b + (1|team)", rows=rows)
+    assert {term.scale_name for term in added(model)} == {"shape_by_b_sigma"}

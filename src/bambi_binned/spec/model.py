@@ -235,13 +235,7 @@ def completed(
     ]
     priors = family.shape_priors(response)
     if priors := {name: x for name, x in priors.items() if name not in design.sources}:
-        answers = response.answers
-        respondents = np.bincount(design.pattern[answers.row], answers.frequency, design.patterns)
-        terms += shape_terms(design, priors, respondents)
-    if family.release >= (0, 3):
-        entry = design.pattern[response.answers.row]
-        groupings = [term.level[entry] for term in design.terms if term.level is not None]
-        response = replace(response, answers=response.answers.with_weights_within(groupings))
+        terms += shape_terms(response, design, priors)
     if response.law.knots:
         terms.append(axis_term(response.law.knots))
     return response, replace(design, terms=tuple(terms))

@@ -8,10 +8,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.spec.design import Design, Term
 from bambi_binned.spec.priors import Prior
+from bambi_binned.spec.response import Response
 
 _MOST_DENSE_COLUMNS = 12
 """A factor with more has an effect for each level, as groups do, which keeps the matrix sparse."""
@@ -20,15 +22,20 @@ _FARTHEST = 2.5
 """In standard deviations. A predictor's values beyond this move the shape no further."""
 
 
-def shape_terms(
-    design: Design, priors: Mapping[str, Prior], respondents: np.ndarray
-) -> Iterator[Term]:
-    """For each parameter in `priors`, given the number of respondents in each pattern."""
+def shape_terms(response: Response, design: Design, priors: Mapping[str, Prior]) -> Iterator[Term]:
+    """For each term of the main formula and each parameter in `priors`."""
+    answers = response.answers
+    respondents = np.bincount(design.pattern[answers.row], answers.frequency, design.patterns)
     main = [t for t in design.terms if t.parameter == "mu" and t.kind in ("common", "group")]
     for term in main:
         name = without_slashes(term.source)
         recoded = _recoded(term, main, respondents, f"shape_by_{name}")
-        for parameter, prior in priors.items() if recoded.x.any() else ():
+        ties = exact_ties(response, design, [recoded])
+        # A spread of their own would collapse to zero on these.
+        collapses = ((ties.tied >= 5) & (ties.tied >= ties.alike / 3)).any()
+        if collapses or not recoded.x.any():
+            continue
+        for parameter, prior in priors.items():
             yield replace(
                 recoded,
                 name=f"{parameter}_by_{name}",
@@ -38,6 +45,23 @@ def shape_terms(
                 default_prior=prior,
                 own_scale=f"{'zero' if parameter == 'zero' else 'shape'}_by_{name}_sigma",
             )
+
+
+def exact_ties(response: Response, design: Design, terms: Sequence[Term]) -> pd.DataFrame:
+    """How many are `tied` at an exact `value`, among those whom these terms treat `alike`."""
+    law = response.law
+    answers = response.answers
+    is_counted = answers.answered & ~law.is_zero(answers.lower, answers.upper)
+    # The heaps of a learned axis count as ranges.
+    is_exact = is_counted & (answers.lower == answers.upper) & ~np.isin(answers.lower, law.heaps)
+    if not is_exact.any():
+        return pd.DataFrame(columns=["value", "tied", "alike"])
+    keys = [column for term in terms for column in term.x.T]
+    keys += [term.level for term in terms if term.level is not None]
+    group = distinct_rows(keys, design.patterns)[0][design.pattern[answers.row]]
+    rows = pd.DataFrame({"group": group, "value": answers.lower, "tied": answers.frequency})
+    ties = rows[is_exact].groupby(["group", "value"], as_index=False).sum()
+    return ties.assign(alike=np.bincount(group, answers.frequency * is_counted)[ties.group])
 
 
 def without_slashes(name: str) -> str:

@@ -4,12 +4,9 @@ An exact value counts by its density, which has no upper limit. A heap of equal 
 pay for any misfit of the rest, if the rest have another component or a heavy tail to go to.
 """
 
-import numpy as np
-import pandas as pd
-
-from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.spec.messages import warn
 from bambi_binned.spec.model import Spec
+from bambi_binned.spec.shape_terms import exact_ties
 
 _FEWEST_TIES = 10
 _SHARE_FOR_A_COMPONENT = 0.15
@@ -20,31 +17,23 @@ _SHARE_FOR_A_HEAVY_TAIL = 1 / 3
 def check_ties(spec: Spec) -> None:
     """Refuse such a model. A prior of the user's may hold the scale parameter up, so then warn."""
     law = spec.law
-    answers = spec.answers
     names = {own[1].name for own in law.component_parameters if len(own) > 1}
-    terms = [term for term in spec.design.terms if term.parameter in names]
-    is_counted = answers.answered & ~law.is_zero(answers.lower, answers.upper)
-    is_exact = is_counted & (answers.lower == answers.upper)
-    is_exact &= ~np.isin(answers.lower, law.heaps)  # These count as ranges.
-    if law.latent.is_count or not terms or not is_exact.any():
+    terms = [t for t in spec.design.terms if t.parameter in names and not t.is_added]
+    if law.latent.is_count or not terms:
         return
-
-    # Respondents whose scale parameters are the same, whatever the draw.
-    keys = [column for term in terms for column in term.x.T]
-    keys += [term.level for term in terms if term.level is not None]
-    alike = distinct_rows(keys, spec.design.patterns)[0][spec.design.pattern[answers.row]]
-    sizes = np.bincount(alike, answers.frequency * is_counted)
-    frequency = pd.Series(answers.frequency[is_exact])
-    ties = frequency.groupby([alike[is_exact], answers.lower[is_exact]]).sum()
-    shares = ties / sizes[ties.index.get_level_values(0)]
-    heaps = ties[(ties >= _FEWEST_TIES) & (shares >= _collapsing_share(spec))]
+    ties = exact_ties(spec.response, spec.design, terms)
+    heaps = ties[(ties.tied >= _FEWEST_TIES) & (ties.tied >= _collapsing_share(spec) * ties.alike)]
     if heaps.empty:
         return
 
-    which, value = heaps.idxmax()
-    whose = " with the same predictors of spread" if len(sizes) > 1 else ""
+    tied, alike, value = heaps.loc[heaps.tied.idxmax(), ["tied", "alike", "value"]]
+    whose = (
+        ""
+        if terms[0].kind == "scalar" and len(terms) == 1
+        else " with the same predictors of spread"
+    )
     message = (
-        f"{heaps.max():,.0f} of {sizes[which]:,.0f} respondents{whose} are tied at exactly "
+        f"{tied:,.0f} of {alike:,.0f} respondents{whose} are tied at exactly "
         f"{value:g}, and {terms[0].parameter} would collapse to zero on these ties. If the values "
         "were rounded, give each its range, as in interval(y - 0.5, y + 0.5)."
     )

@@ -44,8 +44,12 @@ def add_response(spec: Spec, name: str, parameters: Mapping[str, Any]) -> Any:
         graph.add_coord(dims[1], response.columns)
     added: dict[str, Any] = {}
     for term in (term for term in spec.design.terms if term.is_added):
-        coefficients = graph[term.name] if term.name in graph else added_coefficients(term)
-        added[term.parameter] = added.get(term.parameter, 0.0) + contribution(term, coefficients)
+        if term.name not in graph:
+            respondents = response.answers.mass.sum() / term.levels
+            added_coefficients(
+                term, 2 / np.sqrt(respondents) if term.recode else _TYPICAL_STANDARD_ERROR
+            )
+        added[term.parameter] = added.get(term.parameter, 0) + contribution(term, graph[term.name])
     values = dict(parameters)
     for parameter, link in spec.design.links.items():
         if parameter in added or parameter not in values:
@@ -75,16 +79,16 @@ def _draw_once(
     return response.like_observed(response.predict(rng, eta[None], pattern, one_draw)[0])
 
 
-def added_coefficients(term: Term) -> Any:
+def added_coefficients(term: Term, standard_error: float = _TYPICAL_STANDARD_ERROR) -> Any:
     """Those of a term that the family adds, after their scale."""
     graph = pm.modelcontext(None)
     graph.add_coords({dim: x for dim, x in term.dims.items() if dim not in graph.coords})
     args = term.prior.args
     if term.scale_name not in graph.named_vars:
         getattr(pm, args["scale"].name)(term.scale_name, **args["scale"].args)
-    scale = graph[term.scale_name]
-    return shared_scale_coefficient(
-        term.name, scale, args["nu"], args["factor"], tuple(term.dims) or None
+    sigma = graph[term.scale_name] * args["factor"]
+    return pm.Normal(
+        term.name, 0, sigma, dims=tuple(term.dims) or None, transform=_Unfunnel(standard_error)
     )
 
 
@@ -141,7 +145,7 @@ def _effects(term: Term) -> Any:
 
 
 def _scaled_variable(name: str, scale: Any, nu: Any, factor: Any, **options: Any) -> Any:
-    options |= {"sigma": scale * factor, "transform": _Unfunnel(factor)}
+    options |= {"sigma": scale * factor, "transform": _Unfunnel(_TYPICAL_STANDARD_ERROR * factor)}
     return pm.Normal(name, **options) if np.isinf(nu) else pm.StudentT(name, nu=nu, **options)
 
 
@@ -154,8 +158,8 @@ class _Unfunnel(Transform):
     name = "scaled"
     ndim_supp = 0
 
-    def __init__(self, factor: np.ndarray) -> None:
-        self.standard_error = _TYPICAL_STANDARD_ERROR * factor
+    def __init__(self, standard_error: np.ndarray | float) -> None:
+        self.standard_error = standard_error
 
     def _spread(self, inputs: Any) -> Any:
         return (inputs[-1] ** -2 + self.standard_error**-2) ** -0.5
