@@ -202,6 +202,6 @@ def test_terms_move_the_share_of_zeros():
 
 
 def test_groups_that_are_tied_at_exact_values_share_one_spread():
-    rows = survey(400).assign(y=lambda x: x.y.mask((x.team == 0) & (x.index < 200), 37.5))
+    rows = survey(1000).assign(y=lambda x: x.y.mask((x.team == 0) & (x.index < 450), 37.5))
     model = model_of("interval(y, y) ~ b + (1|team)", rows=rows)
     assert {term.scale_name for term in added(model)} == {"shape_by_b_sigma"}

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import bambi_binned as bb
+from bambi_binned.spec.posterior import UNADJUSTED
 
 from .models import DEFAULTS, FOLDER, NAMES, STATISTICS, model
 
@@ -31,7 +32,8 @@ def test_a_saved_fit_gives_the_estimates_that_it_gave(release, name):
 def test_a_saved_fit_of_a_default_family_has_the_likelihood_that_it_had(release, name):
     own, idata = model(name), az.from_netcdf(FOLDER / release / f"{name}.nc")
     (then,) = idata["log_likelihood"].values()
-    (now,) = own.compute_log_likelihood(idata, inplace=False)["log_likelihood"].values()
+    scored = own.compute_log_likelihood(idata.filter(lambda x: x.name != UNADJUSTED), inplace=False)
+    (now,) = scored["log_likelihood"].values()
     np.testing.assert_allclose(now, then, rtol=1e-6, atol=1e-9)
     assert np.isfinite(bb.summarize(own, idata, **STATISTICS)["estimate"]).all()
     assert np.isfinite(bb.coefficients(own, idata)["estimate"]).all()
