@@ -37,26 +37,37 @@ class Binned(HiddenFamily):
     The response is `bin`, `binned(bin, count=n, weight=w)`, `binned(bin, share=pct, size=n)`,
     `counts(a, b, c)`, `interval(lower, upper, seen_above=a, seen_below=b)` or `interval(result)`.
 
-    Args:
-        bins: A `Bins`, the labels of all the options, or the edges. Leave it out with
-            `interval()`, or if the response is an ordered categorical, as `pd.cut` gives.
-        latent: The distribution of the hidden quantity. With "flexible" its shape is learned from
-            the answers. A named one, such as "lognormal", "normal" or "dagum", is taken as true.
-        ends: With "stated", the default family's estimates stay within the bounds that the labels
-            give, or within a pair such as `(None, 110)`: the least and greatest plausible values.
-            With "open", and for a named family, the first and last bins take in the tails. With
-            "truncate", the likelihood too is cut off at the ends of the scale.
-        unit: The unit of the bounds, as for `Bins`. With "%" the beta family runs to 100.
-        zero: Adds a point mass at zero to `interval()`, for rows whose bounds are both 0. A scale
-            with an option such as "None" has one without this.
-        check_table: Whether to leave out subtotals and totals that equal the sum of their parts,
-            and to refuse a table given as `weight=`. With False, every row counts as it is.
+    Parameters
+    ----------
+    bins : Bins, list of str or list of float, optional
+        The scale, the labels of all its options, or its edges. Leave it out with `interval()`, or
+        if the response is an ordered categorical, as `pd.cut` gives.
+    latent : str or Latent
+        The distribution of the hidden quantity. With "flexible" its shape is learned from the
+        answers, and each term of the formula also moves the spread (`sigma`), the `skew`, the
+        tails (`tail_power`) and any share of zeros (`zero`), as far as the answers show. A formula
+        for one of these replaces that. A named family, such as "lognormal", "normal" or "dagum",
+        is taken as true.
+    ends : {"stated", "open", "truncate"} or tuple
+        With "stated", the default family's estimates stay within the bounds that the labels give,
+        or within a pair such as `(None, 110)`: the least and greatest plausible values. With
+        "open", and for a named family, the first and last bins take in the tails. With
+        "truncate", the likelihood too is cut off at the ends of the scale.
+    unit : str, optional
+        The unit of the bounds, as for `Bins`. With "%" the beta family runs to 100.
+    zero : bool
+        Adds a point mass at zero to `interval()`, for rows whose bounds are both 0. A scale with
+        an option such as "None" has one without this.
+    check_table : bool
+        Whether to leave out subtotals and totals that equal the sum of their parts, and to refuse
+        a table given as `weight=`. With False, every row counts as it is.
 
-    Examples:
-        >>> import bambi as bmb, bambi_binned as bb, pandas as pd
-        >>> scale = ["Under 10", "10-20", "20-40", "40 or more"]
-        >>> survey = pd.DataFrame({"bin": scale * 10})
-        >>> model = bmb.Model("bin ~ 1", survey, family=bb.Binned(scale))
+    Examples
+    --------
+    >>> import bambi as bmb, bambi_binned as bb, pandas as pd
+    >>> scale = ["Under 10", "10-20", "20-40", "40 or more"]
+    >>> survey = pd.DataFrame({"bin": scale * 10})
+    >>> model = bmb.Model("bin ~ 1", survey, family=bb.Binned(scale))
     """
 
     def __init__(
@@ -246,16 +257,20 @@ class BinnedMixture(Binned):
     formula shifts them all. `share2` is the second component's share of the first two, `share3`
     the third's share of the first three, and so on. Other arguments are those of `Binned`.
 
-    Args:
-        components: From 2 to 6.
-        shared_sigma: Whether all components have one scale, in place of `sigma`, `sigma2`, ...
+    Parameters
+    ----------
+    components : int
+        From 2 to 6.
+    shared_sigma : bool
+        Whether all components have one scale, in place of `sigma`, `sigma2`, ...
 
-    Examples:
-        >>> import bambi as bmb, bambi_binned as bb, pandas as pd
-        >>> scale = ["0-2", "2-4", "4-8", "8-16", "16-32", "32-64", "64+"]
-        >>> table = pd.DataFrame({"bin": scale, "n": [60, 190, 90, 30, 120, 170, 40]})
-        >>> family = bb.BinnedMixture(scale, components=2)
-        >>> model = bmb.Model("binned(bin, count=n) ~ 1", table, family=family)
+    Examples
+    --------
+    >>> import bambi as bmb, bambi_binned as bb, pandas as pd
+    >>> scale = ["0-2", "2-4", "4-8", "8-16", "16-32", "32-64", "64+"]
+    >>> table = pd.DataFrame({"bin": scale, "n": [60, 190, 90, 30, 120, 170, 40]})
+    >>> family = bb.BinnedMixture(scale, components=2)
+    >>> model = bmb.Model("binned(bin, count=n) ~ 1", table, family=family)
     """
 
     components: int

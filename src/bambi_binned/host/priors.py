@@ -23,16 +23,21 @@ class SharedScalePrior(bmb.Prior):
     independently. Unlike the default prior of `Suppressed`, it depends on which level is first.
     An intercept keeps its default prior.
 
-    Args:
-        nu: The degrees of freedom; `inf` gives a normal.
-        factor: One number, or one for each column of the term.
-        scale_prior: The prior of `tau`, by default HalfNormal(1).
+    Parameters
+    ----------
+    nu : float
+        The degrees of freedom; `inf` gives a normal.
+    factor : float or array
+        One number, or one for each column of the term.
+    scale_prior : bambi.Prior, optional
+        The prior of `tau`, by default HalfNormal(1).
 
-    Examples:
-        >>> import bambi as bmb, bambi_binned as bb, pandas as pd
-        >>> table = pd.DataFrame({"arm": ["control", "drug a", "drug b"], "n": ["14", "<6", "9"]})
-        >>> priors = {"common": bb.SharedScalePrior()}
-        >>> model = bmb.Model("n ~ arm", table, family=bb.Suppressed(), priors=priors)
+    Examples
+    --------
+    >>> import bambi as bmb, bambi_binned as bb, pandas as pd
+    >>> table = pd.DataFrame({"arm": ["control", "drug a", "drug b"], "n": ["14", "<6", "9"]})
+    >>> priors = {"common": bb.SharedScalePrior()}
+    >>> model = bmb.Model("n ~ arm", table, family=bb.Suppressed(), priors=priors)
     """
 
     def __init__(
