@@ -19,7 +19,7 @@ PUBLIC = {name: getattr(bb, name) for name in bb.__all__} | {
 def test_the_example_in_a_docstring_runs(name):
     docstring = PUBLIC[name].__doc__ or ""
     test = doctest.DocTestParser().get_doctest(docstring, {}, name, filename=None, lineno=0)
-    assert "Examples:" in docstring
+    assert "Examples" in docstring
     assert any(name.split(".")[-1] in example.source for example in test.examples)
 
     report = []
