@@ -57,7 +57,7 @@ def test_the_compiled_normals_are_scipys_however_far_out(first, last):
 def test_the_completed_axis_rises_through_the_knots_and_has_an_inverse(limits):
     rng = np.random.default_rng(0)
     knots = np.array([0.0, 0.7, 0.72, 2.0, 3.5])
-    learned = LearnedAxis(knots, rng.normal(0, 1.5, (50, 4)))
+    learned = LearnedAxis(knots, rng.normal(0, 1.5, (50, 4)), (0, 4))
     axis = InterpolatedAxis.draw(learned, knots, 1.75, 1.0, True, np.array(limits), rng)
     positions = np.linspace(-2, 6, 2001)
     heights = axis.forward(positions)

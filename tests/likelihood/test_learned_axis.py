@@ -21,14 +21,16 @@ inf = np.inf
 KNOTS = tuple(np.log([0.5, 1.0, 1.3, 2.0, 4.0]))
 LAWS = {
     "plain": Law(LATENTS["lognormal"], knots=KNOTS),
+    "anchored inside": Law(LATENTS["lognormal"], knots=KNOTS, anchored=(-0.1, 1.0)),
     "truncated": Law(LATENTS["lognormal"], knots=KNOTS, has_zero=True, support=(0.2, 9.0)),
 }
 every_law = pytest.mark.parametrize("law", LAWS.values(), ids=LAWS)
 
 
-def slow_h(t, log_slopes):
+def slow_h(t, log_slopes, anchors=(0, 4)):
     rises = np.diff(KNOTS) * np.exp(log_slopes)
-    heights = KNOTS[0] + np.ptp(KNOTS) * np.append(0, rises.cumsum()) / rises.sum()
+    heights = np.append(0, rises.cumsum())
+    heights = np.polyval(np.polyfit(heights[list(anchors)], np.take(KNOTS, anchors), 1), heights)
     first, *_, last = np.diff(heights) / np.diff(KNOTS)
     beyond = first * np.minimum(t - KNOTS[0], 0) + last * np.maximum(t - KNOTS[-1], 0)
     return np.interp(t, KNOTS, heights) + beyond
@@ -37,7 +39,7 @@ def slow_h(t, log_slopes):
 def slow_logp(law, answers, eta, log_slopes):
     def cdf(value):
         with np.errstate(divide="ignore"):
-            height = slow_h(np.log(np.maximum(value, 0)), log_slopes)
+            height = slow_h(np.log(np.maximum(value, 0)), log_slopes, law.anchors)
         return stats.norm.cdf(height, eta[:, 0], np.exp(eta[:, 1]))
 
     bottom, top = law.support or (0, inf)
@@ -99,7 +101,7 @@ def test_narrow_and_far_cells_have_their_gradient_in_the_slopes(bounds):
 
 def test_the_record_gives_h_its_slope_and_its_inverse_for_each_draw():
     slopes = np.random.default_rng(1).normal(size=(2, 3, 4))
-    axis, t = LearnedAxis(KNOTS, slopes), np.array([[[-inf, -3, KNOTS[1], 0.4, 5, inf]]])
+    axis, t = LearnedAxis(KNOTS, slopes, (0, 4)), np.array([[[-inf, -3, KNOTS[1], 0.4, 5, inf]]])
     expected = [[slow_h(t[0, 0], each) for each in chain] for chain in slopes]
     np.testing.assert_allclose(axis.forward(t), expected, atol=1e-14)
     np.testing.assert_allclose(axis.backward(expected), t + np.zeros((2, 3, 1)), atol=1e-14)

@@ -24,6 +24,7 @@ from bambi_binned.spec.effects import level_places
 HEAVY = Prior("StudentT", nu=4, sigma=Prior("Exponential", lam=2))
 MODELS = {
     "teams": ("bin ~ task + year + (1|team)", bb.Binned(latent="lognormal"), {}),
+    "default": ("bin ~ task + (1|department)", bb.Binned(), {}),
     "crossed slopes": (
         "bin ~ z + (task|department) + (z|month)",
         bb.Binned(latent="lognormal"),

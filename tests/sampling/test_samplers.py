@@ -174,6 +174,20 @@ def test_a_learned_axis_with_a_heap_converges(respondents):
     assert not idata.sample_stats["diverging"].any()
 
 
+@pytest.mark.parametrize("terms", ["1", "year"])
+def test_a_fine_table_with_nobody_beyond_its_ends_converges_at_once(terms):
+    edges = np.geomspace(2, 300, 25)
+    tables = []
+    for year, scale in enumerate([30, 33]):
+        shares = np.diff(stats.gamma.cdf(edges, 2, scale=scale)) * np.tile([1.1, 0.9], 12)
+        counts = np.round(1e7 * shares)
+        tables.append(pd.DataFrame({"lo": edges[:-1], "hi": edges[1:], "n": counts, "year": year}))
+    table = pd.concat(tables, ignore_index=True)
+    idata = fit(bmb.Model(f"interval(lo, hi, count=n) ~ {terms}", table, family=bb.Binned()))
+    assert idata.posterior.attrs["tuning_steps"] == 150
+    assert idata.sample_stats.attrs["gradient_evaluations"] < 100_000
+
+
 def test_nuts_takes_over_when_the_coordinates_do_not_suit(survey, monkeypatch):
     model = teams_model(survey())
     expected = fit(model).posterior["1|team"].std(("chain", "draw"))

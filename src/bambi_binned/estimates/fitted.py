@@ -97,7 +97,7 @@ class Fitted:
     @property
     def learned_axis(self) -> LearnedAxis | None:
         log_slopes = self.log_slopes()
-        return None if log_slopes is None else LearnedAxis(self.spec.law.knots, log_slopes)
+        return None if log_slopes is None else self.spec.law.learned_axis(log_slopes)
 
     @cached_property
     def interpolated_axis(self) -> InterpolatedAxis | None:

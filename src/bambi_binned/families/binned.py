@@ -121,7 +121,7 @@ class Binned(HiddenFamily):
     def law_for(self, response: Response, design: Design) -> Law:
         if not self._moves_shape:
             return response.law
-        return flexible.with_shape_parameters(response, design)
+        return flexible.with_shape_parameters(flexible.with_anchors(response), design)
 
     def shape_priors(self, response: Response) -> dict[str, Prior]:
         return flexible.shape_priors(response) if self._moves_shape else {}

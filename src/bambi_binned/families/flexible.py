@@ -34,6 +34,7 @@ _MOST_KNOTS = 40
 _KNOT_LEVELS = np.array([0, *ndtr(np.linspace(-2, 2, 11)), 1])
 """With more edges than that, the knots are these quantiles of them, and the edges of any heap."""
 _HEAP = 0.04
+_BEYOND_ANCHOR = 0.001
 
 
 def is_flexible(latent: str | Latent) -> bool:
@@ -134,6 +135,28 @@ def _dividing_edges(answers: Answers, axis: Axis) -> np.ndarray:
     divides = (upper.min(initial=np.inf) <= bounds) & (bounds <= lower.max(initial=-np.inf))
     positions = axis.forward(bounds[divides])
     return positions[np.isfinite(positions)]
+
+
+def with_anchors(response: Response) -> Response:
+    """Hold the axis in place at the outermost knots that some respondents lie beyond.
+
+    The answers say next to nothing of the height of any other, so holding it would leave the
+    location, the spread and every slope to move together along a thin, curved ridge.
+    """
+    law = response.law
+    answers = response.answers.take(response.answers.answered)
+    answers = answers.take(~law.is_zero(answers.lower, answers.upper))
+    if not len(answers):
+        return response
+    low, high = (
+        np.quantile(
+            law.latent.axis.forward(bound), share, weights=answers.frequency, method="inverted_cdf"
+        )
+        for bound, share in [(answers.upper, _BEYOND_ANCHOR), (answers.lower, 1 - _BEYOND_ANCHOR)]
+    )
+    law = replace(law, anchored=(float(low), float(high)))
+    first, last = law.anchors
+    return replace(response, law=law) if first < last else response
 
 
 def _heaps(answers: Answers) -> Answers:

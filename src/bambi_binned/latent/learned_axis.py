@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 @dataclass(frozen=True, eq=False)
 class LearnedAxis:
-    """h keeps the first and the last knot in place, and carries on straight beyond them.
+    """h keeps two knots in place, and carries on straight beyond the first and the last.
 
     The leading axes of `log_slopes` are draws. The methods take arrays whose leading axes are the
     same draws, or have length 1, and which may have more axes after those.
@@ -18,28 +18,32 @@ class LearnedAxis:
     Attributes:
         knots: K + 1 rising positions on the family's axis.
         log_slopes: `[..., K]`, the log slope of each stretch. Adding a constant changes nothing.
+        anchors: The numbers of the two knots that stay in place.
 
     Examples:
-        >>> axis = LearnedAxis([0.0, 1.0, 2.0], np.log([[1.0, 3.0], [1.0, 1.0]]))
+        >>> axis = LearnedAxis([0.0, 1.0, 2.0], np.log([[1.0, 3.0], [1.0, 1.0]]), (0, 2))
         >>> axis.forward([[1.0, 3.0]]).round(2).tolist()
         [[0.5, 3.5], [1.0, 3.0]]
     """
 
     knots: Sequence[float] | np.ndarray
     log_slopes: np.ndarray
+    anchors: tuple[int, int]
 
     @cached_property
     def slopes(self) -> np.ndarray:
         """h' on each stretch, `[..., K]`."""
-        widths = np.diff(self.knots)
+        between = slice(*self.anchors)
+        widths = np.diff(self.knots)[between]
         relative = np.exp(self.log_slopes - np.max(self.log_slopes, axis=-1, keepdims=True))
-        return relative * (widths.sum() / (relative @ widths))[..., None]
+        return relative * (widths.sum() / (relative[..., between] @ widths))[..., None]
 
     @cached_property
     def heights(self) -> np.ndarray:
         """h at each knot, `[..., K + 1]`."""
-        rises = self.slopes * np.diff(self.knots)
-        return self.knots[0] + np.insert(rises.cumsum(axis=-1), 0, 0.0, axis=-1)
+        heights = np.insert((self.slopes * np.diff(self.knots)).cumsum(axis=-1), 0, 0.0, axis=-1)
+        first = self.anchors[0]
+        return self.knots[first] + (heights - heights[..., [first]])
 
     def forward(self, position: ArrayLike) -> np.ndarray:
         """h(position)."""

@@ -15,21 +15,22 @@ def place_axis(data: Knots, work: Workspace) -> None:
     axis = work.axis
     knots = data.knots
     stretches = len(work.log_slopes)
+    first, last = data.first_anchor, data.last_anchor
     largest = -math.inf
     for k in range(stretches):
         largest = max(largest, work.log_slopes[k])
-    rise = 0.0
+    axis.knot_height[0] = 0.0
     for k in range(stretches):
         axis.slope[k] = math.exp(work.log_slopes[k] - largest)
-        rise += axis.slope[k] * (knots[k + 1] - knots[k])
-    factor = (knots[stretches] - knots[0]) / rise
+        axis.knot_height[k + 1] = axis.knot_height[k] + axis.slope[k] * (knots[k + 1] - knots[k])
+    origin = axis.knot_height[first]
+    factor = (knots[last] - knots[first]) / (axis.knot_height[last] - origin)
     shift = math.log(factor) - largest
 
-    axis.knot_height[0] = knots[0]
     for k in range(stretches):
         axis.slope[k] *= factor
         axis.log_slope[k] = work.log_slopes[k] + shift
-        axis.knot_height[k + 1] = axis.knot_height[k] + axis.slope[k] * (knots[k + 1] - knots[k])
+        axis.knot_height[k] = knots[first] + factor * (axis.knot_height[k] - origin)
     for bound in range(len(data.position)):
         k = data.stretch[bound]
         axis.height[bound] = axis.knot_height[k] + axis.slope[k] * (data.position[bound] - knots[k])
@@ -63,11 +64,13 @@ def axis_gradient(data: Knots, work: Workspace) -> None:
     axis = work.axis
     knots = data.knots
     stretches = len(work.log_slopes)
+    first, last = data.first_anchor, data.last_anchor
     for bound in range(len(data.position)):
         k = data.stretch[bound]
         beyond = data.position[bound] - knots[k]
         if math.isfinite(beyond):
             axis.d_knot_height[k] += axis.d_height[bound]
+            axis.d_knot_height[first] -= axis.d_height[bound]
             axis.d_log_slope[k] += axis.d_height[bound] * axis.slope[k] * beyond
 
     d_later_knots = 0.0
@@ -77,5 +80,5 @@ def axis_gradient(data: Knots, work: Workspace) -> None:
         d_later_knots += axis.d_knot_height[k]
         d_shift += axis.d_log_slope[k]
     for k in range(stretches):
-        share = axis.slope[k] * (knots[k + 1] - knots[k]) / (knots[stretches] - knots[0])
-        work.d_log_slopes[k] = axis.d_log_slope[k] - d_shift * share
+        share = axis.slope[k] * (knots[k + 1] - knots[k]) / (knots[last] - knots[first])
+        work.d_log_slopes[k] = axis.d_log_slope[k] - (d_shift * share if first <= k < last else 0.0)

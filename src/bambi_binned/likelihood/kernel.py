@@ -83,7 +83,12 @@ class Kernel:
             shares_vary=any(name.startswith("share") for name in varying),
             add_point_mass=_if(law.has_zero, sweep.add_point_mass),
             zero_row=len(law.links) - 1 if law.has_zero else -1,
-            knots=Knots(knots, layout.bounds, stretch_of(knots, layout.bounds).astype(np.uint32)),
+            knots=Knots(
+                knots,
+                layout.bounds,
+                stretch_of(knots, layout.bounds).astype(np.uint32),
+                *law.anchors,
+            ),
             is_learned=is_learned,
             place_axis=_if(is_learned, axis_slopes.place_axis),
             add_axis_scores=_if(is_learned, axis_slopes.add_axis_scores),

@@ -1,5 +1,6 @@
 """Everything about the distribution of an answer but the values of its parameters."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -39,6 +40,7 @@ class Law:
         rounding: The rule by which answers with a `rounded` value were printed.
         knots: The rising knots of a `LearnedAxis`, on the family's axis. Every bound goes through
             it before it is standardised, so calls then need `log_slopes`.
+        anchored: Between these positions, the outermost knots are those that h keeps in place.
         heaps: Exact values that many gave, in the user's units. Each has a stretch between knots.
     """
 
@@ -49,6 +51,7 @@ class Law:
     support: tuple[float, float] | None = None
     rounding: RoundingRule | None = None
     knots: tuple[float, ...] = ()
+    anchored: tuple[float, float] = (-np.inf, np.inf)
     heaps: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
@@ -66,6 +69,12 @@ class Law:
         """The number of log slopes."""
         return max(len(self.knots) - 1, 0)
 
+    @property
+    def anchors(self) -> tuple[int, int]:
+        """The numbers of the two knots that h keeps in place."""
+        low, high = self.anchored
+        return bisect_left(self.knots, low), bisect_right(self.knots, high) - 1
+
     def slopes_for(self, leading: tuple[int, ...], log_slopes: ArrayLike | None) -> np.ndarray:
         """The log slopes as `[*leading, K]`. Their own leading axes are the first of those."""
         if not self.knots:
@@ -79,7 +88,7 @@ class Law:
     def learned_axis(self, log_slopes: np.ndarray | None) -> LearnedAxis:
         """The map h under these draws."""
         draws = () if log_slopes is None else np.shape(log_slopes)[:-1]
-        return LearnedAxis(self.knots, self.slopes_for(draws, log_slopes))
+        return LearnedAxis(self.knots, self.slopes_for(draws, log_slopes), self.anchors)
 
     def stretch_around(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The knots on either side of each value, in the user's units."""

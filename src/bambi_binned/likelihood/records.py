@@ -102,11 +102,14 @@ class Knots(Record):
 
     Attributes:
         stretch: For each position, the stretch between knots whose line applies to it.
+        first_anchor: With `last_anchor`, the numbers of the knots that stay in place.
     """
 
     knots: Reals
     position: Reals
     stretch: Indices
+    first_anchor: int
+    last_anchor: int
 
 
 class AxisState(Record):
@@ -114,7 +117,7 @@ class AxisState(Record):
 
     Attributes:
         slope: h' on each stretch, and `log_slope` its log.
-        knot_height: h at each knot.
+        knot_height: h at the knot that begins each stretch.
         height: h at each of `Knots.position`.
         position: h at each point of a block.
     """

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from bambi_binned.sampling.cholesky import Factor, Matrix
 from bambi_binned.sampling.problem import Problem
@@ -80,6 +81,34 @@ class Approximation:
             doubled = replace(self, log_tau=self.log_tau + is_own * np.log(2) / 2)
             share[:] = np.maximum(information / doubled.information() - 1, 0)
         return shares / np.maximum(shares.sum(axis=0) + 1e-6, 1)
+
+    def principal_axes(self) -> sparse.csr_array:
+        """A rotation within each of `problem.block`, to unknowns that the data inform separately.
+
+        It leaves their prior as it is, so they are independent at every value of its scale.
+        """
+        block = self.problem.block
+        root = self.factor.upper_root()
+        order = np.argsort(block, kind="stable")
+        sizes = np.bincount(block)[block[order]]
+        rotation = sparse.csr_array(root.shape)
+        for size in np.unique(sizes):
+            members = order[sizes == size].reshape(-1, size)
+            rows, columns = map(np.ravel, np.broadcast_arrays(members[..., None], members[:, None]))
+            own = root[rows, columns].reshape(-1, size, size)
+            axes = np.linalg.eigh(own.mT @ own).eigenvectors[..., ::-1]
+            rotation += sparse.csr_array((axes.ravel(), (rows, columns)), root.shape)
+        return rotation
+
+    def rotated(self, rotation: sparse.csr_array) -> "Approximation":
+        """Of `rotation.T @ theta`."""
+        curvature = rotation.T @ self.curvature @ rotation
+        return replace(
+            self,
+            theta=self.theta @ rotation,
+            slope=self.slope @ rotation,
+            curvature=curvature.tocsr() if sparse.issparse(curvature) else curvature,
+        )
 
     def log_tau_sd(self) -> np.ndarray:
         """Roughly the posterior standard deviation of each log tau."""

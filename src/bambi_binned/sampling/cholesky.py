@@ -14,7 +14,7 @@ from bambi_binned.spec.budgets import require_room
 
 type Matrix = np.ndarray | sparse.csr_array
 
-SMALL = 100
+SMALL = 300
 """Up to this many unknowns, dense algebra is quicker than sparse."""
 _DENSE_SHARE = 0.25
 _LEAST_STAGE = 10
@@ -103,10 +103,10 @@ class Factor:
             )
         return sparse.vstack(padded, format="csr").sorted_indices()
 
-    def root_of_inverse(self) -> np.ndarray:
-        """A dense square root of the covariance."""
-        upper = (self.cross_terms.toarray() + np.diag(self.pivots)) / np.sqrt(self.pivots[:, None])
-        return linalg.lapack.dtrtri(upper)[0]
+    def upper_root(self) -> sparse.csr_array:
+        """The upper Cholesky factor of the whole matrix."""
+        upper = self.cross_terms + sparse.diags_array(self.pivots)
+        return (sparse.diags_array(self.pivots**-0.5) @ upper).tocsr()
 
     def solve(self, right: np.ndarray) -> np.ndarray:
         """The inverse of the matrix times a vector."""

@@ -48,7 +48,9 @@ class LogLikelihood:
         size = to_log_slopes.shape[1]
         self.is_dense = size <= SMALL and design.patterns * size <= _MOST_DENSE_VALUES
         shared = [own[:1] for own, varies in zip(x, self.varies, strict=True) if not varies]
-        self.varying_x = [self.stored(x[j]) for j in np.flatnonzero(self.varies)]
+        # The rows of one pattern lie together.
+        rows = np.arange(len(x) * design.patterns).reshape(len(x), -1)[self.varies].T
+        self.varying_x = self.stored(sparse.vstack(x, format="csr")[rows.ravel()])
         self.shared_x = self.stored(sparse.vstack([*shared, to_log_slopes], format="csr"))
 
     def stored(self, matrix: sparse.csr_array) -> Matrix:
@@ -57,17 +59,12 @@ class LogLikelihood:
     def __call__(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
         """The value and the gradient."""
         value, d_varying, d_shared = self._likelihood(*self.predictors(theta))
-        slope = self.shared_x.T @ d_shared
-        for x, d_own in zip(self.varying_x, d_varying, strict=True):
-            slope += x.T @ d_own
-        return value, slope
+        return value, d_shared @ self.shared_x + d_varying.T.ravel() @ self.varying_x
 
     def predictors(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The varying parameters as [parameter, pattern], and the shared ones."""
         offset = self.design.offset.T
-        varying = offset[self.varies]
-        for own, x in zip(varying, self.varying_x, strict=True):
-            own += x @ theta
+        varying = offset[self.varies] + (self.varying_x @ theta).reshape(len(offset.T), -1).T
         shared = self.shared_x @ theta
         shared[: (~self.varies).sum()] += offset[~self.varies, 0]
         return varying, shared
@@ -82,14 +79,14 @@ class LogLikelihood:
     def curvature(self, theta: np.ndarray) -> Curvature:
         within, cross, among_shared = self._second_derivatives(theta)
         within = _semi_definite(within)
-        border = self.shared_x.T @ among_shared / 2
-        for p, x in enumerate(self.varying_x):
-            border += x.T @ cross[:, p].T
+        x = self.varying_x
+        border = self.shared_x.T @ among_shared / 2 + x.T @ cross.T.reshape(x.shape[0], len(cross))
         border = (border if self.is_dense else sparse.csr_array(border)) @ self.shared_x
         matrix = border + border.T
-        for p, x in enumerate(self.varying_x):
-            weighted = sum(other * within[:, p, [q]] for q, other in enumerate(self.varying_x))
-            matrix = matrix + x.T @ weighted
+        if self.varies.any():
+            places = np.arange(len(within) + 1)
+            blocks = sparse.bsr_array((within, places[:-1], places)).tocsr()
+            matrix = matrix + (blocks @ x).T @ x
         of_eta = np.zeros((len(within), len(self.varies), len(self.varies)))
         of_eta[:, *np.ix_(self.varies, self.varies)] = within
         return Curvature(matrix, of_eta)

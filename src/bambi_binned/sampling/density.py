@@ -1,7 +1,7 @@
 """The log posterior on the sampler's coordinates: one compiled function for every model.
 
 The metric turns a *position* into z and u. A spline turns each u into a log tau, and the whitening
-turns z into theta. The Jacobian of each step is included, so the change of variables is exact.
+and a rotation turn z into theta. Each step's Jacobian is included, so the change is exact.
 """
 
 import math
@@ -42,6 +42,7 @@ class Density(Record):
         whitened: z and u, and `d_whitened` the slopes in them.
         ridge: None unless `has_ridge`, so that most models never compile its functions.
         decay: Likewise. It is a smoother's part of the log scales.
+        of_rotated: Gives theta, from what the whitening gives.
         of_theta: Gives eta, the log slopes, and the values that have fixed priors.
         of_log_tau: Gives the log scale of each pooled prior.
     """
@@ -61,6 +62,7 @@ class Density(Record):
     has_decay: bool
     log_tau_quantiles: RealMatrix
     whitening: Whitening
+    of_rotated: Predictors
     of_theta: Predictors
     of_log_tau: Predictors
     likelihood: Likelihood
@@ -88,7 +90,9 @@ def log_density(d: Density) -> float:
     total += d.scale_priors.evaluate(d.scale_priors)
 
     fill(d.whitening.d_theta, len(d.whitening.d_theta), 0.0)
+    fill(d.of_theta.d_theta, len(d.of_theta.d_theta), 0.0)
     d.of_theta.add_slopes(d.of_theta)
+    d.of_rotated.add_slopes(d.of_rotated)
     total += _pooled_prior(d.whitening, d.pooled_nu)
     pull_back(d.whitening)
     d.of_log_tau.add_slopes(d.of_log_tau)
@@ -120,7 +124,9 @@ def set_draw(d: Density) -> float:
     d.of_log_tau.predict(d.of_log_tau)
     if d.has_decay:
         d.decay.apply(d.decay)
-    return log_jacobian + set_theta(w)
+    log_jacobian += set_theta(w)
+    d.of_rotated.predict(d.of_rotated)
+    return log_jacobian
 
 
 @used_once

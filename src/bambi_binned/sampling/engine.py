@@ -28,7 +28,8 @@ class Engine:
 
     def __init__(self, around: Approximation) -> None:
         problem = around.problem
-        self.around = around
+        self.rotation = around.principal_axes()
+        self.around = around = around.rotated(self.rotation)
         self.problem = problem
         self.dimension = problem.size + len(problem.scale_priors)
         self.conditionals = conditionals_of(around)
@@ -43,6 +44,7 @@ class Engine:
             self.blocks.append(blocks_of(x, offset if varies else offset[:1]))
         for x in (problem.to_log_slopes, problem.to_priors):
             self.blocks.append(blocks_of(x, np.zeros(x.shape[0])))
+        self.rotation_blocks = blocks_of(self.rotation, np.zeros(problem.size))
         self.scale_blocks = blocks_of(problem.pooled.taus, np.log(problem.pooled.factor))
 
         self.axes = np.zeros(0, dtype=np.int64)
@@ -97,10 +99,11 @@ class Engine:
             self.conditionals,
             z=whitened[:size],
             d_z=d_whitened[:size],
-            theta=draw[:size],
             tau=draw[size:],
             d_log_tau=scale_priors.slope,
         )
+        theta, d_theta = draw[:size], np.zeros(size)
+        of_rotated = predictors_of(self.rotation_blocks, theta, d_theta)
         of_theta: list[Predictor] = []
         values = [*work.eta, work.log_slopes, fixed_priors.values]
         slopes = [*work.d_eta, work.d_log_slopes, fixed_priors.slope]
@@ -127,7 +130,8 @@ class Engine:
             has_decay=decay is not None,
             log_tau_quantiles=self.log_tau_quantiles,
             whitening=whitening,
-            of_theta=Predictors.of(of_theta, whitening.theta, whitening.d_theta),
+            of_rotated=Predictors.of(of_rotated, whitening.theta, whitening.d_theta),
+            of_theta=Predictors.of(of_theta, theta, d_theta),
             of_log_tau=Predictors.of(of_log_tau, scale_priors.values, scale_priors.slope),
             likelihood=problem.likelihood,
             workspace=work,
@@ -139,6 +143,6 @@ class Engine:
     def position_of(self, theta: np.ndarray) -> np.ndarray:
         """Where theta lies, with tau at about its median."""
         factor = self.around.factor
-        gap = theta - self.around.mean
+        gap = theta @ self.rotation - self.around.mean
         z = (factor.pivots * gap + factor.cross_terms @ gap) / np.sqrt(factor.pivots)
         return self.metric.position_of(np.append(z, np.zeros(len(self.around.log_tau))))

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from bambi_binned.sampling.chains import Chains, Settings, Statistics, Workers, odd, stacked
 from bambi_binned.sampling.engine import Engine
-from bambi_binned.sampling.trajectories import MANY_COORDINATES, Chain
+from bambi_binned.sampling.trajectories import Chain
 
 _WINDOW_ENDS = np.array([0.06, 0.14, 0.3, 0.6, 1.0])
 _FIRST_STEPS = 3.0
@@ -85,7 +85,7 @@ class HamiltonianSampler:
         thin = self.thin
         self.workers.expect(settings.chains * settings.draws * thin)
         problem = self.engine.problem
-        values = np.empty((settings.chains, settings.draws, problem.reported_size))
+        values = problem.room_for(settings.chains, settings.draws)
 
         def run(number: int) -> Statistics:
             parts = []
@@ -127,6 +127,5 @@ class HamiltonianSampler:
             (1 + np.array([window.rejections(), self.wanted_rejections])) / 2
         )
         factor = np.clip(np.sqrt(error_sd / wanted_sd), 0.4, 2.5)
-        is_costly = self.chains[0].cells > _COSTLY_CELLS
-        fewest = 1 if is_costly and self.engine.dimension <= MANY_COORDINATES else 2
+        fewest = 1 if self.chains[0].cells > _COSTLY_CELLS else 2
         self.mean_steps = float(np.clip(self.mean_steps * factor, fewest, _MOST_STEPS))

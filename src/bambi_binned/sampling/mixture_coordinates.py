@@ -50,7 +50,7 @@ class MixtureCoordinates:
         centres = []
         scales = []
         for mode in modes:
-            root = mode.factor.root_of_inverse()
+            root = np.linalg.inv(mode.factor.upper_root().toarray())
             thetas = mode.mean + _DIFFERENCE * np.vstack([np.zeros(len(root)), root.T])
             points = self._points(
                 np.array([self.engine.position_of(x[self.order]) for x in thetas])

@@ -31,7 +31,7 @@ def run_nuts(
 
     workers.expect(settings.iterations)
     problem = engine.problem
-    values = np.empty((settings.chains, settings.draws, problem.reported_size))
+    values = problem.room_for(settings.chains, settings.draws)
     means = np.empty((settings.chains, engine.dimension))
     seeds = rng.integers(2**63, size=settings.chains).tolist()
     kept = slice(settings.tune + settings.thin - 1, None, settings.thin)

@@ -5,6 +5,7 @@ in which they are eliminated. `tau` holds the learned scales. An unknown is eith
 prior whose scale is learned, or has a fixed prior.
 """
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -31,6 +32,7 @@ from bambi_binned.spec import Spec
 from bambi_binned.spec.design import Design, Dims, level_carrier
 from bambi_binned.spec.posterior import Variables
 
+_MOST_DOUBLES = 100_000_000
 _MOST_COUPLED = 100
 """The intercept's prior ties a factor's levels together. Beyond this many, that is left out."""
 
@@ -75,6 +77,7 @@ class Problem:
         idle_places: The group effects among those that no row uses. They are not in theta, and
             are drawn from `idle`.
         scales: The dimensions of each named part of tau, in order.
+        block: A number that unknowns share if they are one level's, and have one normal prior.
         stages: The sizes of the stages of elimination.
         group_effects: How many unknowns are the effects of groups or levels.
         start: Where to look for the mode, and `spread` how far other starts may lie from there.
@@ -96,6 +99,7 @@ class Problem:
     idle_places: np.ndarray
     idle: Pooled
     scales: dict[str, Dims]
+    block: np.ndarray
     stages: list[int]
     group_effects: int
     start: np.ndarray
@@ -130,6 +134,7 @@ class Problem:
             to_near_priors=self.to_near_priors[:, order],
             to_reported=self.to_reported[:, order],
             pooled=replace(self.pooled, index=np.argsort(order)[self.pooled.index]),
+            block=self.block[order],
             stages=[],
             start=self.start[order],
             spread=self.spread[order],
@@ -139,6 +144,11 @@ class Problem:
     def eta(self, theta: np.ndarray) -> np.ndarray:
         """As [pattern, parameter]."""
         return self.design.offset + np.column_stack([x @ theta for x in self.x])
+
+    def room_for(self, chains: int, draws: int) -> np.ndarray:
+        """For `reported` draws. Very many take single precision, far finer than their error."""
+        shape = chains, draws, self.reported_size
+        return np.empty(shape, np.float32 if math.prod(shape) > _MOST_DOUBLES else float)
 
     def reported(self, draws: np.ndarray) -> np.ndarray:
         """From draws[draw, theta and tau] to the terms' values and tau. Idle effects are 0."""
@@ -185,11 +195,12 @@ def read_problem(spec: Spec) -> Problem:
     if (is_long := np.diff(to_priors.indptr) > _MOST_COUPLED).any():
         to_near_priors = to_priors - matrices.to_centring[~is_pooled] * is_long[:, None]
 
-    # Teams come before departments, and those before the intercept.
+    # Teams come before departments, and those before the intercept. What is shrunk most is last.
     rank = np.zeros(size)
     is_group = np.zeros(size, dtype=bool)
     for term, place in places_of(design, unknown_count):
-        rank[place] = 0 if term.kind == "axis" else place.start - place.stop
+        is_last = term.is_added and term.kind != "group"
+        rank[place] = term.kind == "common" if is_last else place.start - place.stop
         if term.smooth:
             # What has a wide prior then makes up for the narrower ones, whatever sigma and ell are.
             rank[place] = 1 + (term.smooth.frequencies**2).sum(axis=1)
@@ -219,12 +230,26 @@ def read_problem(spec: Spec) -> Problem:
         idle_places=matrices.to_reported[:, is_idle].tocsc().indices,
         idle=Pooled.among(priors, np.flatnonzero(is_idle)),
         scales=priors.scales,
+        block=_blocks(design)[kept],
         stages=stages,
         group_effects=(is_group & is_pooled)[kept].sum(),
         start=start[kept],
         spread=spread[kept],
         levels=levels[:, kept],
     )
+
+
+def _blocks(design: Design) -> np.ndarray:
+    """Of the terms that the family adds, by level. Rotating a block must leave its prior alone."""
+    places = places_of(design, unknown_count)
+    block = np.arange(places[-1][1].stop)
+    first: dict[tuple[str, float], int] = {}
+    for term, place in places:
+        if term.is_added and term.prior.shares_scale and np.isinf(term.prior.args["nu"]):
+            prior = term.scale_name, float(term.prior.args["factor"])
+            level = np.arange(term.levels).repeat(term.x.shape[1])
+            block[place] = first.setdefault(prior, place.start) + level
+    return block
 
 
 def _links(

@@ -31,11 +31,8 @@ from bambi_binned.sampling.density import Density, State
 from bambi_binned.sampling.engine import Engine
 from bambi_binned.spec.budgets import block_length
 
-_TURN = 0.64 * math.pi
-"""A little past a quarter turn, successive draws tend to lie on opposite sides of the mean."""
-_SHORT_TURN = 0.56 * math.pi
-MANY_COORDINATES = 500
-"""They also keep their distance from it, which among more values would raise some R-hat."""
+_TURN = 0.53 * math.pi
+"""A quarter turn suits the tails best. A little more makes up for the rejections."""
 _JITTER = 0.1
 _FORWARDS = 1
 _BACKWARDS = -1
@@ -124,8 +121,7 @@ class Chain:
     def _batch(self, iterations: int, mean_steps: float) -> Batch:
         rng = self.rng
         steps = (mean_steps + rng.random(iterations)).astype(np.int64)
-        turn = _SHORT_TURN if len(self.position) > MANY_COORDINATES else _TURN
-        angle = np.minimum(turn / steps, math.pi / 2)
+        angle = np.minimum(_TURN / steps, math.pi / 2)
         batch = Batch(
             travel=_travel,
             density=self.density,
