@@ -121,15 +121,19 @@ def _named(prefix: str, codes: np.ndarray) -> pd.Categorical:
 
 @dataclass(frozen=True)
 class Case:
-    """A data set and its model. `groups` holds (effect, factor) pairs, "1" for an intercept."""
+    """A data set and its model. `groups` holds (effect, factor) pairs, "1" for an intercept.
+
+    The `latent` is the default family's, or "lognormal".
+    """
 
     title: str
     simulate: Callable[[], pd.DataFrame]
     predictors: tuple[str, ...] = ("task_type",)
     groups: tuple[tuple[str, str], ...] = (("1", "team"),)
     scale: Scale = TASK_TIME
+    latent: str = "flexible"
     mixture: bool = False
-    peers: tuple[str, ...] = ("b",)
+    peers: tuple[str, ...] = ()
 
     @property
     def terms(self) -> str:
@@ -138,31 +142,27 @@ class Case:
         return " + ".join([*self.predictors, *groups]) or "1"
 
     def merged(self) -> pd.DataFrame:
-        """Equal rows merged by hand for the peers: the model's columns, `n, lower, upper`."""
+        """Equal rows merged by hand for the peers: its columns, `n, option, lower, upper`."""
         data = self.simulate()
         used = {"bin", *self.predictors}.union(*self.groups)
         columns = [name for name in data if name in used]
         table = data.groupby(columns, observed=True).size().reset_index(name="n")
         edges = np.array([0, *self.scale.cuts, np.inf])
         codes = table.pop("bin").cat.codes
-        return table.assign(lower=edges[codes], upper=edges[codes + 1])
+        return table.assign(option=codes + 1, lower=edges[codes], upper=edges[codes + 1])
 
 
 CASES = {
-    "main": Case("5,000 respondents, 40 teams", partial(survey, 5_000, 40), peers=("a", "b")),
+    "main": Case("5,000 respondents, 40 teams", partial(survey, 5_000, 40), peers=("a",)),
+    "lognormal": Case(
+        "The same as a lognormal", partial(survey, 5_000, 40), latent="lognormal", peers=("a", "b")
+    ),
     "large": Case("100,000 respondents, 200 teams", partial(survey, 100_000, 200)),
-    "million": Case("1,000,000 respondents, 200 teams", partial(survey, 1_000_000, 200), peers=()),
+    "million": Case("1,000,000 respondents, 200 teams", partial(survey, 1_000_000, 200)),
     "continuous": Case(
         "A continuous predictor, 5,000 rows",
         partial(survey, 5_000, 40, slope=0.3),
         predictors=("task_type", "x"),
-        peers=("a", "b"),
-    ),
-    "continuous-large": Case(
-        "A continuous predictor, 50,000 rows",
-        partial(survey, 50_000, 40, slope=0.3),
-        predictors=("task_type", "x"),
-        peers=(),
     ),
     "small-teams": Case("5 respondents a team", partial(survey, 200, 40)),
     "nested": Case(
@@ -192,6 +192,7 @@ CASES = {
         predictors=(),
         groups=(),
         scale=INCOME,
+        latent="lognormal",
         mixture=True,
         peers=("a",),
     ),

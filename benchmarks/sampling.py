@@ -1,7 +1,8 @@
 """Sampling efficiency against (a) brms on CmdStan and (b) hand-written PyMC on nutpie.
 
-Efficiency is the least bulk effective sample size (ESS) over all parameters per second of warm-up
-and sampling. Times and efficiencies are medians over the seeds; diagnostics are the worst seed's.
+Efficiency is the least tail effective sample size (ESS) over all parameters, per second of the
+whole call without compilation.
+Times and efficiencies are medians over the seeds; diagnostics are the worst seed's.
 """
 
 import argparse
@@ -20,23 +21,18 @@ from peers.run import CHAINS, CORES, DRAWS, Run
 from report import print_table
 
 PEERS = {"a": brms, "b": by_hand}
-GROUP_SD = r".*\|.*_sigma|sd_.*"  # as Bambi and brms name them
-# Each of these cases has ten times the rows of another; the figure shows how the cost grows.
-GROWTH = {"million": ("large", "sampling s"), "continuous-large": ("continuous", "µs a gradient")}
 
 logging.getLogger("bambi").setLevel(logging.WARNING)
 
 
 def diagnose(run: Run) -> dict[str, float]:
-    ess = az.ess(run.parameters, method="bulk").min(skipna=False).to_pandas()
-    is_sd = ess.index.str.fullmatch(GROUP_SD)
+    ess = az.ess(run.parameters, method="tail", prob=(0.05, 0.95))
+    least = ess.min(skipna=False).to_pandas().min(skipna=False)
     return {
-        "ESS/s": ess.min(skipna=False) / run.seconds,
-        "sampling s": run.seconds,
-        "setup s": run.setup_seconds,
-        "µs a gradient": 1e6 * run.seconds * CORES / run.gradients if run.gradients else np.nan,
-        "least ESS": ess[~is_sd].min(skipna=False),
-        "least ESS, group sd": ess[is_sd].min(skipna=False),
+        "tail ESS/s": least / run.seconds,
+        "per CPU second": least / run.cpu_seconds,
+        "seconds": run.seconds,
+        "least tail ESS": least,
         "R-hat": az.rhat(run.parameters).max(skipna=False).to_pandas().max(skipna=False),
         "divergent %": 100 * run.divergent_share,
     }
@@ -45,8 +41,8 @@ def diagnose(run: Run) -> dict[str, float]:
 def figures(runs: list[Run]) -> dict[str, float | str]:
     seeds = pd.DataFrame(map(diagnose, runs))
     return {
-        **seeds[["ESS/s", "sampling s", "setup s", "µs a gradient"]].median(skipna=False),
-        **seeds[["least ESS", "least ESS, group sd"]].min(skipna=False),
+        **seeds[["tail ESS/s", "per CPU second", "seconds"]].median(skipna=False),
+        "least tail ESS": seeds["least tail ESS"].min(skipna=False),
         "R-hat": f"{seeds['R-hat'].max(skipna=False):.3f}",
         "divergent %": seeds["divergent %"].max(),
     }
@@ -75,36 +71,20 @@ def compare(name: str, seeds: range, peers: list[str]) -> dict[str, float | str]
     for peer in case.peers:
         if peer in peers:
             theirs = figures(PEERS[peer].sample(case, seeds))
-            ratios[f"times ({peer})"] = ratio = mine["ESS/s"] / theirs["ESS/s"]
+            ratios[f"times ({peer})"] = ratio = mine["tail ESS/s"] / theirs["tail ESS/s"]
             rows.append({"sampler": f"({peer})", **theirs, "ours / peer": ratio})
     print_table(rows, f"{case.title}: `bin ~ {case.terms}`")
     return mine | ratios
 
 
 def compare_processes(seeds: range, peers: list[str]) -> None:
-    cold, warm = np.median([ours.whole_process("main", seed) for seed in seeds], axis=0)
+    cold, warm = ours.whole_process("main", seeds[0])
     table = pd.DataFrame({"process": ["ours, cold", "ours, warm"], "seconds": [cold, warm]})
     if "a" in peers:
         theirs = np.median([brms.whole_process(CASES["main"], seed) for seed in seeds])
         table.loc[len(table)] = ["(a), with compilation", theirs]
         table["share of (a)"] = table["seconds"] / theirs
     print_table(table, f"From import to summary: {CASES['main'].title}")
-
-
-def print_ratios(results: dict[str, dict]) -> None:
-    table = pd.DataFrame.from_dict(results, orient="index").rename_axis("case")
-    print_table(table.filter(["ESS/s", "times (a)", "times (b)"]).reset_index(), "Efficiency")
-    growth = [
-        {
-            "cases": f"{larger} / {smaller}",
-            "figure": figure,
-            "ratio": results[larger][figure] / results[smaller][figure],
-        }
-        for larger, (smaller, figure) in GROWTH.items()
-        if {larger, smaller} <= results.keys()
-    ]
-    if growth:
-        print_table(growth, "Ten times the rows")
 
 
 def main() -> None:
@@ -129,7 +109,7 @@ def main() -> None:
         else:
             results[name] = compare(name, seeds, peers)
     if results:
-        print_ratios(results)
+        print_table([{"case": name} | row for name, row in results.items()], "Ours")
 
 
 if __name__ == "__main__":

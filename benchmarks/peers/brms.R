@@ -1,5 +1,5 @@
 # Write brms's own Stan program and data for a table of merged rows.
-# Usage, in a folder that holds table.csv: Rscript brms.R TERMS CENTRE SPREAD single|mixture
+# Usage, in a folder that holds table.csv: Rscript brms.R TERMS CENTRE SPREAD flexible|lognormal|mixture
 
 suppressPackageStartupMessages(library(brms))
 
@@ -21,7 +21,14 @@ table <- within(read.csv("table.csv"), {
 formula <- as.formula(paste("y | cens(cens, y2) + weights(n) ~", arguments[1]))
 
 location <- sprintf("normal(%f, %f)", centre, spread)
-if (arguments[4] == "mixture") {
+if (arguments[4] == "flexible") {
+  family <- cumulative("probit")
+  # Without an intercept for disc, which the thresholds could not be told from.
+  formula <- bf(as.formula(paste("option | weights(n) ~", arguments[1]))) +
+    lf(as.formula(paste("disc ~ 0 +", arguments[1])), cmc = FALSE)
+  priors <- set_prior("normal(0, 1)", c("b", "sd")) +
+    set_prior("normal(0, 0.3)", c("b", "sd"), dpar = "disc")
+} else if (arguments[4] == "mixture") {
   family <- mixture(lognormal, lognormal, order = "mu")
   # These keep a component from emptying or from collapsing inside one bin.
   priors <- set_prior(location, "Intercept", dpar = c("mu1", "mu2")) +

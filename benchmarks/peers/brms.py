@@ -1,4 +1,7 @@
-"""Peer (a): brms's own Stan program, rows merged by hand, compiled and run by CmdStan."""
+"""Peer (a): brms's own Stan program, rows merged by hand, compiled and run by CmdStan.
+
+The peer of the default family is `cumulative("probit")`, with the same terms on `disc`.
+"""
 
 import json
 import os
@@ -19,10 +22,7 @@ from cases import Case
 from peers.run import CHAINS, CORES, DRAWS, Run
 
 WARMUP = 1_000
-PARAMETER = re.compile(r"b\.\d+|b_.*Intercept|sigma\d?|theta1|sd_.*|r_.*")
-
-# Program text to its executable and the seconds that it took to compile.
-_compiled: dict[str, tuple[Path, float]] = {}
+PARAMETER = re.compile(r"b(_disc)?\.\d+|b_.*Intercept.*|sigma\d?|theta1|sd_.*|r_.*")
 
 
 @cache
@@ -40,22 +40,12 @@ def available() -> bool:
 
 
 def sample(case: Case, seeds: range) -> list[Run]:
-    folder = _new_folder()
-    program = _generate(case, folder)
-    if program not in _compiled:
-        _compiled[program] = _compile(folder)
-    return [_sample(folder, seed, *_compiled[program]) for seed in seeds]
+    return [_sample(case, seed) for seed in seeds]
 
 
 def whole_process(case: Case, seed: int) -> float:
-    """Seconds from starting R, through a fresh compilation, to each team's median."""
-    folder = _new_folder()
-    start = perf_counter()
-    _generate(case, folder)
-    draws = _sample(folder, seed, *_compile(folder)).parameters
-    teams = draws[[name for name in draws if name.startswith("r_")]]
-    np.exp(teams + draws["b_Intercept"]).quantile([0.05, 0.5, 0.95])
-    return perf_counter() - start
+    """Seconds from starting R, through a fresh compilation, to the last draw."""
+    return _compiled(case)[1] + _sample(case, seed).seconds
 
 
 @cache
@@ -65,31 +55,33 @@ def _workspace() -> tempfile.TemporaryDirectory:
     return tempfile.TemporaryDirectory()
 
 
-def _new_folder() -> Path:
-    return Path(tempfile.mkdtemp(dir=_workspace().name))
+@cache
+def _compiled(case: Case) -> tuple[Path, float]:
+    """The folder of the executable, and the seconds that it took to write and compile."""
+    folder = Path(tempfile.mkdtemp(dir=_workspace().name))
+    start = perf_counter()
+    _generate(case, folder)
+    _make(folder / "model")
+    return folder, perf_counter() - start
 
 
-def _generate(case: Case, folder: Path) -> str:
-    """Write the program, its data and initial values, and return the program."""
+def _generate(case: Case, folder: Path) -> None:
+    """Write the program, its data and initial values."""
     case.merged().to_csv(folder / "table.csv", index=False)
     centre, spread = case.scale.centre, case.scale.spread
-    kind = "mixture" if case.mixture else "single"
+    kind = "mixture" if case.mixture else case.latent
     _call(["Rscript", Path(__file__).with_suffix(".R"), case.terms, centre, spread, kind], folder)
     # Stan's own starts, within 2 of zero, lie so far out in the tails that the masses underflow.
     if case.mixture:
         locations = [centre - spread / 2, centre + spread / 2]
         start = {"ordered_Intercept": locations, "sigma1": spread / 2, "sigma2": spread / 2}
+    elif case.latent == "flexible":
+        start = {"Intercept": np.linspace(-1.5, 1.5, len(case.scale.cuts)).tolist()}
+        start |= {f"sd_{i + 1}": [0.1] for i in range(2 * len(case.groups))}
     else:
         start = {"Intercept": centre, "sigma": spread}
         start |= {f"sd_{i + 1}": [spread / 4] for i in range(len(case.groups))}
     (folder / "init.json").write_text(json.dumps(start))
-    return (folder / "model.stan").read_text()
-
-
-def _compile(folder: Path) -> tuple[Path, float]:
-    start = perf_counter()
-    _make(folder / "model")
-    return folder / "model", perf_counter() - start
 
 
 def _make(target: Path | str) -> None:
@@ -98,19 +90,24 @@ def _make(target: Path | str) -> None:
     _call(["make", "PRECOMPILED_HEADERS=true", target], os.environ["CMDSTAN"], env)
 
 
-def _sample(folder: Path, seed: int, executable: Path, compile_seconds: float) -> Run:
+@cache
+def _sample(case: Case, seed: int) -> Run:
+    folder, _ = _compiled(case)
+
     def run_chain(chain: int) -> Path:
         arguments = (
             f"id={chain} random seed={seed} data file=data.json init=init.json "
             f"output file={chain}.csv refresh=0 sample num_warmup={WARMUP} num_samples={DRAWS}"
         )
-        _call([executable, *arguments.split()], folder)
+        _call([folder / "model", *arguments.split()], folder)
         return folder / f"{chain}.csv"
 
     start = perf_counter()
+    start_cpu = os.times().children_user
     with ThreadPoolExecutor(CORES) as pool:
         files = list(pool.map(run_chain, range(1, CHAINS + 1)))
     seconds = perf_counter() - start
+    cpu_seconds = os.times().children_user - start_cpu
 
     draws = pd.concat(pd.read_csv(file, comment="#") for file in files)
     parameters = xr.Dataset(
@@ -119,7 +116,7 @@ def _sample(folder: Path, seed: int, executable: Path, compile_seconds: float) -
             for name in filter(PARAMETER.fullmatch, draws)
         }
     )
-    return Run(parameters, draws["divergent__"].mean(), seconds, compile_seconds)
+    return Run(parameters, draws["divergent__"].mean(), seconds, cpu_seconds)
 
 
 def _call(command: list, folder: Path | str, env: dict[str, str] | None = None) -> None:

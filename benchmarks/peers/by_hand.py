@@ -1,6 +1,6 @@
 """Peer (b): the model written by hand in PyMC, non-centred, rows merged, on nutpie's defaults."""
 
-from time import perf_counter
+from time import perf_counter, process_time
 
 import numpy as np
 import nutpie
@@ -16,21 +16,21 @@ FAR = 100.0
 
 
 def sample(case: Case, seeds: range) -> list[Run]:
-    start = perf_counter()
     model = _model(case)
     compiled = nutpie.compile_pymc_model(model)
-    setup_seconds = perf_counter() - start
     names = [name for name in model.named_vars if not name.startswith("raw_")]
     runs = []
     for seed in seeds:
         start = perf_counter()
+        start_cpu = process_time()
         trace = nutpie.sample(
             compiled, draws=DRAWS, chains=CHAINS, cores=CORES, seed=seed, progress_bar=False
         )
         seconds = perf_counter() - start
+        cpu_seconds = process_time() - start_cpu
         divergent_share = float(trace.sample_stats["diverging"].mean())
         parameters = trace.posterior.to_dataset()[names]
-        runs.append(Run(parameters, divergent_share, seconds, setup_seconds))
+        runs.append(Run(parameters, divergent_share, seconds, cpu_seconds))
     return runs
 
 

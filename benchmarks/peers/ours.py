@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, process_time
 
 import bambi as bmb
 import xarray as xr
@@ -17,20 +17,20 @@ from peers.run import CHAINS, DRAWS, Run
 
 def sample(case: Case, seeds: range) -> list[Run]:
     model = _model(case)
+    _fit(model, 0)  # Compiles, or loads what was compiled.
     runs = []
     for seed in seeds:
         start = perf_counter()
+        start_cpu = process_time()
         idata = _fit(model, seed)
-        elapsed = perf_counter() - start
-        seconds = idata.posterior.attrs["sampling_time"]
+        seconds = perf_counter() - start
         stats = idata.sample_stats
         runs.append(
             Run(
                 idata.posterior.to_dataset(),
                 float(stats["diverging"].mean()),
                 seconds,
-                setup_seconds=elapsed - seconds,
-                gradients=stats.attrs["gradient_evaluations"],
+                process_time() - start_cpu,
             )
         )
     return runs
@@ -53,8 +53,9 @@ def whole_process(name: str, seed: int) -> tuple[float, float]:
 
 def _model(case: Case) -> bmb.Model:
     family = bb.BinnedMixture if case.mixture else bb.Binned
-    lognormal = family(case.scale.labels, "lognormal")
-    return bmb.Model(f"bin ~ {case.terms}", case.simulate(), family=lognormal)
+    return bmb.Model(
+        f"bin ~ {case.terms}", case.simulate(), family=family(case.scale.labels, case.latent)
+    )
 
 
 def _fit(model: bmb.Model, seed: int) -> xr.DataTree:

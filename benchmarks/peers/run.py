@@ -17,5 +17,4 @@ class Run:
     parameters: xr.Dataset  # on their natural scale, with no standardised or per-row variables
     divergent_share: float
     seconds: float  # wall time of warm-up and sampling
-    setup_seconds: float  # building and compiling
-    gradients: int | None = None  # warm-up included
+    cpu_seconds: float
