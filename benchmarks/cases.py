@@ -119,7 +119,7 @@ def _named(prefix: str, codes: np.ndarray) -> pd.Categorical:
     return pd.Categorical.from_codes(codes, [f"{prefix}{i:03}" for i in range(codes.max() + 1)])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Case:
     """A data set and its model. `groups` holds (effect, factor) pairs, "1" for an intercept.
 

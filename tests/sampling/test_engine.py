@@ -147,11 +147,11 @@ def test_the_density_is_pymcs_with_the_jacobian(survey, name, staged, monkeypatc
 
 def test_elimination_in_stages_agrees_with_dense_algebra():
     rng = np.random.default_rng(0)
-    team = np.arange(3000) % 600
-    factors = [team, team // 4, rng.integers(5, size=3000)]
+    team = np.arange(3000) % 800
+    factors = [team, team // 2, rng.integers(5, size=3000)]
     x = sparse.hstack([sparse.eye_array(f.max() + 1, format="csr")[f] for f in factors], "csr")
     order, stages = elimination_order((x.T @ x).tocsr())
-    assert stages == [600, 150]
+    assert stages == [800, 400]
     matrix = (x[:, order].T @ (x[:, order] * rng.random((3000, 1)))).tocsr()
     precision, right = 1 + rng.random((2, len(order)))
     factor = Factor.of(matrix, precision, stages)

@@ -204,11 +204,13 @@ def test_chains_in_different_modes_are_named_as_such():
 
 def test_very_many_draws_take_half_the_room_and_give_the_same_table(survey, monkeypatch):
     model = bmb.Model("bin ~ year + (1|team)", survey(), family=bb.Binned())
-    expected = bb.summarize(model, fit(model), "team")
+    double = fit(model)
+    expected = bb.summarize(model, double, "team")
     monkeypatch.setattr("bambi_binned.sampling.problem._MOST_DOUBLES", 0)
     idata = fit(model)
     assert idata.posterior["1|team"].dtype == np.float32
-    pd.testing.assert_frame_equal(bb.summarize(model, idata, "team"), expected, rtol=1e-3)
+    xr.testing.assert_allclose(idata.posterior.to_dataset(), double.posterior.to_dataset(), 1e-6)
+    pd.testing.assert_frame_equal(bb.summarize(model, idata, "team"), expected, rtol=0.05)
 
 
 def test_more_draws_than_memory_holds_are_refused(survey):

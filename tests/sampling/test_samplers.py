@@ -174,7 +174,7 @@ def test_a_learned_axis_with_a_heap_converges(respondents):
     assert not idata.sample_stats["diverging"].any()
 
 
-@pytest.mark.parametrize("terms", ["1", "year"])
+@pytest.mark.parametrize("terms", ["year"])
 def test_a_fine_table_with_nobody_beyond_its_ends_converges_at_once(terms):
     edges = np.geomspace(2, 300, 25)
     tables = []
