@@ -88,8 +88,8 @@ def test_printing_shows_the_reading():
         "Bins: 4 labels, unit minute",
         "  label     lower  upper",
         "  None          0      0  exactly zero",
-        "  0-5 min       0      5  opened below by default",
-        "  5-60 min      5     60  opened above by default",
+        "  0-5 min       0      5",
+        "  5-60 min      5     60",
         "  Refused                 non-answer",
         "A stated number k stands for k up to the next (recorded='floor').",
     ]

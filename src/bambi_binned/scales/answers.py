@@ -1,22 +1,32 @@
-"""Find the label that each answer stands for."""
+"""Find the label that each answer, or each column of a wide table, stands for."""
 
 import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from bambi_binned.scales.arguments import as_text
-from bambi_binned.scales.columns import distinct_values
 from bambi_binned.scales.damage import DATE_FIX, READ_AS_NAN, as_spreadsheet_date, is_date_serial
 from bambi_binned.scales.grammar import Statement
 from bambi_binned.scales.labels import read_interval, read_label, without_code
 from bambi_binned.scales.reading import Reading
-from bambi_binned.scales.refusals import Unreadable
 from bambi_binned.scales.spans import Span, candidates
-from bambi_binned.scales.text import MAX_LABEL_LENGTH, fold, nearest, quote, quote_all, spelling_key
+from bambi_binned.scales.text import (
+    MAX_LABEL_LENGTH,
+    Unreadable,
+    as_text,
+    distinct_values,
+    fold,
+    nearest,
+    quote,
+    quote_all,
+    spelling_key,
+)
 
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 _MISSING_AS_TEXT = ("", "nan", "<na>")
@@ -40,37 +50,39 @@ class Matcher:
 
     def lies_outside(self, text: str) -> bool:
         """Whether the text states a range of the scale's kind that none of its bins reaches."""
-        conventions = self.reading.conventions
-        try:
-            said = read_label(without_code(text[:MAX_LABEL_LENGTH]), conventions.decimal_mark)
-            if not isinstance(said, Statement) or said.is_single or not conventions.covers(said):
-                return False
-            options = candidates(said, conventions)
-        except Unreadable:
+        said, spans = self._stated(without_code(text[:MAX_LABEL_LENGTH]))
+        if not said or said.is_single or said.currencies != self.reading.conventions.currencies:
             return False
-        span, bins = options.shared or options.literal, filter(None, self.reading.spans)
-        return said.currencies == conventions.currencies and not any(
-            own.lower.value < span.upper.value and span.lower.value < own.upper.value
-            for own in bins
+        return not any(
+            own.lower.value < spans[-1].upper.value and spans[-1].lower.value < own.upper.value
+            for own in filter(None, self.reading.spans)
         )
+
+    def _stated(self, text: str) -> tuple[Statement | None, list[Span]]:
+        """What the text states in the scale's terms, if anything, and the ranges that may be."""
+        conventions = self.reading.conventions
+        with suppress(Unreadable):
+            said = read_label(text, conventions.decimal_mark)
+            if isinstance(said, Statement) and conventions.covers(said):
+                options = candidates(said, conventions)
+                return said, [span for span in (options.literal, options.shared) if span]
+        return None, []
 
     def code(self, values: Any, column: str) -> NDArray[np.intp]:
         rows, distinct = distinct_values(values, column)
-        counts = np.bincount(rows + 1, minlength=len(distinct) + 1)
-        n_missing, counts = int(counts[0]), counts[1:]
-        blank = [self._is_blank(value) for value in distinct]
-        n_missing += int(counts[blank].sum()) if distinct else 0
-        are_numbers = not any(isinstance(value, str) for value in distinct)
-        for_missing = self._position_of_missing(are_numbers)
-        if n_missing and for_missing is None:
-            raise ValueError(self.explain_missing(column, n_missing, are_numbers))
-
-        answered = [index for index in np.argsort(-counts, kind="stable") if not blank[index]]
-        positions = np.full(len(distinct) + 1, for_missing or 0, dtype=np.intp)
-        positions[answered] = self._positions(
-            [distinct[index] for index in answered], counts[answered], column
-        )
-        return positions[rows]  # row -1, a missing answer, takes the extra last entry
+        counts = np.bincount(rows + 1, minlength=len(distinct) + 1)[1:]
+        by_count = np.argsort(-counts, kind="stable")
+        answered = [index for index in by_count if not self._is_blank(distinct[index])]
+        # Row -1, a missing answer, takes the extra last entry.
+        positions = np.full(len(distinct) + 1, self.by_spelling.get("nan", -1), dtype=np.intp)
+        if n_missing := len(rows) - counts[answered].sum():
+            are_numbers = not any(isinstance(value, str) for value in distinct)
+            is_kept = positions[-1] >= 0 and not self.reading.bounds[positions[-1]]
+            if not is_kept or self.swallowed(real=True, are_numbers=are_numbers):
+                raise ValueError(self.explain_missing(column, n_missing, are_numbers))
+        values = [distinct[index] for index in answered]
+        positions[answered] = self._positions(values, counts[answered], column)
+        return positions[rows]
 
     def swallowed(self, *, real: bool, are_numbers: bool = False) -> tuple[str, ...]:
         """The answers, or the non-answers, that `read_csv` turns into NaN. It spares codes."""
@@ -105,53 +117,31 @@ class Matcher:
         )
 
     def _is_blank(self, value: object) -> bool:
-        if not isinstance(value, str):
-            return False
-        text = value.strip().lower()
+        text = value.strip().lower() if isinstance(value, str) else None
         return text in _MISSING_AS_TEXT and text not in self.by_spelling
 
-    def _position_of_missing(self, are_numbers: bool) -> int | None:
-        position = self.by_spelling.get("nan")
-        is_unsafe = self.swallowed(real=True, are_numbers=are_numbers)
-        if position is None or self.reading.bounds[position] or is_unsafe:
-            return None
-        return position
-
-    def _positions(self, values: list[Any], counts: NDArray[np.intp], column: str) -> list[int]:
-        by_label: list[int | None] = []
-        by_code: list[int | None] = []
-        unknown: dict[int, int] = {}
-        for index, value in enumerate(values):
-            by_label.append(self._by_label(value))
-            by_code.append(self._by_code(value))
-            if by_label[-1] is None and by_code[-1] is None:
-                unknown[index] = int(counts[index])
-                if len(unknown) > _MOST_REPORTED:
-                    break
-        if unknown:
-            raise ValueError(self._explain_unknown(values, unknown, column))
+    def _positions(self, values: list[Any], counts: NDArray[np.intp], column: str) -> list[Any]:
+        unknown = (index for index, value in enumerate(values) if self.position(value) is None)
+        if first := {index: counts[index] for index in islice(unknown, _MOST_REPORTED + 1)}:
+            raise ValueError(self._explain_unknown(values, first, column))
 
         # Where labels are numbers too, 2 may be a code or a label: the whole column decides.
-        all_codes, all_labels = None not in by_code, None not in by_label
-        if all_codes and (not all_labels or not any(isinstance(each, str) for each in values)):
-            by_label = by_code
-        elif all_labels and not all_codes:
-            by_code = by_label
-        positions = []
+        by_label, by_code = list(map(self._by_label, values)), list(map(self._by_code, values))
+        has_text = any(isinstance(value, str) for value in values)
+        if None not in by_code and (None in by_label or not has_text):
+            return by_code
+        if None in by_code and None not in by_label:
+            return by_label
         for value, as_label, as_code in zip(values, by_label, by_code, strict=True):
-            found = [position for position in (as_label, as_code) if position is not None]
-            if found[0] != found[-1]:
+            if as_code is not None and as_label not in (None, as_code):
                 raise ValueError(
                     f"In column {column!r}, {quote(value)} is both a label and the code of "
-                    f"{quote(self.labels[found[-1]])}. Pass codes as numbers, or give the scale "
+                    f"{quote(self.labels[as_code])}. Pass codes as numbers, or give the scale "
                     "as a list if the column holds labels."
                 )
-            positions.append(found[0])
-        return positions
+        return list(map(self.position, values))
 
     def _by_code(self, value: object) -> int | None:
-        if not self.codes:
-            return None
         return self.codes.get(_without_padding(spelling_key(as_text(value)[:MAX_LABEL_LENGTH])))
 
     def _by_label(self, value: object) -> int | None:
@@ -170,20 +160,15 @@ class Matcher:
         return found.pop() if len(found) == 1 else None
 
     def _by_bounds(self, text: str) -> set[int]:
-        conventions = self.reading.conventions
         if interval := read_interval(text):
             lower = float(interval.lower.value) if interval.lower else -math.inf
             upper = float(interval.upper.value) if interval.upper else math.inf
             return self._by_interval(lower, upper)
-        statement = read_label(text, conventions.decimal_mark)
-        if not isinstance(statement, Statement) or not conventions.covers(statement):
-            return set()
-        options = candidates(statement, conventions)
+        spans = self._stated(text)[1]
         return {
             position
             for position, own in enumerate(self.reading.spans)
-            for span in (options.literal, options.shared)
-            if own and span and _states_the_same(span, own)
+            if own and any(_states_the_same(span, own) for span in spans)
         }
 
     def _by_interval(self, lower: float, upper: float) -> set[int]:
@@ -263,3 +248,75 @@ def _is_nudged(first: float, second: float) -> bool:
         for distance in distances
         for digits in range(2, 10)
     )
+
+
+def _label_columns(table: pd.DataFrame, matcher: Matcher) -> dict[int, Any]:
+    """The column of each label that has one, by position in the scale and in its order."""
+    if not isinstance(table, pd.DataFrame):
+        raise ValueError(f"Expected a DataFrame, not {type(table).__name__}.")
+    found: dict[int, Any] = {}
+    others = []
+    for name in table.columns:
+        position = matcher.position(name)
+        if position is None:
+            others.append(str(name))
+        elif position in found:
+            raise ValueError(
+                f"The columns {quote(found[position])} and {quote(name)} both match the label "
+                f"{quote(matcher.labels[position])}. Drop one, or add them up."
+            )
+        else:
+            found[position] = name
+    missing = [
+        label
+        for position, label in enumerate(matcher.labels)
+        if position not in found and matcher.reading.bounds[position] is not None
+    ]
+    if missing:
+        raise ValueError(_explain_missing_columns(missing, others))
+    if beyond := [name for name in others if matcher.lies_outside(name)]:
+        raise ValueError(
+            f"The column {quote(beyond[0])} reads as an answer that the scale does not have, so "
+            "its counts would be lost. Add it to the labels, or else drop or rename the column."
+        )
+    return dict(sorted(found.items()))
+
+
+def _explain_missing_columns(missing: list[str], others: list[str]) -> str:
+    problem = f"The table has no column for {quote_all(missing)}."
+    for name in others:
+        if date := as_spreadsheet_date(name):
+            return f"{problem} The column {quote(name)} {date}. {DATE_FIX}."
+    if others:
+        problem += f" The nearest unused column is {quote(nearest(missing[0], others))}."
+    return f"{problem} Rename the column, or add one of zeros if nobody gave that answer."
+
+
+def counts_term(table: pd.DataFrame, matcher: Matcher) -> str:
+    names = list(_label_columns(table, matcher).values())
+    for name in names:
+        if not isinstance(name, str) or "`" in name:
+            raise ValueError(
+                f"A formula cannot name the column {quote(name)}. Give it a name of text without "
+                "a backtick; table.rename(columns=str) turns numbers into text."
+            )
+    return f"counts({', '.join(f'`{name}`' for name in names)})"
+
+
+def melt(table: pd.DataFrame, matcher: Matcher, order: list[int]) -> pd.DataFrame:
+    """One row for each row of `table` and each label. `order` sorts the categories."""
+    columns = _label_columns(table, matcher)
+    others = table.drop(columns=list(columns.values()))
+    if any(name is not None for name in table.index.names):  # the groups of a crosstab
+        others = others.reset_index(drop=bool(set(table.index.names) & set(others.columns)))
+    for name in ("bin", "count"):
+        if name in others.columns:
+            raise ValueError(f"The table already has a column {name!r}. Rename it first.")
+    long = others.iloc[np.repeat(np.arange(len(table)), len(columns))].reset_index(drop=True)
+    long["bin"] = pd.Categorical(
+        [matcher.labels[position] for position in columns] * len(table),
+        categories=[matcher.labels[position] for position in order],
+        ordered=True,
+    )
+    long["count"] = table[list(columns.values())].to_numpy().ravel()
+    return long.rename_axis(columns=None)

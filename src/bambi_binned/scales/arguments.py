@@ -6,24 +6,19 @@ from itertools import islice, pairwise
 from numbers import Real
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from bambi_binned.scales.labels import Worded
-from bambi_binned.scales.text import MAX_LABEL_LENGTH, MAX_LABELS, nearest, quote, spelling_key
+from bambi_binned.scales.text import (
+    MAX_LABEL_LENGTH,
+    MAX_LABELS,
+    as_text,
+    nearest,
+    quote,
+    spelling_key,
+)
 
 _KINDS = {kind.value: kind for kind in (Worded.NON_ANSWER, Worded.NOT_APPLICABLE, Worded.TOTAL)}
-
-
-def as_text(value: object) -> str:
-    """A label, code or answer as text. `read_csv` makes 12.0 of "12" beside an empty cell."""
-    if (
-        isinstance(value, float | np.floating)
-        and float(value).is_integer()
-        and -1e16 < value < 1e16
-    ):
-        return str(int(value))
-    return str(value)
 
 
 def _limited(values: Any, what: str, limit: int) -> list[Any]:

@@ -10,41 +10,47 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bambi_binned.scales import display, wide
-from bambi_binned.scales.answers import Matcher
+from bambi_binned.scales import answers, display
 from bambi_binned.scales.arguments import checked_edges, checked_overrides, labels_and_codes
+from bambi_binned.scales.bounds import MEANINGS, Recorded
 from bambi_binned.scales.labels import Worded
 from bambi_binned.scales.reading import read_scale
-from bambi_binned.scales.recording import MEANINGS, Recorded
 from bambi_binned.scales.units import canonical_unit
 
 
 class Bins:
     """A question's full list of options, read as ranges. Print it to see how each was read.
 
-    Args:
-        labels: The options in any order, as text or `pd.Interval`s; a categorical column or dtype;
-            or a mapping from code to label, as SPSS and Stata files carry.
-        unit: The unit of the bounds. It converts a scale of times or lengths, settles an ambiguous
-            "m", and names the unit of labels that have none.
-        overrides: Bounds for labels that cannot be read, or should be read otherwise, in the
-            scale's unit: `{"Lots": (50, inf), "Other": None}`. `None` marks a non-answer,
-            "not applicable" people outside the population, and "total" a table's margin.
-        recorded: What a stated number k stands for: "count" exactly k, "nearest" k give or take
-            half a step, "floor" k up to the next, "ceiling" the previous up to k. By default the
-            labels decide, and the printed scale says how.
+    Parameters
+    ----------
+    labels : list, dict or categorical
+        The options in any order, as text or `pd.Interval`s; a categorical column or dtype; or a
+        mapping from code to label, as SPSS and Stata files carry.
+    unit : str, optional
+        The unit of the bounds. It converts a scale of times or lengths, settles an ambiguous "m",
+        and names the unit of labels that have none.
+    overrides : dict, optional
+        Bounds for labels that cannot be read, or should be read otherwise, in the scale's unit:
+        `{"Lots": (50, inf), "Other": None}`. `None` marks a non-answer, "not applicable" people
+        outside the population, and "total" a table's margin.
+    recorded : {"count", "nearest", "floor", "ceiling"}, optional
+        What a stated number k stands for: exactly k, k give or take half a step, k up to the next,
+        or the previous up to k. By default the labels decide, and the printed scale says how.
 
-    Raises:
-        ValueError: If a label has no reading or more than one, or labels contradict each other.
+    Raises
+    ------
+    ValueError
+        If a label has no reading or more than one, or labels contradict each other.
 
-    Examples:
-        >>> import bambi_binned as bb
-        >>> bb.Bins(["Under 18", "18-24", "25+"]).upper.tolist()
-        [18.0, 25.0, inf]
-        >>> bb.Bins(["1 person", "2 persons", "3 or more persons"]).recorded
-        'count'
-        >>> bb.Bins(["15 min", "30 min", "45 min"], recorded="nearest").upper.tolist()
-        [22.5, 37.5, 52.5]
+    Examples
+    --------
+    >>> import bambi_binned as bb
+    >>> bb.Bins(["Under 18", "18-24", "25+"]).upper.tolist()
+    [18.0, 25.0, inf]
+    >>> bb.Bins(["1 person", "2 persons", "3 or more persons"]).recorded
+    'count'
+    >>> bb.Bins(["15 min", "30 min", "45 min"], recorded="nearest").upper.tolist()
+    [22.5, 37.5, 52.5]
     """
 
     __slots__ = ("_arguments", "_matcher", "_reading")
@@ -64,7 +70,7 @@ class Bins:
         given = checked_overrides(overrides, texts, codes)
         self._arguments = texts, canonical_unit(unit), given, recorded
         self._reading = read_scale(*self._arguments)
-        self._matcher = Matcher(self._reading, codes)
+        self._matcher = answers.Matcher(self._reading, codes)
         if self._reading.warnings:
             warnings.warn("\n".join(self._reading.warnings[:5]), stacklevel=2)
 
@@ -75,14 +81,27 @@ class Bins:
         labels: Iterable[Any] | Mapping[Any, Any] | None = None,
         unit: str | None = None,
     ) -> Self:
-        """The bins between increasing `edges`, of which the first and last may be infinite.
+        """The bins between some edges.
 
-        `labels` names the bins from lowest to highest; their text is not read.
+        Parameters
+        ----------
+        edges : list of float
+            In increasing order. The first and last may be infinite.
+        labels : list or dict, optional
+            The names of the bins from lowest to highest, or their codes and names. Their text is
+            not read.
+        unit : str, optional
+            The unit of the edges.
 
-        Examples:
-            >>> import bambi_binned as bb
-            >>> bb.Bins.from_edges([0, 10, 50], ["low", "high"]).upper.tolist()
-            [10.0, 50.0]
+        Returns
+        -------
+        Bins
+
+        Examples
+        --------
+        >>> import bambi_binned as bb
+        >>> bb.Bins.from_edges([0, 10, 50], ["low", "high"]).upper.tolist()
+        [10.0, 50.0]
         """
         numbers = checked_edges(edges)
         texts, codes = labels_and_codes(display.edge_labels(numbers) if labels is None else labels)
@@ -145,12 +164,18 @@ class Bins:
         return self._matcher.swallowed(real=True)
 
     def opened(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """The bounds with the scale's two ends opened, as the likelihood does by default.
+        """The bounds with the scale's two ends opened, as `interval()` may need them.
 
-        Examples:
-            >>> import bambi_binned as bb
-            >>> bb.Bins(["0-5", "5-10"]).opened()
-            (array([-inf,   5.]), array([ 5., inf]))
+        Returns
+        -------
+        lower, upper : numpy.ndarray
+            In the order of `labels`.
+
+        Examples
+        --------
+        >>> import bambi_binned as bb
+        >>> bb.Bins(["0-5", "5-10"]).opened()
+        (array([-inf,   5.]), array([ 5., inf]))
         """
         lower, upper = self.lower, self.upper
         wide_bins = lower < upper
@@ -160,69 +185,114 @@ class Bins:
         return lower, upper
 
     def to_frame(self) -> pd.DataFrame:
-        """Columns `label`, `lower` and `upper`, in the order given.
+        """The scale as a table.
 
-        Examples:
-            >>> import bambi_binned as bb
-            >>> bounds = bb.Bins(["0-5", "5+"]).to_frame()
+        Returns
+        -------
+        pandas.DataFrame
+            The columns `label`, `lower` and `upper`, in the order of `labels`.
+
+        Examples
+        --------
+        >>> import bambi_binned as bb
+        >>> bounds = bb.Bins(["0-5", "5+"]).to_frame()
         """
         return pd.DataFrame({"label": self.labels, "lower": self.lower, "upper": self.upper})
 
     def code(self, values: Any, column: str = "answers") -> NDArray[np.intp]:
-        """Each answer's position in `labels`. Errors refer to the answers as `column`.
+        """Match answers to the labels, by their spelling, their code or the bounds that they state.
 
-        Examples:
-            >>> import bambi_binned as bb
-            >>> bb.Bins(["0-5", "5+"]).code(["5+", "0 - 5"]).tolist()
-            [1, 0]
+        Parameters
+        ----------
+        values : array-like
+            The answers. One that matches no label is an error.
+        column : str
+            What an error calls them.
+
+        Returns
+        -------
+        numpy.ndarray
+            Each answer's position in `labels`.
+
+        Examples
+        --------
+        >>> import bambi_binned as bb
+        >>> bb.Bins(["0-5", "5+"]).code(["5+", "0 - 5"]).tolist()
+        [1, 0]
         """
         return self._matcher.code(values, column)
 
     def position(self, text: object) -> int | None:
-        """The position of one answer in `labels`, or None if it matches none.
+        """The position of one answer in `labels`, as `code` finds it, or None if it has none.
 
-        Examples:
-            >>> import bambi_binned as bb
-            >>> bb.Bins(["0-5", "5+"]).position("5+")
-            1
+        Examples
+        --------
+        >>> import bambi_binned as bb
+        >>> bb.Bins(["0-5", "5+"]).position("5+")
+        1
         """
         return self._matcher.position(text)
 
     def explain_missing(self, column: str, n_missing: int, are_numbers: bool = False) -> str:
         """The message for `n_missing` NaN answers in `column`, with their likely cause.
 
-        Examples:
-            >>> import bambi_binned as bb
-            >>> message = bb.Bins(["None", "1-5", "6+"]).explain_missing("visits", 12)
+        With `are_numbers`, the other answers are numbers and not text.
+
+        Examples
+        --------
+        >>> import bambi_binned as bb
+        >>> message = bb.Bins(["None", "1-5", "6+"]).explain_missing("visits", 12)
         """
         return self._matcher.explain_missing(column, n_missing, are_numbers)
 
     def counts(self, table: pd.DataFrame) -> str:
-        """The response for a table with a column for each label: ``f"{scale.counts(t)} ~ x"``.
+        """The left side of the formula for a wide table.
 
-        Examples:
-            >>> import bambi_binned as bb, pandas as pd
-            >>> table = pd.DataFrame({"site": ["a", "b"], "0-5": [30, 10], "5+": [20, 40]})
-            >>> formula = f"{bb.Bins(['0-5', '5+']).counts(table)} ~ site"
+        Parameters
+        ----------
+        table : pandas.DataFrame
+            A column of counts for each label, in any order. Non-answers need none.
+
+        Returns
+        -------
+        str
+            A call of `counts()` with those columns.
+
+        Examples
+        --------
+        >>> import bambi_binned as bb, pandas as pd
+        >>> table = pd.DataFrame({"site": ["a", "b"], "0-5": [30, 10], "5+": [20, 40]})
+        >>> formula = f"{bb.Bins(['0-5', '5+']).counts(table)} ~ site"
         """
-        return wide.counts_term(table, self._matcher)
+        return answers.counts_term(table, self._matcher)
 
     def melt(self, table: pd.DataFrame) -> pd.DataFrame:
-        """A table with a column for each label in long form: its other columns, `bin`, `count`.
+        """A wide table in long form.
 
-        Examples:
-            >>> import bambi_binned as bb, pandas as pd
-            >>> table = pd.DataFrame({"site": ["a", "b"], "0-5": [30, 10], "5+": [20, 40]})
-            >>> list(bb.Bins(["0-5", "5+"]).melt(table))
-            ['site', 'bin', 'count']
+        Parameters
+        ----------
+        table : pandas.DataFrame
+            A column of counts for each label, in any order. Non-answers need none.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The other columns, then `bin` and `count`, with a row for each row and label.
+
+        Examples
+        --------
+        >>> import bambi_binned as bb, pandas as pd
+        >>> table = pd.DataFrame({"site": ["a", "b"], "0-5": [30, 10], "5+": [20, 40]})
+        >>> list(bb.Bins(["0-5", "5+"]).melt(table))
+        ['site', 'bin', 'count']
         """
-        return wide.melt(table, self._matcher, self._full_order())
+        return answers.melt(table, self._matcher, self._full_order())
 
     def _as_of(self, release: tuple[int, int]) -> Self:
         """The scale as an earlier release read it."""
         bins = copy.copy(self)
         bins._reading = read_scale(*self._arguments, release)
-        bins._matcher = Matcher(bins._reading, self._matcher.codes)
+        bins._matcher = answers.Matcher(bins._reading, self._matcher.codes)
         return bins
 
     def __len__(self) -> int:
@@ -249,7 +319,7 @@ class Bins:
 
     def _description(self) -> tuple[str, list[tuple[str, ...]], tuple[str, ...]]:
         title = f"Bins: {len(self)} labels" + (f", unit {self.unit}" if self.unit else "")
-        rows = display.scale_rows(self._reading, self._full_order(), self.opened())
+        rows = display.scale_rows(self._reading, self._full_order())
         notes = self._reading.warnings
         if not all(span.exact for span in self._reading.spans if span):
             meaning = f"A stated number k stands for {MEANINGS[self.recorded]}"

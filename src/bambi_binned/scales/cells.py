@@ -11,12 +11,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bambi_binned.scales.arguments import as_text
-from bambi_binned.scales.columns import distinct_values
 from bambi_binned.scales.damage import DATE_FIX, as_spreadsheet_date
 from bambi_binned.scales.grammar import End, Statement, read_statement
-from bambi_binned.scales.refusals import Unreadable
-from bambi_binned.scales.text import MAX_LABEL_LENGTH, fold, quote, spelling_key
+from bambi_binned.scales.text import (
+    MAX_LABEL_LENGTH,
+    Unreadable,
+    as_text,
+    distinct_values,
+    fold,
+    quote,
+    spelling_key,
+)
 
 LARGEST_COUNT = 1e15
 """Whole numbers are exact as floats up to a little above this."""

@@ -5,9 +5,8 @@ from collections.abc import Mapping
 from itertools import pairwise
 
 from bambi_binned.scales.damage import DATE_FIX, is_date_serial
-from bambi_binned.scales.refusals import refusal
 from bambi_binned.scales.spans import Span
-from bambi_binned.scales.text import quote
+from bambi_binned.scales.text import quote, refusal
 
 type Bounds = Mapping[str, tuple[float, float]]
 

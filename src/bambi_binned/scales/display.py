@@ -78,14 +78,8 @@ def edge_labels(edges: Sequence[float]) -> list[str]:
         texts = [_edge_text(edge, digits) for edge in edges]
         if len(set(texts)) == len(texts):
             break
-    return [
-        f"under {high}"
-        if low == "-inf"
-        else f"{low} or more"
-        if high == "inf"
-        else f"{low} to {high}"
-        for low, high in pairwise(texts)
-    ]
+    labels = [f"{low} to {high}" for low, high in pairwise(texts)]
+    return [label.replace("-inf to", "under").replace("to inf", "or more") for label in labels]
 
 
 def _edge_text(edge: float, digits: int) -> str:
@@ -94,11 +88,8 @@ def _edge_text(edge: float, digits: int) -> str:
     return f"{edge:,.{digits}g}"
 
 
-def scale_rows(
-    reading: Reading, order: Iterable[int], opened: tuple[np.ndarray, np.ndarray]
-) -> list[tuple[str, ...]]:
+def scale_rows(reading: Reading, order: Iterable[int]) -> list[tuple[str, ...]]:
     """A heading, then how each label was read. A count shows its first and last whole number."""
-    is_count = reading.recorded == "count"
     rows: list[tuple[str, ...]] = [("label", "lower", "upper", "")]
     for position in order:
         label = reading.labels[position]
@@ -106,11 +97,8 @@ def scale_rows(
             rows.append((label, "", "", kind.value))
             continue
         lower, upper = reading.bounds[position] or (math.nan, math.nan)
-        ends = ["below"] * bool(opened[0][position] != lower)
-        ends += ["above"] * bool(opened[1][position] != upper)
-        remark = f"opened {' and '.join(ends)} by default" if ends and not is_count else ""
-        remark = "exactly zero" if lower == upper else remark
-        if is_count and lower < upper:
+        remark = "exactly zero" if lower == upper else ""
+        if reading.recorded == "count" and lower < upper:
             lower, upper = np.floor(lower) + 1, np.floor(upper)
         rows.append((label, f"{lower:,.10g}", f"{upper:,.10g}", remark))
     return rows

@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from bambi_binned.scales import units, words
-from bambi_binned.scales.numerals import Numeral, read_numeral
-from bambi_binned.scales.refusals import Unreadable
-from bambi_binned.scales.tokens import RELATIONS, Kind, Token, tokenize
+from bambi_binned.scales.text import Unreadable
+from bambi_binned.scales.tokens import RELATIONS, Kind, Token, read_numeral, tokenize
 
 
 @dataclass(frozen=True)
@@ -163,11 +162,11 @@ class _Reader:
         if text in words.FRACTIONS:
             if not rest or rest[0].kind not in (Kind.MEASURE, Kind.MULTIPLIER, Kind.WORD):
                 raise Unreadable(f"does not say {text} of what")
-            numeral = Numeral(Fraction(words.FRACTIONS[text]), Fraction(0))
+            numeral = End(Fraction(words.FRACTIONS[text]))
         elif text in words.NUMBERS:
-            numeral = Numeral(Fraction(words.NUMBERS[text]), Fraction(1))
+            numeral = End(Fraction(words.NUMBERS[text]), Fraction(1))
         else:
-            numeral = read_numeral(text, self.decimal_mark)
+            numeral = End(*read_numeral(text, self.decimal_mark))
         if self.shape.endswith("N") and rest and self._continue_amount(numeral, rest[0].text):
             rest.pop(0)
             return
@@ -185,7 +184,7 @@ class _Reader:
         else:
             self.ends[-1] = replace(end, value=end.value + Fraction(1, 2), step=Fraction(0))
 
-    def _continue_amount(self, numeral: Numeral, measure: str) -> bool:
+    def _continue_amount(self, numeral: End, measure: str) -> bool:
         """Add the "30 min" of "1 h 30 min" to the hour."""
         end = self.ends[-1]
         larger = units.MEASURES.get(end.measure or "")

@@ -9,8 +9,7 @@ from fractions import Fraction
 from bambi_binned.scales import words
 from bambi_binned.scales.damage import DATE_FIX, as_spreadsheet_date
 from bambi_binned.scales.grammar import End, Statement, read_statement
-from bambi_binned.scales.refusals import Unreadable
-from bambi_binned.scales.text import fold
+from bambi_binned.scales.text import Unreadable, fold
 from bambi_binned.scales.tokens import Kind, tokenize
 
 

@@ -6,8 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
+from bambi_binned.scales.bounds import Recorded, recorded_bounds
 from bambi_binned.scales.coherence import check_scale
-from bambi_binned.scales.conventions import Conventions, find_conventions, read_with_one_mark
+from bambi_binned.scales.conventions import (
+    Conventions,
+    find_conventions,
+    read_with_one_mark,
+    without_homonyms,
+)
 from bambi_binned.scales.grammar import End, Statement, same_noun
 from bambi_binned.scales.labels import (
     Meaning,
@@ -19,9 +25,6 @@ from bambi_binned.scales.labels import (
     without_bare_codes,
     without_code,
 )
-from bambi_binned.scales.language import without_homonyms
-from bambi_binned.scales.recording import Recorded, recorded_bounds
-from bambi_binned.scales.refusals import Unreadable, refusal, unreadable_labels
 from bambi_binned.scales.spans import (
     NEGATIVE,
     ZERO,
@@ -31,7 +34,7 @@ from bambi_binned.scales.spans import (
     candidates,
     choose_spans,
 )
-from bambi_binned.scales.text import quote, quote_all
+from bambi_binned.scales.text import Unreadable, quote, quote_all, refusal, unreadable_labels
 from bambi_binned.scales.units import MEASURES
 
 type Overrides = Mapping[str, tuple[float, float] | Worded]

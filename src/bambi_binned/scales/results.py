@@ -6,13 +6,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bambi_binned.scales.columns import distinct_values
 from bambi_binned.scales.conventions import find_conventions
 from bambi_binned.scales.grammar import Statement
 from bambi_binned.scales.labels import Worded, read_label, with_minus_in_words
-from bambi_binned.scales.refusals import Unreadable
 from bambi_binned.scales.spans import candidates
-from bambi_binned.scales.text import MAX_LABEL_LENGTH, fold, quote
+from bambi_binned.scales.text import MAX_LABEL_LENGTH, Unreadable, distinct_values, fold, quote
 
 _PLAIN = {mark: re.compile(rf"-?\d+(?:[{mark}]\d+)?(?:e[-+]?\d\d?)?") for mark in ".,"}
 # No separator of thousands looks like this.

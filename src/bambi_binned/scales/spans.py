@@ -7,8 +7,7 @@ from fractions import Fraction
 
 from bambi_binned.scales.conventions import Conventions
 from bambi_binned.scales.grammar import End, Statement
-from bambi_binned.scales.refusals import Unreadable, refusal
-from bambi_binned.scales.text import quote
+from bambi_binned.scales.text import Unreadable, quote, refusal
 
 type Number = Fraction | float  # a float only when infinite
 

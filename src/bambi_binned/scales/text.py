@@ -1,9 +1,14 @@
-"""Spelling differences that never change what a label means."""
+"""Text as people type it: spellings that mean the same, and errors that quote a label."""
 
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
 MAX_LABELS = 2_000
 MAX_LABEL_LENGTH = 300
@@ -65,3 +70,47 @@ def quote_all(values: Iterable[object], most: int = 6) -> str:
     shown = [quote(value) for value in values]
     rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
     return ", ".join(shown[:most]) + rest
+
+
+class Unreadable(ValueError):
+    """One label is outside the grammar. The message continues a sentence about the label."""
+
+
+def refusal(problem: str, labels: Iterable[str], unit: str | None = None) -> ValueError:
+    """The error for `problem`, ending with the overrides that would settle it."""
+    template = ", ".join(f"{label!r}: (lower, upper)" for label in list(labels)[:20])
+    in_unit = f" (unit: {unit})" if unit else ""
+    return ValueError(
+        f"{problem}\nCorrect the labels, or give the bounds{in_unit} yourself: "
+        f"Bins(labels, overrides={{{template}}}). "
+        "Use float('inf') for an open end. In place of the pair, None marks a non-answer and "
+        "'not applicable' people outside the population."
+    )
+
+
+def unreadable_labels(reasons: Mapping[str, str], unit: str | None = None) -> ValueError:
+    lines = [f"The label {quote(label)} {reason}." for label, reason in reasons.items()]
+    if len(lines) > 10:
+        lines[10:] = ["More labels cannot be read either."]
+    return refusal("\n".join(lines), reasons, unit)
+
+
+def distinct_values(values: Any, column: str) -> tuple[NDArray[np.intp], list[Any]]:
+    """Each row's position among the distinct values (-1 if missing), and those values."""
+    if isinstance(values, list | tuple | range):
+        values = pd.Series(list(values), dtype=object)
+    if getattr(values, "ndim", None) != 1:
+        raise ValueError(f"Expected one column of values for {column!r}.")
+    if not isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+        values = np.asarray(values)
+    try:
+        rows, distinct = pd.factorize(values)
+    except TypeError as error:
+        raise ValueError(f"Column {column!r} must hold one value in each row: {error}.") from None
+    return rows, list(distinct)
+
+
+def as_text(value: Any) -> str:
+    """A label, code or answer as text. `read_csv` makes 12.0 of "12" beside an empty cell."""
+    is_whole = isinstance(value, float | np.floating) and abs(value) < 1e16 and value % 1 == 0
+    return f"{value + 0:.0f}" if is_whole else str(value)

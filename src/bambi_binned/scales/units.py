@@ -3,7 +3,7 @@
 from fractions import Fraction
 
 from bambi_binned.scales.text import fold
-from bambi_binned.scales.words import entries
+from bambi_binned.scales.words import entries, meanings
 
 # A month is a twelfth of a Julian year, so that 12 months are exactly one year.
 TIME_UNITS: dict[str, float] = {
@@ -110,17 +110,15 @@ SHARED_SIGNS = {
     "$": {"US$", "A$", "C$", "NZ$", "HK$", "S$", "pesos"},
     "₹": {"Rs"},
 }
-PERIODS = {
-    word: period
-    for period, row in {
+PERIODS = meanings(
+    {
         "hour": "hourly",
         "day": "daily, täglich, diarios, diarias",
         "week": "weekly, pw, wöchentlich, semanales, semanais",
         "month": "monthly, pcm, pm, monatlich, mtl, mensuels, mensuales, mensais",
         "year": "yearly, annually, pa, p.a, jährlich, annuels, anuales, anuais",
-    }.items()
-    for word in entries(row)
-}
+    }
+)
 
 
 def conversion(source: str | None, target: str | None) -> Fraction | None:

@@ -4,11 +4,28 @@ Each table has a row or two per language, with entries separated by commas. Entr
 like labels, so case and accents do not matter. Units are in `units`.
 """
 
+from collections.abc import Iterable, Mapping
+from itertools import product
+
 from bambi_binned.scales.text import fold
 
 
 def entries(*rows: str) -> frozenset[str]:
     return frozenset(fold(entry) for row in rows for entry in row.split(","))
+
+
+def meanings[T](rows: Mapping[T, str]) -> dict[str, T]:
+    """From the entries for each meaning, the meaning of each entry."""
+    return {word: meaning for meaning, row in rows.items() for word in entries(row)}
+
+
+def numbered(*rows: str, numbers: Iterable[int] = range(1, 20)) -> dict[str, int]:
+    """The number of each entry, in rows that each run through the same numbers."""
+    return {
+        fold(word): number
+        for row in rows
+        for word, number in zip(row.split(","), numbers, strict=False)
+    }
 
 
 BELOW = entries(
@@ -81,50 +98,30 @@ REVERSING = entries(
     "excepto, pérdida, disminución, não, exceto, perda, queda, redução",
 )
 
-NUMBERS = {
-    word: value
-    for value, row in {
-        0: "zero, cero",
-        1: "one, ein, eine, einem, einen, einer, eins, un, une, uno, una, um, uma",
-        2: "two, zwei, deux, dos, dois, duas",
-        3: "three, drei, trois, tres",
-        4: "four, vier, quatre, cuatro, quatro",
-        5: "five, fünf, cinq, cinco",
-        6: "six, sechs, seis",
-        7: "seven, sieben, sept, siete, sete",
-        8: "eight, acht, huit, ocho, oito",
-        9: "nine, neun, neuf, nueve, nove",
-        10: "ten, zehn, dix, diez, dez",
-        11: "eleven, elf, onze",
-        12: "twelve, zwölf, douze, doce, doze",
-        13: "thirteen, dreizehn, treize, trece, treze",
-        14: "fourteen, vierzehn, quatorze, catorce, catorze",
-        15: "fifteen, fünfzehn, quinze, quince",
-        16: "sixteen",
-        17: "seventeen",
-        18: "eighteen",
-        19: "nineteen",
-        20: "twenty, zwanzig, vingt, veinte, vinte",
-        30: "thirty, dreißig, trente, treinta, trinta",
-        40: "forty",
-        50: "fifty",
-        60: "sixty",
-        70: "seventy",
-        80: "eighty",
-        90: "ninety",
-    }.items()
-    for word in entries(row)
-}
-NUMBERS |= {
-    f"{tens}{joint}{ones}": NUMBERS[tens] + NUMBERS[ones]
-    for tens in entries("twenty, thirty, forty, fifty, sixty, seventy, eighty, ninety")
-    for ones in entries("one, two, three, four, five, six, seven, eight, nine")
-    for joint in "- "
+NUMBERS = numbered(
+    "one, two, three, four, five, six, seven, eight, nine, ten, eleven, twelve, thirteen, fourteen,"
+    "fifteen, sixteen, seventeen, eighteen, nineteen",
+    "eins, zwei, drei, vier, fünf, sechs, sieben, acht, neun, zehn, elf, zwölf, dreizehn, vierzehn,"
+    "fünfzehn",
+    "un, deux, trois, quatre, cinq, six, sept, huit, neuf, dix, onze, douze, treize, quatorze",
+    "um, dois, três, quatro, cinco, seis, sete, oito, nove, dez, onze, doze, treze, catorze",
+    "uno, dos, tres, cuatro, cinco, seis, siete, ocho, nueve, diez",
+) | meanings(
+    {0: "zero, cero", 1: "ein, eine, einem, einen, einer, une, una, uma", 2: "duas", 12: "doce"}
+    | {13: "trece", 14: "catorce", 15: "quince, quinze", 20: "zwanzig, vingt, veinte, vinte"}
+    | {30: "dreißig, trente, treinta, trinta"}
+)
+_TENS = numbered(
+    "twenty, thirty, forty, fifty, sixty, seventy, eighty, ninety", numbers=range(20, 100, 10)
+)
+_ONES = numbered("one, two, three, four, five, six, seven, eight, nine")
+NUMBERS |= _TENS | {
+    f"{tens}{joint}{ones}": _TENS[tens] + _ONES[ones]
+    for tens, joint, ones in product(_TENS, "- ", _ONES)
 }
 # These need the thing that they are a part of.
-FRACTIONS = {
-    word: value
-    for value, row in {
+FRACTIONS = meanings(
+    {
         0.25: "a quarter, a quarter of a, a quarter of an, quarter of a, quarter of an,"
         "eine viertel, einer viertel, ein viertel, un quart, un cuarto, um quarto",
         0.5: "half, half a, half an, a half, one half, half of a, half of an, eine halbe,"
@@ -133,9 +130,8 @@ FRACTIONS = {
         0.75: "three quarters of a, three quarters of an, three-quarters of a,"
         "three-quarters of an, eine dreiviertel, einer dreiviertel, trois quarts, tres cuartos",
         1.5: "anderthalb, eineinhalb",
-    }.items()
-    for word in entries(row)
-}
+    }
+)
 ALSO_MEDIUM = entries("media, medio, meia, meio")
 AND_A_HALF = entries("and a half, et demi, et demie, y media, y medio, e meia, e meio")
 # Words that hold a number and its noun.
@@ -147,9 +143,8 @@ COMPOUNDS = {
 } | {f"{word}mal": f"{value} mal" for word, value in NUMBERS.items() if word.isalpha()}
 # "Menos de mil" is less than one thousand.
 NEEDS_NO_ONE = entries("mil, mille, tausend, mil millones")
-MULTIPLIERS = {
-    word: value
-    for value, row in {
+MULTIPLIERS = meanings(
+    {
         10**2: "hundred",
         10**3: "k, thousand, thousands, thou, ths, thsd, grand, tsd, tausend, mille, mil",
         10**5: "lakh, lakhs, lac, lacs, lpa",
@@ -158,9 +153,8 @@ MULTIPLIERS = {
         10**9: "billion, billions, bn, bil, bln, mrd, md, mds, milliarde, milliarden, milliard,"
         "milliards, bilhão, bilhões, mil millones",
         10**12: "trillion, tn",
-    }.items()
-    for word in entries(row)
-}
+    }
+)
 # Units elsewhere, but multipliers in a scale of money.
 MONEY_MULTIPLIERS = {"l": 10**5, "m": 10**6, "mm": 10**6, "mi": 10**6, "b": 10**9, "bi": 10**9}
 # What is counted in whole numbers. Not every label needs to repeat such a word.
@@ -255,24 +249,8 @@ UNSTATED = entries(
 )
 NEGATIVES = entries("negative, negative income, loss, net loss, verlust, perte, pérdida, prejuízo")
 
-MONTHS = {
-    word: number
-    for number, row in enumerate(
-        [
-            "jan, janv, ene",
-            "feb, févr, fev",
-            "mar, mär, mrz, mars",
-            "apr, avr, abr",
-            "may, mai",
-            "jun, juin",
-            "jul, juil",
-            "aug, août, ago",
-            "sep, sept, set",
-            "oct, okt, out",
-            "nov",
-            "dec, dez, dic",
-        ],
-        start=1,
-    )
-    for word in entries(row)
-}
+MONTHS = numbered(
+    "jan, feb, mar, apr, may, jun, jul, aug, sep, oct, nov, dec",
+    "janv, févr, mars, avr, mai, juin, juil, août, sept, okt, nov, dez",
+    "ene, fev, mrz, abr, may, jun, jul, ago, set, out, nov, dic",
+)

@@ -1,17 +1,16 @@
-"""What a stated number stands for: itself, or the values that were rounded to it."""
+"""From the stated numbers to the bounds of the values that each label stands for."""
 
 import math
-from collections.abc import Mapping
+from bisect import bisect_left, bisect_right
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from itertools import pairwise
 from typing import Literal
 
 from bambi_binned.scales.conventions import Conventions
-from bambi_binned.scales.gaps import close_gaps
-from bambi_binned.scales.refusals import refusal
 from bambi_binned.scales.spans import Edge, Number, Span
-from bambi_binned.scales.text import quote
+from bambi_binned.scales.text import quote, refusal
 from bambi_binned.scales.units import CALENDAR_UNITS, TIME_UNITS
 
 type Recorded = Literal["count", "nearest", "floor", "ceiling"]
@@ -219,3 +218,109 @@ def _with_exact_zero(spans: Spans, bounds: Bounds, most_steps: int) -> Bounds:
     if first.overridden or first.upper.value <= most_steps * first.lower.value:
         return bounds
     return bounds | {label: (0, bounds[label][1]) for label in later} | {zero: (0, 0)}
+
+
+# Questionnaires take 4 weeks, 30 days and 31 days all for a month.
+_CALENDAR_SLACK = Fraction(1, 10)
+
+
+def close_gaps(spans: Spans, always: bool = False) -> Bounds:
+    """Each label's bounds by the gap rule: "18-24" before "25-34" runs up to 25.
+
+    With `always`, included ends gain their step even if no two labels are one step apart.
+    """
+    following = _following(spans)
+    uppers: dict[str, Number] = {}
+    # For each printed unit: where two labels are one step apart, and that step.
+    steps: dict[str | None, list[tuple[Number, Number]]] = {}
+    for label, after in following.items():
+        span = spans[label]
+        step = _step_between(span, after)
+        if step is None:
+            continue
+        uppers[label] = after.lower.value
+        if step:
+            measure = after.lower.measure if span.is_zero else span.upper.measure
+            steps.setdefault(measure, []).append((span.upper.value, step))
+
+    for label, span in spans.items():
+        if label not in uppers:
+            own = [(span.upper.value, span.upper.step)] if always else None
+            found = steps.get(span.upper.measure, own)
+            uppers[label] = _extended(span, following.get(label), found)
+
+    # "More than 16" starts where the bin that holds 16 ends.
+    moved = {
+        span.upper.value: uppers[label]
+        for label, span in spans.items()
+        if span.upper.included and not span.is_zero
+    }
+
+    def lower(span: Span) -> Number:
+        stays = span.lower.included or span.exact
+        return span.lower.value if stays else moved.get(span.lower.value, span.lower.value)
+
+    return {label: (lower(span), uppers[label]) for label, span in spans.items()}
+
+
+def _following(spans: Spans) -> dict[str, Span]:
+    """For each label, the first one to start at or after its end."""
+    ordered = sorted(spans.values(), key=lambda span: (span.lower.value, not span.lower.included))
+    starts = [span.lower.value for span in ordered]
+    around_zero = [span for span in ordered if span.lower.value < 0 < span.upper.value]
+    following = {}
+    for label, span in spans.items():
+        end = span.upper.value
+        first = bisect_left(starts, end)
+        later = ordered[first : bisect_right(starts, end) + 1]
+        if span.is_zero:  # "Less than 1" follows "None"
+            later = around_zero + later
+        elif span.upper.measure in TIME_UNITS and 0 < end < math.inf:  # a month follows "31 days"
+            near = ordered[bisect_left(starts, end * (1 - _CALENDAR_SLACK)) : first]
+            later = [each for each in near if _across_calendar(span, each)] + later
+        after = next((each for each in later if each is not span), None)
+        if after is not None:
+            following[label] = after
+    return following
+
+
+def _across_calendar(span: Span, after: Span) -> bool:
+    if span.is_zero or after.lower.value <= 0:
+        return False
+    measures = {span.upper.measure, after.lower.measure}
+    return bool(measures & CALENDAR_UNITS) and bool(measures & {"day", "week"})
+
+
+def _step_between(span: Span, after: Span) -> Number | None:
+    """The step that closes the gap to the next label: 0 if only rounding, None if there is none."""
+    if span.exact or (after.exact and not after.overridden):
+        return None
+    upper, start = span.upper, after.lower
+    gap = start.value - upper.value
+    if _across_calendar(span, after):
+        slack = float(start.value * _CALENDAR_SLACK)
+        if upper.included and math.fabs(gap - upper.step) <= min(slack, math.fabs(gap)):
+            return upper.step
+        return 0 if math.fabs(gap) <= slack else None
+    if gap <= 0:
+        return None
+    if span.is_zero:
+        # "None" prints no digit, so it borrows that of the next label.
+        return gap if gap in (upper.step, start.step) else None
+    return gap if gap in (upper.step, min(upper.step, start.step)) else None
+
+
+def _extended(
+    span: Span, after: Span | None, steps: Sequence[tuple[Number, Number]] | None
+) -> Number:
+    """The upper end of a label that is not one step short of the next."""
+    upper = span.upper
+    if not steps or not upper.included or span.exact or (span.is_zero and not upper.step):
+        return upper.value
+    if span.is_zero and after and after.lower.value <= 0:
+        return upper.value
+    _, step = min(steps, key=lambda found: math.fabs(found[0] - upper.value))
+    extended = upper.value + min(step, upper.step)
+    if after is None or (after.lower.value == upper.value and not after.lower.included):
+        return upper.value if after and after.exact else extended
+    return min(extended, after.lower.value)
