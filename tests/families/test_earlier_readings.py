@@ -1,13 +1,16 @@
-"""Fits saved by version 0.1.0 open with the code that made them."""
+"""Fits saved by earlier releases open with the code that made them."""
 
 from pathlib import Path
 
 import bambi as bmb
+import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
 
 import bambi_binned as bb
+
+from . import earlier_tables
 
 PERSONS = {
     "1 person": 280,
@@ -44,3 +47,17 @@ def test_a_saved_fit_opens_under_its_own_reading(name, counts, reading, mean_the
     for model in (earlier, model_of(bb.Binned(list(counts), "gamma"))):
         mean = bb.summarize(model, idata, stats="mean")["estimate"].item()
         assert mean == pytest.approx(mean_then, rel=0.005)
+
+
+@pytest.mark.filterwarnings("ignore:Leaving out")
+@pytest.mark.parametrize("name", earlier_tables.NAMES)
+def test_a_fit_of_0_2_keeps_its_reading_of_the_table(name):
+    model = earlier_tables.model(name)
+    idata = xr.load_datatree(earlier_tables.FOLDER / f"{name}.nc")
+    (then,) = idata["log_likelihood"].data_vars.values()
+    del idata["log_likelihood"]
+    model.compute_log_likelihood(idata)
+    np.testing.assert_allclose(idata["log_likelihood"][then.name], then, rtol=1e-6)
+    assert np.isfinite(bb.summarize(model, idata)["estimate"]).all()
+    if name == "reference":
+        assert "place[a]" in bb.coefficients(model, idata)["term"].tolist()

@@ -108,7 +108,7 @@ def people_in(table: Table, totals: np.ndarray, check: bool, release: tuple[int,
     is_table = table.amount.max(initial=0) > 1 or "share" in given
     if check and is_table:
         table = _without_subtotals(table)
-    step = table.step
+    step: float | np.ndarray = table.step
     if "share" in given:
         table, step = _people_behind_shares(table, keeps_small=release >= (0, 3))
     if check and is_table and release < (0, 3):

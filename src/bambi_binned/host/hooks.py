@@ -52,13 +52,14 @@ def install() -> None:
     with_a_fit = predict, compute_log_likelihood, compute_log_prior, r2_score
     for hook in (_set_family, _build_priors, build, __str__, fit, *with_a_fit):
         setattr(bmb.Model, hook.__name__, _wrap(getattr(bmb.Model, hook.__name__), hook))
-    for module, name, function in [
+    functions: list[tuple[Any, str, Callable[..., Any]]] = [
         (effects, "resolve_target", resolve_target),
         (bmb.models, "with_categorical_cols", with_categorical_cols),
         (call_resolver, "get_function_from_module", find_function),
         (HSGPTerm, "build", build_smooth),
         (transformations, "get_distance", get_distance),
-    ]:
+    ]
+    for module, name, function in functions:
         setattr(module, name, _wrap(getattr(module, name), function))
 
 

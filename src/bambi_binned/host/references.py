@@ -19,10 +19,12 @@ def with_answered_references(model: bmb.Model, shown: pd.DataFrame) -> pd.DataFr
     answers = model.family.response.answers
     has_answers = np.bincount(answers.row, answers.answered, len(shown)) > 0
     terms = [x.term for own in model.conditional_parameters.values() for x in own.terms.values()]
+    parts = [part for part, is_group in parts_of(terms) if not is_group]
+    numbers = {name for part in parts if part.kind != "categoric" for name in part.var_names}
     reordered = {}
-    for part, is_group in parts_of(terms):
-        levels = getattr(part, "levels", None)
-        for name in set(part.var_names) & set(shown.columns) if levels and not is_group else ():
+    for part in parts:
+        levels = part.levels
+        for name in set(part.var_names) & set(shown.columns) - numbers:
             answered = set(shown[name][has_answers].unique())
             if levels[0] not in answered and answered < set(levels):
                 order = sorted(levels, key=lambda level: level not in answered)

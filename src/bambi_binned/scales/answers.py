@@ -75,7 +75,7 @@ class Matcher:
         answered = [index for index in by_count if not self._is_blank(distinct[index])]
         # Row -1, a missing answer, takes the extra last entry.
         positions = np.full(len(distinct) + 1, self.by_spelling.get("nan", -1), dtype=np.intp)
-        if n_missing := len(rows) - counts[answered].sum():
+        if n_missing := len(rows) - int(counts[answered].sum()):
             are_numbers = not any(isinstance(value, str) for value in distinct)
             is_kept = positions[-1] >= 0 and not self.reading.bounds[positions[-1]]
             if not is_kept or self.swallowed(real=True, are_numbers=are_numbers):

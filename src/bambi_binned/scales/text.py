@@ -112,5 +112,5 @@ def distinct_values(values: Any, column: str) -> tuple[NDArray[np.intp], list[An
 
 def as_text(value: Any) -> str:
     """A label, code or answer as text. `read_csv` makes 12.0 of "12" beside an empty cell."""
-    is_whole = isinstance(value, float | np.floating) and abs(value) < 1e16 and value % 1 == 0
+    is_whole = isinstance(value, float | np.floating) and -1e16 < value < 1e16 and value % 1 == 0
     return f"{value + 0:.0f}" if is_whole else str(value)
