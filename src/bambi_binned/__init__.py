@@ -3,6 +3,7 @@
 from bambi_binned.api.checks import compare, loo, ppc, prior_sensitivity
 from bambi_binned.api.coefficients import coefficients
 from bambi_binned.api.fitting import fit
+from bambi_binned.api.imputed import fit_imputed
 from bambi_binned.api.predictors import curve, slopes
 from bambi_binned.api.refits import misspecification, sbc, sensitivity
 from bambi_binned.api.respondents import impute, membership
@@ -42,6 +43,7 @@ __all__ = [
     "contrast",
     "curve",
     "fit",
+    "fit_imputed",
     "impute",
     "log_probability",
     "loo",

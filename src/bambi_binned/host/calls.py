@@ -123,8 +123,8 @@ def refuse_ours_as_predictors(model: bmb.Model) -> None:
             if isinstance(part._intermediate_data, _Placeholder):
                 raise ValueError(
                     f"{part.name} is on the right of the formula, but only the response can be "
-                    "known by its bounds. As a predictor, use the column by itself: each bin is "
-                    "then a category."
+                    "known by its bounds here. For the slope of the hidden quantity, use "
+                    "bb.fit_imputed. For a category for each bin, use the column by itself."
                 )
 
 
