@@ -40,12 +40,14 @@ def against_bambi() -> list[dict]:
         "sigma": bmb.Prior("HalfNormal", sigma=50),
     }
     plain = bmb.Model(f"accel ~ {term}", data, priors=priors)
+    plain.set_alias({term: "f"})  # nutpie cannot take a comma in the name of a dimension.
     mended = partialmethod(without_drop_first, pm.gp.HSGP.__init__)
     with patch.object(pm.gp.HSGP, "__init__", mended):
         plain.build()
     compiled = nutpie.compile_pymc_model(plain.backend.model)
     family = bb.Binned(latent="normal")
     ours = bmb.Model(f"interval(accel, accel) ~ {term}", data, family=family, priors=priors)
+    ours.set_alias({term: "f"})
     bb.fit(ours, **QUIET)
 
     rows = []
@@ -56,11 +58,11 @@ def against_bambi() -> list[dict]:
         start = time.process_time()
         idata = sample()
         seconds = time.process_time() - start
-        names = ["Intercept", "sigma", *(f"{term}_{key}" for key in ("sigma", "ell", "weights"))]
+        names = ["Intercept", "sigma", "f_sigma", "f_ell", "f_weights"]
         effective = min(float(x.min()) for x in az.ess(idata, var_names=names).values())
         model.predict(idata, data=pd.DataFrame({"times": [10, 20, 30]}))
         posterior = idata["posterior"]
-        draws = {key: posterior[f"{term}_{key}"] for key in ("sigma", "ell")}
+        draws = {key: posterior[f"f_{key}"] for key in ("sigma", "ell")}
         draws |= {f"mu at {10 * (i + 1)}": posterior["mu"][..., i] for i in range(3)}
         rows.append(
             {"sampler": name}

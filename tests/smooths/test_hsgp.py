@@ -157,11 +157,16 @@ def test_every_kind_of_call_takes_a_smoother():
     assert "trend_ell" in set(bb.prior_sensitivity(model, idata).quantity)
 
 
-def test_model_fit_samples_the_same_posterior():
-    model = normal("hsgp(x, m=8, c=1.5)", rows(100))
+def test_model_fit_and_a_prior_that_needs_pymc_sample_the_same_posterior():
+    term = "hsgp(x, m=8, c=1.5)"
+    model, weibull = (
+        normal(term, rows(100), priors={term: {"sigma": prior, "ell": 1.5}})
+        for prior in (bmb.Prior("Exponential", lam=1), bmb.Prior("Weibull", alpha=1, beta=1))
+    )
     theirs = model.fit(draws=300, tune=300, chains=1, random_seed=1, progressbar=False)
-    curves = [bb.curve(model, idata, "x", stats="mean").estimate for idata in (theirs, fit(model))]
-    np.testing.assert_allclose(*curves, atol=0.06)
+    fits = (model, fit(model)), (model, theirs), (weibull, fit(weibull))
+    ours, *others = (bb.curve(*fitted, "x", stats="mean").estimate for fitted in fits)
+    np.testing.assert_allclose(others, [ours, ours], atol=0.06)
 
 
 def test_many_rows_need_no_distances_between_all_pairs():
