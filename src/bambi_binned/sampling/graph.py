@@ -98,6 +98,8 @@ def sample_graph(
     """Any prior works on a PyMC graph, which has to be compiled and is not whitened."""
     log.info("This model's priors need PyMC's graph, so it is sampled more slowly.")
     names = reported_names(graph)
+    # nutpie splits a name at its commas, which `bs(x, df=4)` and `hsgp()` have.
+    is_nutpie = not any("," in name for name in graph.named_vars)
     sampled = pm.sample(
         model=graph,
         draws=settings.draws,
@@ -106,7 +108,7 @@ def sample_graph(
         cores=settings.cores,
         random_seed=int(rng.integers(2**31)),
         var_names=names,
-        nuts_sampler="nutpie",
+        nuts_sampler="nutpie" if is_nutpie else "pymc",
         progressbar=settings.progressbar,
         target_accept=max(settings.target_accept, 0.9),
         compute_convergence_checks=False,
@@ -118,7 +120,8 @@ def sample_graph(
     if is_short or any(posterior[name].isnull().any() for name in free):
         raise KeyboardInterrupt
     variables = reported_variables(spec.design, posterior[names])
-    idata = build_fit(spec, variables, sampled["sample_stats"].to_dataset().rename(ARVIZ_NAMES))
+    statistics = sampled["sample_stats"].to_dataset()
+    idata = build_fit(spec, variables, statistics.rename(ARVIZ_NAMES if is_nutpie else {}))
     idata["posterior"].attrs.update(posterior.attrs)
     return idata
 
