@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bambi_binned.scales import Bins
+from bambi_binned import Bins
 
 INCOME = Bins(["<$10k", "$10-20k", "$20k or more", "Don't know"])
 
@@ -165,8 +165,9 @@ def test_a_scale_from_a_column_in_which_a_label_has_two_spellings():
         np.testing.assert_array_equal(bins.lower[bins.code(answers)], [1, 5, nan, 5, nan])
 
 
-def test_codes_that_spss_declares_missing():
+@pytest.mark.parametrize("answers", [[1.0, 3.0, nan], ["None", "3+", nan]])
+def test_options_that_spss_declares_missing(answers):
     bins = Bins({1.0: "None", 2.0: "1-2", 3.0: "3+", 8.0: "N/A", 9.0: "Refused"})
     with pytest.raises(ValueError, match="user_missing=True") as refusal:
-        bins.code(pd.Series([1.0, 3.0, nan]))
+        bins.code(pd.Series(answers))
     assert "read_csv" not in str(refusal.value)

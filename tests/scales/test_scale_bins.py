@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bambi_binned.scales import Bins, format_value
+from bambi_binned import Bins
+from bambi_binned.scales import format_value
 
 HOURS = ["1-3 hours", "Refused", "Less than 1 hour", "3-5 hours", "None"]
 

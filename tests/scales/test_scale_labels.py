@@ -5,7 +5,7 @@ from math import inf
 import numpy as np
 import pytest
 
-from bambi_binned.scales import Bins
+from bambi_binned import Bins
 
 pytestmark = pytest.mark.filterwarnings("error")
 

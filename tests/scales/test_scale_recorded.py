@@ -3,15 +3,23 @@
 from itertools import pairwise
 from math import inf
 
+import bambi as bmb
 import numpy as np
 import pandas as pd
 import pytest
 
-from bambi_binned.scales import Bins, read_results
+from bambi_binned import Binned, Bins
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 ROUNDING = {"floor": np.floor, "ceiling": np.ceil, "nearest": np.round, "count": np.round}
+
+
+def results_in(cells):
+    """The bounds and the unit that a model takes from a laboratory's column."""
+    data = pd.DataFrame({"lead": cells * 5})
+    response = bmb.Model("interval(lead) ~ 1", data, family=Binned(latent="normal")).family.response
+    return *response.observed[: len(cells)].T, response.unit
 
 
 @pytest.mark.parametrize("recorded", ROUNDING)
@@ -111,7 +119,7 @@ def test_labels_without_an_amount_go_on_either_side():
     ],
 )
 def test_laboratory_cells(cells, bounds, unit):
-    lower, upper, found = read_results(pd.Series(cells, name="lead"), None)
+    lower, upper, found = results_in(cells)
     np.testing.assert_allclose(np.c_[lower, upper].ravel(), bounds)
     assert found == unit
 
@@ -119,7 +127,7 @@ def test_laboratory_cells(cells, bounds, unit):
 @pytest.mark.parametrize("cell", ["ND", "<LOD", "1.4 J", "5-3", "05-Oct", "<1 ppm"])
 def test_unclear_laboratory_cell_is_named(cell):
     with pytest.raises(ValueError, match="In column 'lead'") as refusal:
-        read_results(pd.Series(["1.2", "<0.5", cell], name="lead"), None)
+        results_in(["1.2", "<0.5", cell])
     assert repr(cell) in str(refusal.value)
 
 
@@ -158,8 +166,8 @@ def test_an_open_end_may_leave_out_the_word():
 
 
 def test_a_minus_after_a_number_is_the_opposite_of_a_plus():
-    lower, upper, _ = read_results(pd.Series(["2,500-", "41,250", "250,000+"], name="pay"), None)
+    lower, upper, _ = results_in(["2,500-", "41,250", "250,000+"])
     assert (lower.tolist(), upper.tolist()) == ([-inf, 41250, 250000], [2500, 41250, inf])
     assert Bins(["17-", "18-64", "65+"]).upper.tolist() == [18, 65, inf]
     with pytest.raises(ValueError, match=r"'65-' .* both 'or less' and 'or more'"):
-        read_results(pd.Series(["40", "65-"], name="age"), None)
+        results_in(["40", "65-"])

@@ -222,9 +222,10 @@ class Binned(HiddenFamily):
             )
         if role != "value" or self.bins is None:
             return None
-        loses_answers = self.bins._matcher.swallowed(real=True, are_numbers=not is_text)
-        problem = self.bins.explain_missing(column, len(rows), not is_text)
-        return problem if loses_answers or not dropna else None
+        answers = list(self.users_data[column].dropna().unique())
+        if dropna and not self.bins._matcher.swallowed(answers):
+            return None
+        return self.bins.explain_missing(column, len(rows), answers)
 
     def may_be_missing(self, column: str) -> bool:
         # The label "nan" makes missing answers non-answers; `Bins.code` checks that it is safe.

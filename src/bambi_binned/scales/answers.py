@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from itertools import islice
 from typing import Any
@@ -76,17 +76,20 @@ class Matcher:
         # Row -1, a missing answer, takes the extra last entry.
         positions = np.full(len(distinct) + 1, self.by_spelling.get("nan", -1), dtype=np.intp)
         if n_missing := len(rows) - int(counts[answered].sum()):
-            are_numbers = not any(isinstance(value, str) for value in distinct)
             is_kept = positions[-1] >= 0 and not self.reading.bounds[positions[-1]]
-            if not is_kept or self.swallowed(real=True, are_numbers=are_numbers):
-                raise ValueError(self.explain_missing(column, n_missing, are_numbers))
+            if not is_kept or self.swallowed(distinct):
+                raise ValueError(self.explain_missing(column, n_missing, distinct))
         values = [distinct[index] for index in answered]
         positions[answered] = self._positions(values, counts[answered], column)
         return positions[rows]
 
-    def swallowed(self, *, real: bool, are_numbers: bool = False) -> tuple[str, ...]:
-        """The answers, or the non-answers, that `read_csv` turns into NaN. It spares codes."""
-        if are_numbers and self.codes:
+    def swallowed(self, answers: Collection[Any] = (), *, real: bool = True) -> tuple[str, ...]:
+        """The real or other options that `read_csv` makes NaN, unless `answers` rule that out."""
+        texts = {answer for answer in answers if isinstance(answer, str)}
+        are_codes = (
+            len(answers) and not texts and (self.codes or None in map(self.position, answers))
+        )
+        if are_codes or texts & READ_AS_NAN.difference(_MISSING_AS_TEXT):
             return ()
         return tuple(
             label
@@ -94,26 +97,26 @@ class Matcher:
             if label.strip() in READ_AS_NAN and (bounds is not None) == real
         )
 
-    def explain_missing(self, column: str, n_missing: int, are_numbers: bool) -> str:
-        answers = "answer" if n_missing == 1 else "answers"
-        problem = f"Column {column!r} has {n_missing:,} missing {answers} (NaN or empty)."
-        real, others = (self.swallowed(real=x, are_numbers=are_numbers) for x in (True, False))
+    def explain_missing(self, column: str, n_missing: int, answers: Collection[Any]) -> str:
+        plural = "" if n_missing == 1 else "s"
+        problem = f"Column {column!r} has {n_missing:,} missing answer{plural} (NaN or empty)."
+        real = self.swallowed(answers)
+        if swallowed := real + self.swallowed(answers, real=False):
+            problem += (
+                f" pandas.read_csv turns the option {quote_all(swallowed)} into NaN: read the file "
+                "with keep_default_na=False."
+            )
         if None in self.reading.bounds or self.codes:
             problem += (
                 " From an SPSS file, pyreadstat gives NaN for the options that are declared "
                 "missing, unless you pass user_missing=True."
             )
-        swallowed = real + others
-        cause = (
-            f" pandas.read_csv turns the option {quote_all(swallowed)} into NaN: read the file "
-            "with keep_default_na=False."
-        )
         if real:
-            return f"{problem}{cause} Dropping these rows would drop real answers."
+            return f"{problem} Dropping these rows would drop real answers."
         return (
-            f"{problem}{cause if swallowed else ''} Drop rows without an answer with "
-            f"data.dropna(subset=[{column!r}]) (blank text must be replaced by NaN first), or add "
-            "'nan' to the labels to keep them as non-answers."
+            f"{problem} Drop rows without an answer with data.dropna(subset=[{column!r}]) (blank "
+            "text must be replaced by NaN first), or add 'nan' to the labels to keep them as "
+            "non-answers."
         )
 
     def _is_blank(self, value: object) -> bool:

@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from itertools import pairwise
 from typing import Any, Self
 
@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bambi_binned.scales import answers, display
+from bambi_binned.scales import display
+from bambi_binned.scales.answers import Matcher, counts_term, melt
 from bambi_binned.scales.arguments import checked_edges, checked_overrides, labels_and_codes
 from bambi_binned.scales.bounds import MEANINGS, Recorded
 from bambi_binned.scales.labels import Worded
@@ -70,7 +71,7 @@ class Bins:
         given = checked_overrides(overrides, texts, codes)
         self._arguments = texts, canonical_unit(unit), given, recorded
         self._reading = read_scale(*self._arguments)
-        self._matcher = answers.Matcher(self._reading, codes)
+        self._matcher = Matcher(self._reading, codes)
         if self._reading.warnings:
             warnings.warn("\n".join(self._reading.warnings[:5]), stacklevel=2)
 
@@ -161,7 +162,7 @@ class Bins:
     @property
     def swallowed_labels(self) -> tuple[str, ...]:
         """Real answers, such as "None", that `pandas.read_csv` turns into NaN by default."""
-        return self._matcher.swallowed(real=True)
+        return self._matcher.swallowed()
 
     def opened(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The bounds with the scale's two ends opened, as `interval()` may need them.
@@ -233,17 +234,17 @@ class Bins:
         """
         return self._matcher.position(text)
 
-    def explain_missing(self, column: str, n_missing: int, are_numbers: bool = False) -> str:
+    def explain_missing(self, column: str, n_missing: int, answers: Collection[Any] = ()) -> str:
         """The message for `n_missing` NaN answers in `column`, with their likely cause.
 
-        With `are_numbers`, the other answers are numbers and not text.
+        The distinct `answers` that are not missing can rule out a cause.
 
         Examples
         --------
         >>> import bambi_binned as bb
         >>> message = bb.Bins(["None", "1-5", "6+"]).explain_missing("visits", 12)
         """
-        return self._matcher.explain_missing(column, n_missing, are_numbers)
+        return self._matcher.explain_missing(column, n_missing, answers)
 
     def counts(self, table: pd.DataFrame) -> str:
         """The left side of the formula for a wide table.
@@ -264,7 +265,7 @@ class Bins:
         >>> table = pd.DataFrame({"site": ["a", "b"], "0-5": [30, 10], "5+": [20, 40]})
         >>> formula = f"{bb.Bins(['0-5', '5+']).counts(table)} ~ site"
         """
-        return answers.counts_term(table, self._matcher)
+        return counts_term(table, self._matcher)
 
     def melt(self, table: pd.DataFrame) -> pd.DataFrame:
         """A wide table in long form.
@@ -286,13 +287,13 @@ class Bins:
         >>> list(bb.Bins(["0-5", "5+"]).melt(table))
         ['site', 'bin', 'count']
         """
-        return answers.melt(table, self._matcher, self._full_order())
+        return melt(table, self._matcher, self._full_order())
 
     def _as_of(self, release: tuple[int, int]) -> Self:
         """The scale as an earlier release read it."""
         bins = copy.copy(self)
         bins._reading = read_scale(*self._arguments, release)
-        bins._matcher = answers.Matcher(bins._reading, self._matcher.codes)
+        bins._matcher = Matcher(bins._reading, self._matcher.codes)
         return bins
 
     def __len__(self) -> int:
