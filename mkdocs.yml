@@ -37,7 +37,7 @@ plugins:
         python:
           paths: [src]
           options:
-            docstring_style: google
+            docstring_style: numpy
             docstring_section_style: list
             merge_init_into_class: true
             separate_signature: true

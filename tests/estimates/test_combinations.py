@@ -135,6 +135,8 @@ def test_a_total_is_refused_where_the_number_of_people_is_unknown(options):
     with pytest.raises(ValueError, match="needs the number of people"):
         bb.summarize(model, idata, stats="total")
     with pytest.raises(ValueError, match="needs the number of people"):
+        bb.slopes(model, idata, "x", stats="total")
+    with pytest.raises(ValueError, match=r"use summarize\(by='x'\)"):
         bb.curve(model, idata, "x", stats="total")
     table = bb.summarize(model, idata, stats="total", weights=np.full(6, 10))
     assert table["estimate"][0] == pytest.approx(60 * np.exp(1.5), rel=1e-3)

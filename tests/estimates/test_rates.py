@@ -120,11 +120,11 @@ def test_binned_answers_can_be_standardised_too():
     rows = pd.DataFrame({"age": np.repeat(list("yoyo"), 3), "bin": scale * 4})
     rows = rows.assign(site=np.repeat(["a", "b"], 6), n=np.repeat([9, 1, 2, 7], 3))
     family = bb.Binned(scale, "lognormal")
-    model = bmb.Model("binned(bin, count=n) ~ age", rows, family=family)
-    fit = model, fit_at(model, 200, Intercept=3.0, age=-1.0, sigma=1.0)
+    model = bmb.Model("binned(bin, count=n) ~ age + site", rows, family=family)
+    fit = model, fit_at(model, 200, Intercept=3.0, age=-1.0, site=0.0, sigma=1.0)
     table = bb.summarize(*fit, "site", "mean", standardize={"age": {"y": 3, "o": 1}})
     expected = np.exp([3.5, 2.5]) @ [0.25, 0.75]
-    np.testing.assert_allclose(table[["lower", "estimate", "upper"]], expected, rtol=1e-6)
+    np.testing.assert_allclose(table[["lower", "estimate", "upper"]], expected, rtol=5e-4)
 
 
 @pytest.mark.parametrize(

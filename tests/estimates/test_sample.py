@@ -54,8 +54,8 @@ def test_extrapolation_goes_by_each_waves_own_scale():
 
 def test_the_largest_groups_of_a_plot_keep_the_error_of_their_mix():
     data = survey(60).assign(g=np.repeat(["a", "b", "c"], [30, 20, 10]))
-    model = bmb.Model("interval(lower, upper) ~ x", data, family=bb.Binned(latent="lognormal"))
-    idata = fit_at(model, 500, Intercept=1.0, x=3.0, sigma=0.5)
+    model = bmb.Model("interval(lower, upper) ~ x + g", data, family=bb.Binned(latent="lognormal"))
+    idata = fit_at(model, 500, Intercept=1.0, x=3.0, g=0.0, sigma=0.5)
     some, every = (distributions(model, idata, "g", "cdf", most, 0.9).fitted[0] for most in (2, 3))
     widest = [(curve.upper - curve.lower).max() for curve in (some, every)]
     assert widest == pytest.approx([2 * 1.645 * 0.5 / np.sqrt(31)] * 2, rel=0.15)

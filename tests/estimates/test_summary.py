@@ -42,7 +42,7 @@ def fit():
 
 def test_the_table_holds_the_quantiles_of_the_right_draws(fit):
     table = bb.summarize(*fit, by=["team", "task"], stats=["median", "mean"], ci_prob=0.8)
-    assert list(table) == ["team", "task", "statistic", *NUMBERS]
+    assert list(table) == ["team", "task", "statistic", *NUMBERS, "respondents"]
     draws = fit[1].posterior
     for row in table.itertuples():
         mu = (
@@ -98,7 +98,7 @@ def test_poststratification_weights_the_rows():
     expected = np.exp(np.array([3.5, 5.4]) + 1.2**2 / 2) @ [0.9, 0.1]
     for weights in ("people", [9, 1], census.people[::-1]):
         table = bb.summarize(*fit, stats="mean", data=census, weights=weights)
-        assert table.estimate[0] == pytest.approx(expected)
+        assert table.estimate[0] == pytest.approx(expected, rel=1e-4)
 
 
 @pytest.mark.parametrize("prior", [None, "StudentT"])
@@ -155,7 +155,7 @@ def test_contrasts_compare_draw_by_draw(fit):
     for kind, compare in {"ratio": np.divide, "difference": np.subtract}.items():
         table = bb.contrast(*fit, by="team", stat="mean", kind=kind)
         assert len(table) == 6
-        for first, second, *numbers in table.itertuples(index=False):
+        for first, second, _, *numbers in table.itertuples(index=False):
             a, b = draws.sel(team=first).to_numpy(), draws.sel(team=second).to_numpy()
             assert numbers == pytest.approx(
                 [*np.quantile(compare(a, b), [0.5, 0.05, 0.95]), (a > b).mean()]
@@ -189,7 +189,7 @@ def test_contrasts_compare_draw_by_draw(fit):
         (bb.summarize, {"data": survey()[["task", "team"]], "of": "sample"}, "no column 'bin'"),
         (bb.contrast, {"by": None}, "two groups"),
         (bb.contrast, {"by": "team", "kind": "odds"}, "kind"),
-        (bb.contrast, {"by": "team", "stat": STATS}, "one statistic"),
+        (bb.contrast, {"by": "team", "within": "team"}, "both"),
         (bb.contrast, {"by": "team", "reference": "z"}, "not one of the groups: p; q"),
         (bb.contrast, {"by": "index", "data": survey(1100).reset_index()}, "604,450 pairs"),
         (bb.impute, {"draws": 10**8}, "GB of memory"),

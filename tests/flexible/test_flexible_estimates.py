@@ -5,15 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from scipy.interpolate import CubicHermiteSpline
 
 import bambi_binned as bb
 from bambi_binned.estimates.fitted import Fitted
-from bambi_binned.estimates.interpolation import InterpolatedAxis
-from bambi_binned.estimates.normal_segments import NormalSegments, add_normals
-from bambi_binned.estimates.tabulation import mixed_probabilities, summed_probabilities
 from bambi_binned.host.reading import read_spec
-from bambi_binned.latent.learned_axis import LearnedAxis
 
 EDGES = np.array([0, 5, 10, 20, 40, 80, np.inf])
 SCALE = bb.Bins.from_edges(EDGES)
@@ -37,49 +32,23 @@ def regression():
     return fit("bin ~ x", binned(rng.gamma(2, 12, 1500) * np.exp(0.4 * x), x=x))
 
 
-@pytest.mark.parametrize(("first", "last"), [(-np.inf, np.inf), (-1, 2), (50, 52), (-np.inf, -60)])
-def test_the_compiled_normals_are_scipys_however_far_out(first, last):
-    heights = np.array(
-        [first, *np.linspace(max(first, min(last, 3) - 4), min(last, 52), 7)[1:-1], last]
-    )
-    mu, sigma, weight = np.array([[[0.3, -0.5]], [[1.0, 1.4]], [[2.0, 3.0]]])
-    total, work = np.zeros((1, 1, 6)), [np.empty(7), np.empty(7), np.empty(6)]
-    top, group = np.array([1e9]), np.zeros(2, dtype=np.int64)
-    add_normals(NormalSegments(mu, sigma, sigma, weight, heights[None], top, group, total, *work))
-    expected = sum(
-        w * np.diff(stats.truncnorm((first - m) / s, (last - m) / s, m, s).cdf(heights))
-        for m, s, w in zip(mu[0], sigma[0], weight[0], strict=True)
-    )
-    np.testing.assert_allclose(total[0, 0], expected, atol=1e-10)
+def test_shares_at_the_edges_are_scipys_under_skew_and_tail_weight(regression):
+    model, idata = regression
+    rows = pd.DataFrame({"x": [-2.0, 0.5, 3.0]})
+    found = bb.statistic_draws(model, idata, "x", (), above=EDGES[1:-1], data=rows, draws=4)
+    fitted = Fitted.of(read_spec(model), idata, rows).thinned(4)
+    mu, log_sigma, skew, log_power = np.moveaxis(fitted.eta(), -1, 0)[:, :, None]
+    z = (fitted.learned_axis.heights[..., None] - mu) / np.exp(log_sigma)
+    expected = stats.norm.sf(np.sinh(np.exp(log_power) * np.arcsinh(z) - skew))
+    np.testing.assert_allclose(found.values.reshape(expected.shape), expected, rtol=1e-9)
 
 
-@pytest.mark.parametrize("limits", [(-np.inf, np.inf), (0.0, 3.5)])
-def test_the_completed_axis_rises_through_the_knots_and_has_an_inverse(limits):
-    rng = np.random.default_rng(0)
-    knots = np.array([0.0, 0.7, 0.72, 2.0, 3.5])
-    learned = LearnedAxis(knots, rng.normal(0, 1.5, (50, 4)), (0, 4))
-    axis = InterpolatedAxis.draw(learned, knots, 1.75, 1.0, True, np.array(limits), rng)
-    positions = np.linspace(-2, 6, 2001)
-    heights = axis.forward(positions)
-    assert (np.diff(heights) > 0).all()
-    np.testing.assert_allclose(axis.forward(knots), learned.heights, atol=1e-12)
-    np.testing.assert_allclose(axis.backward(heights) - positions, 0, atol=0.02)
-
-    axis.ripples[:] = 0
-    axis.end_powers[:] = 1
-    inside = np.linspace(0, 3.5, 50)
-    cubic = CubicHermiteSpline(knots, axis.heights, axis.slopes, axis=1)
-    np.testing.assert_allclose(axis.forward(inside), cubic(inside), atol=1e-12)
-
-
-def test_many_rows_on_evenly_spaced_means_are_the_same_mixture(regression):
-    fitted = Fitted.of(read_spec(regression[0]), regression[1]).thinned(4)
-    eta, cuts, draws = fitted.eta(), np.linspace(0, 6, 40), slice(None)
-    weight = np.full(eta.shape[:2], 1 / eta.shape[1])
-    cuts[[0, -1]] = -np.inf, np.inf
-    each = summed_probabilities(fitted, eta, weight, np.zeros(eta.shape[1], np.int64), draws, cuts)
-    fewer = mixed_probabilities(fitted, eta[:, None], weight[:, None], draws, cuts)
-    np.testing.assert_allclose(fewer.cumsum(-1), each.cumsum(-1), atol=2e-4)
+def test_a_few_rows_are_the_same_mixture_as_many(regression):
+    rows = pd.DataFrame({"x": np.random.default_rng(0).standard_t(8, 20_000)})
+    options = {"stats": ["mean", "above 5", "above 80"], "draws": 4}
+    fewer = bb.statistic_draws(*regression, data=rows, **options)
+    each = [bb.statistic_draws(*regression, data=rows[part::10], **options) for part in range(10)]
+    np.testing.assert_allclose(fewer, np.mean(each, axis=0), rtol=1e-3)
 
 
 @pytest.mark.parametrize("of", ["population", "sample"])

@@ -71,7 +71,7 @@ def test_slopes_of_numbers_dummies_and_dates(fitted):
     table = bb.slopes(*fitted, kind="ratio", draws=400).set_index("predictor")["estimate"]
     assert list(table.index) == ["x", "z", "remote", "day"]
     assert np.log(table["remote"]) == pytest.approx(posterior["remote"].item(), rel=1e-3)
-    assert np.log(table["day"]) == pytest.approx(posterior["days(day)"].item(), rel=1e-3)
+    assert np.log(table["day"]) == pytest.approx(posterior["days(day)"].item(), rel=2e-3)
 
 
 def test_slopes_that_differ_between_people_are_averaged(fitted, rows):

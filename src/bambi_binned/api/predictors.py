@@ -42,25 +42,42 @@ def curve(
     """Estimate statistics along a numeric, date or ordered predictor.
 
     Each point is the statistic of a group if all its people had that value of the predictor, and
-    kept their other predictors. Arguments not listed here are those of `summarize`.
+    kept their other predictors.
 
-    Args:
-        predictor: A column that the formulas use.
-        values: Where to estimate. By default its levels, or about 25 of its values.
-        adjust: Give every group the same mix of the other predictors, that of all the rows.
+    Parameters
+    ----------
+    model : bambi.Model
+        A model with one of this package's families.
+    idata : xarray.DataTree
+        Its fit.
+    predictor : str
+        A column that the formulas use.
+    by : str or list of str, optional
+        Columns whose groups each get a curve.
+    stats : str or list, optional
+        Statistics as in `summarize`, such as "median" (the default), "gini" or "above 60".
+    values : array_like, optional
+        Where to estimate. By default the predictor's levels, or about 25 of its values.
+    adjust : bool
+        Give every group the same mix of the other predictors, that of all the rows.
+    quantiles, above, below, data, weights, standardize, per, ci_prob, draws, random_seed
+        As in `summarize`.
 
-    Returns:
-        The table of `summarize` for each group and value of the predictor, with two more columns.
-        `observed` is the statistic of the group's respondents whose value is nearest to this one,
-        with their predictors as they are (`of="sample"`), and `n` is how many they are.
+    Returns
+    -------
+    pandas.DataFrame
+        The `by` columns, the predictor, `statistic`, `estimate`, `lower`, `upper` and
+        `extrapolated`. `observed` is the statistic of the group's respondents whose value is nearest
+        to this one, with their predictors as they are (`of="sample"`), and `n` is how many they are.
 
-    Examples:
-        >>> import bambi as bmb, pandas as pd, bambi_binned as bb
-        >>> scale = ["Under 20", "20-50", "50 or more"]
-        >>> rows = pd.DataFrame({"pay": scale * 2, "n": [30, 50, 20, 15, 45, 40]})
-        >>> rows["age"] = [30] * 3 + [50] * 3
-        >>> model = bmb.Model("binned(pay, count=n) ~ age", rows, family=bb.Binned(scale))
-        >>> table = bb.curve(model, bb.fit(model, progressbar=False), "age", values=[30, 40, 50])
+    Examples
+    --------
+    >>> import bambi as bmb, pandas as pd, bambi_binned as bb
+    >>> scale = ["Under 20", "20-50", "50 or more"]
+    >>> rows = pd.DataFrame({"pay": scale * 2, "n": [30, 50, 20, 15, 45, 40]})
+    >>> rows["age"] = [30] * 3 + [50] * 3
+    >>> model = bmb.Model("binned(pay, count=n) ~ age", rows, family=bb.Binned(scale))
+    >>> table = bb.curve(model, bb.fit(model, progressbar=False), "age", values=[30, 40, 50])
     """
     spec = read_spec(model, idata)
     statistics = choose_statistics(spec, stats, quantiles, above, below, by, per)
@@ -97,26 +114,39 @@ def slopes(
     """Estimate the change in a group's statistic when a predictor rises by one unit for everyone.
 
     It is the rate of change at each person's own value, through every term that holds the
-    predictor. For a mean or a share that is the average marginal effect. Arguments not listed
-    here are those of `summarize`.
+    predictor. For a mean or a share that is the average marginal effect.
 
-    Args:
-        predictor: A numeric column that the formulas use, or several. By default all of them.
-            The unit of a date is a day.
-        stats: By default the median, or for whole numbers the mean.
-        kind: "ratio" gives the factor by which the statistic grows.
+    Parameters
+    ----------
+    model : bambi.Model
+        A model with one of this package's families.
+    idata : xarray.DataTree
+        Its fit.
+    predictor : str or list of str, optional
+        Numeric columns that the formulas use. By default all of them. The unit of a date is a day.
+    by : str or list of str, optional
+        Columns whose groups each get a slope.
+    stats : str or list, optional
+        Statistics as in `summarize`. By default the median, or for whole numbers the mean.
+    kind : {"difference", "ratio"}
+        "ratio" gives the factor by which the statistic grows.
+    quantiles, above, below, data, weights, standardize, per, ci_prob, draws, random_seed
+        As in `summarize`.
 
-    Returns:
+    Returns
+    -------
+    pandas.DataFrame
         One row for each predictor, group and statistic: the `by` columns, `predictor`, `statistic`,
         `estimate`, `lower`, `upper`, and `prob_greater`, the probability that it rises.
 
-    Examples:
-        >>> import bambi as bmb, pandas as pd, bambi_binned as bb
-        >>> scale = ["Under 20", "20-50", "50 or more"]
-        >>> rows = pd.DataFrame({"pay": scale * 2, "n": [30, 50, 20, 15, 45, 40]})
-        >>> rows["age"] = [30] * 3 + [50] * 3
-        >>> model = bmb.Model("binned(pay, count=n) ~ age", rows, family=bb.Binned(scale))
-        >>> table = bb.slopes(model, bb.fit(model, progressbar=False), "age", above=50)
+    Examples
+    --------
+    >>> import bambi as bmb, pandas as pd, bambi_binned as bb
+    >>> scale = ["Under 20", "20-50", "50 or more"]
+    >>> rows = pd.DataFrame({"pay": scale * 2, "n": [30, 50, 20, 15, 45, 40]})
+    >>> rows["age"] = [30] * 3 + [50] * 3
+    >>> model = bmb.Model("binned(pay, count=n) ~ age", rows, family=bb.Binned(scale))
+    >>> table = bb.slopes(model, bb.fit(model, progressbar=False), "age", above=50)
     """
     spec = read_spec(model, idata)
     if stats is None and spec.response.whole:

@@ -26,24 +26,35 @@ def impute(
     gets a value from the predictors alone. Counts keep to their ranges, to the probabilities of
     random rounding, and to published totals. Some publishers forbid releasing such counts.
 
-    Args:
-        model: A model with one of this package's families.
-        idata: Its fit.
-        draws: How many completed columns to make, each from a posterior draw of its own.
-        by: Columns of the data to copy in front of the values.
-        data: Other rows. Without the columns of the response they count as non-answers.
-        random_seed: Makes the result repeatable.
+    Parameters
+    ----------
+    model : bambi.Model
+        A model with one of this package's families.
+    idata : xarray.DataTree
+        Its fit.
+    draws : int
+        How many completed columns to make, each from a posterior draw of its own.
+    by : str or list of str, optional
+        Columns whose groups you will compare. They are copied in front of the values, which then
+        agree with `summarize(by=..., of="sample")` even for a column that the formula lacks.
+    data : pandas.DataFrame, optional
+        Other rows. Without the columns of the response they count as non-answers.
+    random_seed : int, optional
+        Makes the result repeatable.
 
-    Returns:
+    Returns
+    -------
+    pandas.DataFrame
         The columns `draw_1`, `draw_2`, ..., with the index of the data. Run your analysis on each
         column and pool the results. A row that counts several people is repeated for each.
 
-    Examples:
-        >>> import bambi as bmb, pandas as pd, bambi_binned as bb
-        >>> rows = pd.DataFrame({"pay": ["Under 20", "20-50", "50 or more"], "n": [30, 50, 20]})
-        >>> model = bmb.Model("binned(pay, count=n) ~ 1", rows, family=bb.Binned(rows["pay"]))
-        >>> bb.impute(model, bb.fit(model, progressbar=False), draws=5).shape
-        (100, 5)
+    Examples
+    --------
+    >>> import bambi as bmb, pandas as pd, bambi_binned as bb
+    >>> rows = pd.DataFrame({"pay": ["Under 20", "20-50", "50 or more"], "n": [30, 50, 20]})
+    >>> model = bmb.Model("binned(pay, count=n) ~ 1", rows, family=bb.Binned(rows["pay"]))
+    >>> bb.impute(model, bb.fit(model, progressbar=False), draws=5).shape
+    (100, 5)
     """
     return imputation.impute(
         read_spec(model, idata), idata, draws, by=by, data=data, random_seed=random_seed
@@ -64,27 +75,37 @@ def membership(
 
     A non-answer, or an answer of exactly zero, has the shares that its predictors imply.
 
-    Args:
-        model: A model with the family `BinnedMixture`.
-        idata: Its fit.
-        by: Columns of the data to copy in front of the probabilities.
-        data: Other rows. Without the columns of the response they count as non-answers.
-        ci_prob: Add intervals of this probability, as `component_1_lower` and so on.
-        draws: The most posterior draws to average over, as in `summarize`.
-        random_seed: Makes the draws for new groups repeatable.
+    Parameters
+    ----------
+    model : bambi.Model
+        A model with the family `BinnedMixture`.
+    idata : xarray.DataTree
+        Its fit.
+    by : str or list of str, optional
+        Columns of the data to copy in front of the probabilities.
+    data : pandas.DataFrame, optional
+        Other rows. Without the columns of the response they count as non-answers.
+    ci_prob : float, optional
+        Add intervals of this probability, as `component_1_lower` and so on.
+    draws : int, optional
+        The most of the fit's draws to average over.
+    random_seed : int, optional
+        Makes the draws for new groups repeatable.
 
-    Returns:
-        The columns `component_1` (the lowest), `component_2`, ..., which add up to 1, with the
-        index of the data. A wide table gets a row for each of its cells, and the index a last
-        level, `bin`.
+    Returns
+    -------
+    pandas.DataFrame
+        The columns `component_1` (the lowest), `component_2`, ..., which add up to 1, with the index
+        of the data. A wide table gets a row for each of its cells, and the index a last level, `bin`.
 
-    Examples:
-        >>> import bambi as bmb, pandas as pd, bambi_binned as bb
-        >>> scale = ["Under 10", "10-20", "20-40", "40-80", "80-160", "160 or more"]
-        >>> rows = pd.DataFrame({"pay": scale, "n": [120, 300, 90, 110, 280, 100]})
-        >>> family = bb.BinnedMixture(scale, shared_sigma=True)
-        >>> model = bmb.Model("binned(pay, count=n) ~ 1", rows, family=family)
-        >>> table = bb.membership(model, bb.fit(model, progressbar=False), ci_prob=0.9)
+    Examples
+    --------
+    >>> import bambi as bmb, pandas as pd, bambi_binned as bb
+    >>> scale = ["Under 10", "10-20", "20-40", "40-80", "80-160", "160 or more"]
+    >>> rows = pd.DataFrame({"pay": scale, "n": [120, 300, 90, 110, 280, 100]})
+    >>> family = bb.BinnedMixture(scale, shared_sigma=True)
+    >>> model = bmb.Model("binned(pay, count=n) ~ 1", rows, family=family)
+    >>> table = bb.membership(model, bb.fit(model, progressbar=False), ci_prob=0.9)
     """
     return imputation.membership(
         read_spec(model, idata),

@@ -32,23 +32,35 @@ def ungroup(
 ) -> pd.DataFrame:
     """Estimate the share of people in other bins, such as single years or another survey's.
 
-    With `of="sample"`, the new bins within an old one add up to its observed share. Arguments not
-    listed here are those of `summarize`.
+    Parameters
+    ----------
+    model : bambi.Model
+        A model with one of this package's families.
+    idata : xarray.DataTree
+        Its fit.
+    edges : sequence or Bins
+        Rising numbers in the scale's units, of which the ends may be infinite. Or the labels of
+        another scale, or its `Bins`. A bin holds its left edge, and not its right one.
+    by : str or list of str, optional
+        Columns that form the groups.
+    of : {"population", "sample"}
+        With "sample", the new bins within an old one add up to its observed share.
+    known_mean, bin_means, data, weights, ci_prob, draws, random_seed
+        As in `summarize`.
 
-    Args:
-        edges: Rising numbers in the scale's units, of which the ends may be infinite. Or the labels
-            of another scale, or its `Bins`. A bin holds its left edge, and not its right one.
-
-    Returns:
+    Returns
+    -------
+    pandas.DataFrame
         One row for each group and new bin: the `by` columns, `bin`, its edges `left` and `right`,
-        the share as `estimate`, `lower` and `upper`, and `extrapolated`. The estimates are
-        posterior means, so that bins which cover every value add up to 1.
+        the share as `estimate`, `lower` and `upper`, `extrapolated`, and the group's `respondents`.
+        The estimates are posterior means, so that bins which cover every value add up to 1.
 
-    Examples:
-        >>> import bambi as bmb, pandas as pd, bambi_binned as bb
-        >>> rows = pd.DataFrame({"age": ["Under 20", "20-49", "50 or more"], "n": [30, 50, 20]})
-        >>> model = bmb.Model("binned(age, count=n) ~ 1", rows, family=bb.Binned(rows["age"]))
-        >>> table = bb.ungroup(model, bb.fit(model, progressbar=False), edges=range(20, 51))
+    Examples
+    --------
+    >>> import bambi as bmb, pandas as pd, bambi_binned as bb
+    >>> rows = pd.DataFrame({"age": ["Under 20", "20-49", "50 or more"], "n": [30, 50, 20]})
+    >>> model = bmb.Model("binned(age, count=n) ~ 1", rows, family=bb.Binned(rows["age"]))
+    >>> table = bb.ungroup(model, bb.fit(model, progressbar=False), edges=range(20, 51))
     """
     spec = read_spec(model, idata)
     target = Target(by, of, known_mean, bin_means, data, weights, draws, random_seed)
@@ -69,17 +81,31 @@ def lorenz(
     draws: int | None = None,
     random_seed: Seed = None,
 ) -> pd.DataFrame:
-    """Estimate the Lorenz curve. The arguments are those of `summarize`.
+    """Estimate the Lorenz curve: the share of the total that the lowest part of the people hold.
 
-    Returns:
-        The `by` columns, a share of the people from the `bottom` up, and their share of the total
-        as `estimate`, `lower` and `upper`, with `extrapolated`.
+    Parameters
+    ----------
+    model : bambi.Model
+        A model with one of this package's families.
+    idata : xarray.DataTree
+        Its fit.
+    by : str or list of str, optional
+        Columns whose groups each get a curve.
+    of, known_mean, bin_means, data, weights, ci_prob, draws, random_seed
+        As in `summarize`.
 
-    Examples:
-        >>> import bambi as bmb, pandas as pd, bambi_binned as bb
-        >>> rows = pd.DataFrame({"pay": ["Under 20", "20-50", "50 or more"], "n": [30, 50, 20]})
-        >>> model = bmb.Model("binned(pay, count=n) ~ 1", rows, family=bb.Binned(rows["pay"]))
-        >>> table = bb.lorenz(model, bb.fit(model, progressbar=False))
+    Returns
+    -------
+    pandas.DataFrame
+        The `by` columns, a share of the people from the `bottom` up, their share of the total as
+        `estimate`, `lower` and `upper`, `extrapolated`, and the group's `respondents`.
+
+    Examples
+    --------
+    >>> import bambi as bmb, pandas as pd, bambi_binned as bb
+    >>> rows = pd.DataFrame({"pay": ["Under 20", "20-50", "50 or more"], "n": [30, 50, 20]})
+    >>> model = bmb.Model("binned(pay, count=n) ~ 1", rows, family=bb.Binned(rows["pay"]))
+    >>> table = bb.lorenz(model, bb.fit(model, progressbar=False))
     """
     target = Target(by, of, known_mean, bin_means, data, weights, draws, random_seed)
     return lorenz_table(read_spec(model, idata), idata, target, ci_prob)

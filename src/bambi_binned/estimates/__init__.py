@@ -1,22 +1,15 @@
 """From a fit's draws to statistics of the hidden quantity.
 
-Start at `estimand`, which takes every estimate through the same four steps:
+Every estimate goes the same way, which `estimand` shows:
 
-1. Who is described. `target` holds the call's keywords, and `fitted` the draws for its rows.
-   `groups` and `respondents` find the people and their weights, which `exposure` and `standard`
-   adjust, and `cells` merges those who are alike.
-2. Each group's `distribution` under each draw. `planning` chooses a `description`, which is a way
-   to work it out, from `population` or `sample`. The result is one of these:
-   - A `mixture` of `components`, exact up to `quadrature`, for a named family.
-   - A `count_mixture`, for counts.
-   - A `histogram`, for everything else. `tabulation` gives the masses on a `grid`, `departures`
-     lets groups differ in shape, and `tabulated` finishes it, `moving` its values to meet any
-     `published_means`. A learned axis is first completed by `interpolation`.
-3. `statistics` are functions of such a distribution. `statistic_names` reads the user's choice,
-   and `totals` gives what a sum needs beside the mean.
-4. `summary`, `contrasts`, `shares` and `curves` (of the density and distribution function) turn
-   their draws into tables, with `intervals` and `ranks`.
+1. `target` holds the call's keywords. With `groups`, `respondents` and `standard` they give the
+   `population`: rows, their weights, and replicates of those weights.
+2. `fitted` holds the draws for those rows. They include the `departures` of real groups from the
+   formula, and a learned axis's `interpolation` inside the bins and beyond them.
+3. `tabulation` gives each group's masses on a `grid`, as a `histogram`. Its values may then move
+   to meet `published_means`.
+4. `statistics` read the histogram, and `summary`, `contrasts` and `shares` make tables of them.
 
-Apart from these, `imputation` draws `hidden_values` for single respondents, and `observed`
-tabulates the answers alone.
+`imputation` draws single respondents' values from the same masses, and `observed` tabulates the
+answers alone.
 """

@@ -1,20 +1,12 @@
-"""Respondents merged where they are alike, and groups gathered to be worked on together."""
+"""Respondents merged where they are alike."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.distinct import distinct_rows
-
-
-@dataclass(frozen=True)
-class Batch:
-    """Groups that have equally many cells, and those cells as [group, cell]."""
-
-    groups: np.ndarray
-    cells: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -50,13 +42,3 @@ class Cells:
     def sum(self, values: np.ndarray) -> np.ndarray:
         """Add up a value of each entry within its cell."""
         return np.bincount(self.of_entry + 1, values, len(self) + 1)[1:]
-
-    def batches(self, most_cells: int, most_groups: int) -> Iterator[Batch]:
-        """Every group that has a cell, once."""
-        sizes = np.bincount(self.group)
-        starts = sizes.cumsum() - sizes
-        for size in np.unique(sizes[sizes > 0]):
-            groups = np.flatnonzero(sizes == size)
-            step = max(1, min(most_cells // size, most_groups))
-            for some in np.split(groups, range(step, len(groups), step)):
-                yield Batch(some, starts[some, None] + np.arange(size))

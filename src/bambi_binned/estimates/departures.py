@@ -1,169 +1,293 @@
-"""How each group's bin shares depart from those that the learned shape gives it.
+"""How real groups depart from the formula, as far as their own answers show.
 
-Real groups differ in spread and shape, and not only in location. So a group's true shares are taken
-to be Dirichlet around the model's, with one concentration that all the groups' residuals inform,
-and are updated by the group's own answers. A small group keeps the model's shares; a large one that
-clearly differs gets its own.
+A *grouping* is a factor of the formula, or the columns by which a call splits its rows. A grouping
+that the formula lacks first moves its groups' location and spread, as a group term would. Under a
+learned shape, every grouping then moves its groups' shares of the bins towards those observed.
+How far is learned from all the groups, so departures vanish where the formula fits. They are
+attached to rows, and so reach every call.
 """
 
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
+from scipy.special import softmax
 
 from bambi_binned.estimates.cells import Cells
-from bambi_binned.estimates.fitted import Fitted
+from bambi_binned.estimates.fitted import Departure, Fitted, Grouping
 from bambi_binned.estimates.grid import Grid
-from bambi_binned.estimates.tabulation import mixed_probabilities
+from bambi_binned.estimates.noise import Noise
+from bambi_binned.estimates.population import Population
+from bambi_binned.estimates.respondents import is_truncated
+from bambi_binned.estimates.tabulation import Spread, Tabulation
 from bambi_binned.likelihood.answers import Answers
-from bambi_binned.spec.budgets import require_room
+from bambi_binned.likelihood.distinct import distinct_rows
+from bambi_binned.likelihood.merging import merge
+from bambi_binned.spec import Spec
+from bambi_binned.spec.budgets import blocks, require_room
+from bambi_binned.spec.coding import Factor
 from bambi_binned.survey.design import Survey
 
-_CONCENTRATIONS = np.geomspace(5, 1e7, 43)
-"""Equally likely before the answers are seen. The largest leave no room for departures."""
+_PILOT_DRAWS = 64
+"""From these the size of the departures is learned, whichever draws a call uses."""
 
-_PADDING = 0.5
-"""Added to each expected count, so that one person in a rare bin cannot decide the fit."""
+_PILOT_CELLS = 1000
+_NEWTON_STEPS = 6
+
+_SIZES = np.geomspace(3e-4, 3.0, 41)
+"""What the sd of the departures may be, as a part of one person's."""
+
+_SHIFT_PRIOR = {"mu": 0.5, "zero": 0.5, "spread": 0.15}
+"""The mean of each exponential prior on the sd of shifts."""
+
+_APART = 0.02
+"""The chance that a group's departure has a size of its own, so that one can stand out."""
+
+_NEGLIGIBLE = 0.03
+"""A group's answers that would count for less are not worth their time."""
 
 
-@dataclass(frozen=True)
-class Departures:
-    """Bins lie between `cuts` on the family's axis, and the last is the point mass at zero.
+def with_departures(
+    fitted: Fitted, by: Sequence[Hashable], numbers: np.ndarray, needs_bins: bool = True
+) -> Fitted:
+    """The draws with these `numbers`, and their departures, for a call that splits its rows `by`.
 
-    Attributes:
-        ratio: A group's share of a bin over the model's, as [draw, group, bin]. The last group
-            stands for any that the model has not seen, and has no departure.
-        group: For each group that is described, its place in `ratio`.
+    Without `needs_bins`, each respondent's bin is known, and so its share does not matter.
     """
-
-    cuts: np.ndarray
-    ratio: np.ndarray
-    group: np.ndarray
-
-    @classmethod
-    def learn(
-        cls, fitted: Fitted, row_group: np.ndarray, described: np.ndarray, rng: np.random.Generator
-    ) -> "Departures":
-        """From the model's own rows, each in its `row_group`."""
-        law = fitted.spec.law
-        answers = fitted.spec.answers
-        groups = row_group.max() + 2
-        cuts = np.unique([*law.latent.axis.forward(np.array(law.bounds())), *law.knots])
-        what = f"The shapes of {groups - 1:,} groups"
-        require_room(3 * fitted.size * groups * len(cuts), what, "Ask for fewer `draws`.")
-        group = np.where(answers.answered, row_group[answers.row], -1)
-
-        expected = _expected_shares(fitted, group, groups, cuts)
-        observed, middle_bin = _observed_shares(fitted, group, cuts, expected.mean(axis=0))
-        size = Survey(answers).effective_sizes(group, middle_bin, groups)[:, None]
-        concentration, fitted_part = _draw_concentration(expected, observed, size, rng)
-
-        prior_size = concentration[:, None, None]
-        # The model's own uncertainty came from the same answers, and must not be averaged away.
-        inflation = 1 + fitted_part * prior_size / (prior_size + size)
-        shares = rng.standard_gamma((prior_size * expected + size * observed) / inflation)
-        shares /= np.maximum(shares.sum(axis=-1, keepdims=True), np.finfo(float).tiny)
-        # A hundredth of a person keeps the ratio of two vanishing shares at 1.
-        floor = 0.01 / (prior_size + size)
-        return cls(cuts, (shares + floor) / (expected + floor), described)
-
-    def smooth_ratio(self, grid: Grid, groups: np.ndarray, draws: slice) -> np.ndarray:
-        """The ratio carried gradually from bin to bin, as [draw, group, segment]."""
-        bounds = self.cuts.copy()
-        if np.isinf(bounds[0]):
-            bounds[0] = bounds[1] - (bounds[-2] - bounds[1]) / 3
-        if np.isinf(bounds[-1]):
-            bounds[-1] = bounds[-2] + (bounds[-2] - bounds[1]) / 3
-        middles = (bounds[:-1] + bounds[1:]) / 2
-        spread = [np.interp(grid.centres, middles, own) for own in np.eye(len(middles))]
-        # Beyond a factor of 3, a ratio says more about one bin than about its neighbours.
-        return np.clip(self.ratio[draws][:, self.group[groups], :-1], 1 / 3, 3) @ spread
-
-    def apply(
-        self, grid: Grid, groups: np.ndarray, draws: slice, mass: np.ndarray, zero: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The model's mass[draw, group, segment] and zero[draw, group], after the departures."""
-        ratio = self.ratio[draws][:, self.group[groups]]
-        starts = np.searchsorted(grid.centres, self.cuts)
-        wanted = np.add.reduceat(mass, starts[:-1], axis=-1) * ratio[..., :-1]
-        zero = zero * ratio[..., -1]
-        total = wanted.sum(axis=-1) + zero
-
-        mass = mass * self.smooth_ratio(grid, groups, draws)
-        smoothed = np.add.reduceat(mass, starts[:-1], axis=-1) * total[..., None]
-        mass *= np.where(smoothed > 0, wanted / smoothed, 0.0).repeat(np.diff(starts), axis=-1)
-        return mass, zero / total
+    spec = fitted.spec
+    has_bins = needs_bins and bool(spec.law.knots) and not is_truncated(spec.answers)
+    own = fitted.own_rows()
+    factors = [Grouping.of(own.frame, columns) for columns in _factors(spec)]
+    others = _other_groupings(own, factors, [name for name in own.frame if name in by])
+    pilot = fitted.evenly_spaced(_PILOT_DRAWS)
+    own = own.take(np.union1d(pilot, numbers))
+    for grouping in others:
+        own = _with(own, _shifts(own, pilot, grouping))
+    for grouping in (*factors, *others) if has_bins else ():
+        own = _with(own, _bin_ratios(own, pilot, grouping))
+    departures = tuple(x.for_rows(fitted.frame) for x in own.take(numbers).departures)
+    return replace(fitted.take(numbers), departures=departures)
 
 
-def _expected_shares(
-    fitted: Fitted, group: np.ndarray, groups: int, cuts: np.ndarray
+def _with(fitted: Fitted, departure: Departure | None) -> Fitted:
+    return replace(fitted, departures=(*fitted.departures, departure)) if departure else fitted
+
+
+def _factors(spec: Spec) -> list[list[Hashable]]:
+    """For each term, the columns that it takes as categories. A dummy is one, however coded."""
+    frame = spec.frame
+    sizes = {name: frame[name].nunique() for name in spec.formulas.predictor_columns}
+    found = set()
+    for term in (term for term in spec.design.terms if not term.is_added):
+        parts = term.components
+        levels = max((part.size for part in parts if isinstance(part, Factor)), default=2)
+        numbers = {x for part in parts if not isinstance(part, Factor) for x in part.variables}
+        columns = term.variables & sizes.keys()
+        categories = {x for x in columns if 1 < sizes[x] <= (2 if x in numbers else levels)}
+        found.add(frozenset(term.grouping & sizes.keys() or categories))
+    in_order = [[name for name in frame if name in columns] for columns in found if columns]
+    places = frame.columns.get_indexer_for
+    return sorted(
+        in_order, key=lambda names: (len(names), sum(map(sizes.get, names)), [*places(names)])
+    )
+
+
+def _other_groupings(fitted: Fitted, factors: list[Grouping], by: list[Hashable]) -> list[Grouping]:
+    """The groupings of a call that no factor is: each column, and then all of them together."""
+    spec = fitted.spec
+    found: list[Grouping] = []
+    for columns in [*([name] for name in by), *[by] * (len(by) > 1)]:
+        grouping = Grouping.of(fitted.frame, columns)
+        if grouping.size == 1 or any(map(grouping.is_same_as, (*factors, *found))):
+            continue
+        # A named family is taken as true wherever its formula tells the groups apart.
+        unknown = Grouping.of(fitted.frame, set(columns) - spec.formulas.predictor_columns)
+        if spec.law.knots or not (unknown.size == 1 or any(map(unknown.follows_from, factors))):
+            found.append(grouping)
+    return found
+
+
+def _shifts(fitted: Fitted, pilot: np.ndarray, grouping: Grouping) -> Departure:
+    """A shift of each group's location, spread and point mass, by Laplace's approximation."""
+    law = fitted.spec.law
+    answers = fitted.spec.answers
+    groups = grouping.size
+    require_room(fitted.size * groups * len(law.links), f"{groups:,} groups", "Use fewer `draws`.")
+    keys = [grouping.level, fitted.design.pattern, *(x.level for x in fitted.departures)]
+    cell, rows = distinct_rows(keys, len(fitted.frame))
+    group = grouping.level[rows]
+    few = fitted.take(pilot).thinned(16)
+    eta = sum(few.eta_of_rows(rows, [draw])[0] for draw in range(few.size)) / few.size
+    log_slopes = few.log_slopes()
+    log_slopes = None if log_slopes is None else log_slopes.mean(axis=0)
+    # The likelihood of a group is worth that of its effective sample.
+    size = _effective_sizes(answers, grouping)
+    weight = answers.frequency * answers.fitted_weight
+    mass = np.bincount(grouping.level[answers.row], weight * answers.answered, groups)
+    worth = size / np.maximum(mass, np.finfo(float).tiny)
+    merged = merge(law, answers, cell, len(rows))
+
+    def score(shift: np.ndarray, column: int) -> np.ndarray:
+        d_eta = merged.evaluate(eta + shift[group], log_slopes)[1]
+        return worth * np.bincount(group, d_eta[:, column], groups)
+
+    units = _shifted_parameters(few, eta)
+    shift = np.zeros((groups, len(law.links)))
+    information = np.ones_like(shift)
+    prior = np.full_like(shift, np.inf)
+    common = np.zeros_like(shift)
+    for step in range(_NEWTON_STEPS):
+        for column, (unit, mean_size) in units.items():
+            nudge = 1e-3 * unit * (np.arange(len(law.links)) == column)
+            gradient = score(shift, column)
+            curvature = (gradient - score(shift + nudge, column)) / nudge[column]
+            # A few answers can bend the wrong way, or not at all.
+            least = (
+                0.05
+                * size
+                * max(curvature.sum() / size.sum(), 1e-6)
+                * ~np.array(law.latent.is_count)
+            )
+            known = information[:, column] = np.maximum(curvature, least + 1e-12)
+            if step == 0:
+                # What pulls all groups alike is the fit's to settle, and only shows that eta is a mean.
+                common[:, column] = known * score(0 * shift, column).sum() / known.sum()
+            gradient -= common[:, column]
+            if step == 0:
+                sizes = _SIZES * np.exp(-_SIZES / mean_size)
+                left = 1 - known / known.sum()
+                own = _own_part(gradient**2 / known, left, known * unit**2, sizes)
+                prior[:, column] = known * (1 - own) / own
+            precision = prior[:, column]
+            change = (gradient - precision * shift[:, column]) / (known + precision)
+            shift[:, column] += change.clip(-unit, unit)
+    noise = Noise.of([fitted.seed, grouping.checksum], fitted.numbers)
+    errors = noise.standard_normal((fitted.size, *shift.shape)) / np.sqrt(information + prior)
+    # The fit already holds the error of everyone's mean.
+    errors -= (errors * information).sum(axis=1, keepdims=True) / information.sum(axis=0)
+    return Departure(grouping, np.arange(groups), shift=shift + errors * np.isfinite(prior))
+
+
+def _shifted_parameters(fitted: Fitted, eta: np.ndarray) -> dict[int, tuple[float, float]]:
+    """For each column of eta that groups may shift: one person's sd, and the prior's mean."""
+    law = fitted.spec.law
+    if law.latent.is_count:
+        return {0: (1.0, _SHIFT_PRIOR["mu"])}
+    start, end = fitted.central_range(np.tile(eta[:200], (fitted.size, 1, 1)), np.log([0.16]))
+    found = {0: (float(np.median(end - start)) / 2, _SHIFT_PRIOR["mu"])}
+    free = [name for name in law.links if name not in fitted.design.fixed]
+    if law.components == 1 and len(law.latent.parameters) > 1 and [*law.links][1] in free:
+        found[1] = 1.0, _SHIFT_PRIOR["spread"]
+    if "zero" in free:
+        found[len(law.links) - 1] = 1.0, _SHIFT_PRIOR["zero"]
+    return found
+
+
+def _bin_ratios(fitted: Fitted, pilot: np.ndarray, grouping: Grouping) -> Departure | None:
+    """Each group's shares are Dirichlet around the model's, and are updated by its answers."""
+    answers = fitted.spec.answers
+    answers = answers.take(answers.answered)
+    grid = Grid.through(fitted.spec.response)
+    population = Population.of(fitted, answers, grouping.level, most=_PILOT_CELLS)
+    answering, shares = _bin_shares(replace(population, fitted=fitted.take(pilot)), grid)
+    expected = shares.mean(axis=0)
+    observed = _observed_shares(answers, grouping.level, answering, expected, grid)
+    size = _effective_sizes(fitted.spec.answers, grouping)[answering, None]
+
+    # Half a person is added to each count, so that one in a rare bin cannot decide the size.
+    precision = size**2 / (size * expected + 0.5)
+    pearson = (precision * (observed - expected) ** 2).sum(axis=-1)
+    freedom = (precision / size * expected * (1 - expected)).sum(axis=-1)
+    left = np.maximum(freedom - (precision * shares.var(axis=0)).sum(axis=-1), 0.05 * freedom)
+    own = _own_part(pearson, left, np.maximum(size[:, 0] - 1, 0), 1.0 * (_SIZES < 0.5))
+    if not (departs := own > _NEGLIGIBLE).any():
+        return None
+
+    place = np.full(grouping.size, -1)
+    place[answering[departs]] = np.arange(departs.sum())
+    own, size, expected, observed = (x[departs] for x in (own[:, None], size, expected, observed))
+    what = f"The shapes of {len(own):,} groups"
+    require_room(3 * fitted.size * expected.size, what, "Ask for fewer `draws`.")
+    population = population.only(place[population.group] >= 0)
+    shares = _bin_shares(population, grid)[1]
+    centre = (1 - own) * expected + own * observed + 1e-30
+    # The model's error came from the same answers, so the two variances add up to no more.
+    wanted = centre * (1 + np.sqrt(1 - own) * (shares - expected) / np.maximum(centre, expected))
+    variance = np.log1p(own / (size * centre))
+    noise = Noise.of([fitted.seed, grouping.checksum, 1], fitted.numbers)
+    wanted *= np.exp(np.sqrt(variance) * noise.standard_normal(wanted.shape) - variance / 2)
+    departure = Departure(grouping, place, ratio=wanted / (shares + 1e-30))
+    if len(population) == len(own):
+        return departure
+    # Each row's shares must add up to 1, which undoes a little of their change.
+    shares = _bin_shares(replace(population, fitted=_with(fitted, departure)), grid)[1]
+    wanted /= wanted.sum(axis=-1, keepdims=True)
+    return replace(departure, ratio=departure.ratio * (wanted + 1e-30) / (shares + 1e-30))
+
+
+def _own_part(
+    misfit: np.ndarray, freedom: np.ndarray, information: np.ndarray, prior: np.ndarray
 ) -> np.ndarray:
-    """The model's shares among those of each group who answered, as [draw, group, bin]."""
-    answers = fitted.spec.answers.take(group >= 0)
-    pattern = fitted.design.pattern[answers.row]
-    cells = Cells.of(answers, group[group >= 0], [pattern])
-    shares = np.zeros((fitted.size, groups, len(cuts)))
-    for batch in cells.batches(most_cells=20_000, most_groups=groups):
-        weight = cells.mass[batch.cells] / cells.mass[batch.cells].sum(axis=-1, keepdims=True)
-        for draws in fitted.chunks(batch.cells.size):
-            eta = fitted.eta(pattern[cells.first[batch.cells]], draws)
-            zero = weight * fitted.spec.law.zero_share(eta)
-            others = mixed_probabilities(fitted, eta, weight - zero, draws, cuts)
-            shares[draws, batch.groups, :-1] = others[:, :, 0]
-            shares[draws, batch.groups, -1] = zero.sum(axis=-1)
-    return shares
+    """How far each group's answers outweigh the model, on average over the `prior` on `_SIZES`.
+
+    A group's `misfit` is a chi-square, times 1 + its information * the departures' variance.
+    """
+    dispersion = 1 + information[:, None] * _SIZES**2
+    log_likelihood = -(freedom[:, None] * np.log(dispersion) + misfit[:, None] / dispersion) / 2
+    with np.errstate(divide="ignore"):
+        log_prior = np.log(prior / prior.sum())
+    alone = np.logaddexp.reduce(log_likelihood + log_prior, axis=1, keepdims=True)
+    either = np.logaddexp(log_likelihood + np.log1p(-_APART), alone + np.log(_APART))
+    from_others = softmax(log_prior + either.sum(axis=0) - either, axis=1)
+    with np.errstate(divide="ignore"):
+        log_prior = np.log((1 - _APART) * from_others + _APART * np.exp(log_prior))
+    return (softmax(log_prior + log_likelihood, axis=1) * (1 - 1 / dispersion)).sum(axis=1) + 1e-12
+
+
+def _bin_shares(population: Population, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+    """The groups that have anyone, and their shares as [draw, group, bin]."""
+    fitted = population.fitted
+    groups, group = np.unique(population.group, return_inverse=True)
+    weight = population.mass / np.bincount(group, population.mass)[group]
+    spread = Spread.of_groups(group, grid.columns)
+    tabulation = Tabulation(fitted, grid)
+    shares = np.empty((fitted.size, len(groups), grid.columns))
+    for draws in blocks(fitted.size, 2 * len(population)):
+        eta = population.eta(slice(None), draws)
+        shares[draws].flat = tabulation.sums(spread, weight, population.row, eta, draws)
+    return groups, shares
 
 
 def _observed_shares(
-    fitted: Fitted, group: np.ndarray, cuts: np.ndarray, expected: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The answers' shares as [group, bin], and the bin that holds the middle of each entry.
-
-    An answer that spans several bins is shared among them as the model expects.
-    """
-    answers = fitted.spec.answers
-    cells = Cells.of(answers, group, [answers.lower, answers.upper])
-    covered = _coverage(fitted, answers.take(cells.first), cuts)
-    parts = covered * np.maximum(expected[cells.group], 1e-100)
-    parts /= parts.sum(axis=-1, keepdims=True)
-    counts = np.zeros(expected.shape)
-    is_answer = cells.group >= 0
-    np.add.at(counts, cells.group[is_answer], (parts * cells.mass[:, None])[is_answer])
-    shares = counts / np.maximum(counts.sum(axis=-1, keepdims=True), np.finfo(float).tiny)
-    # The point mass comes last here, and lowest in order of value.
-    middle_bin = (np.count_nonzero(parts.cumsum(axis=-1) < 0.5, axis=-1) + 1) % len(cuts)
-    return shares, np.where(group >= 0, middle_bin[cells.of_entry], -1)
-
-
-def _coverage(fitted: Fitted, answers: Answers, cuts: np.ndarray) -> np.ndarray:
-    """The part of each bin that each answer covers. An exact value covers the bin that holds it."""
-    law = fitted.spec.law
+    answers: Answers, level: np.ndarray, groups: np.ndarray, expected: np.ndarray, grid: Grid
+) -> np.ndarray:
+    """As [group, bin]. An answer that spans several bins is shared as the model expects."""
+    cells = Cells.of(
+        answers, np.searchsorted(groups, level[answers.row]), [answers.lower, answers.upper]
+    )
+    lower = answers.lower[cells.first, None]
+    upper = answers.upper[cells.first, None]
+    law = grid.response.law
     span = law.knots[-1] - law.knots[0]
-    bounds = np.clip(cuts, law.knots[0] - span, law.knots[-1] + span)
-    lower = np.clip(law.latent.axis.forward(answers.lower), bounds[0], bounds[-1])[:, None]
-    upper = np.clip(law.latent.axis.forward(answers.upper), bounds[0], bounds[-1])[:, None]
-    covered = np.diff(np.clip(bounds, lower, upper)) / np.diff(bounds)
-    holds_it = np.searchsorted(bounds[1:-1], lower, side="right") == np.arange(len(bounds) - 1)
-    covered = np.where(lower == upper, holds_it, covered)
-    is_zero = law.is_zero(answers.lower, answers.upper)[:, None]
-    return np.column_stack([covered * ~is_zero, is_zero])
+    reach = law.knots[0] - span, law.knots[-1] + span
+    ends = grid.positions.clip(*reach)
+    low, high = (law.latent.axis.forward(x).clip(ends[0], ends[-1]) for x in (lower, upper))
+    covered = np.diff(np.clip(ends, low, high)) / np.diff(ends)
+    holds_it = np.searchsorted(ends[1:-1], low, side="right") == np.arange(len(ends) - 1)
+    is_zero = law.is_zero(lower, upper)
+    covered = np.where(low == high, holds_it, covered) * ~is_zero
+    covered = np.hstack([is_zero, covered]) if law.has_zero else covered
+    parts = covered * (expected[cells.group] + 1e-100)
+    parts *= cells.mass[:, None] / parts.sum(axis=-1, keepdims=True)
+    counts = np.add.reduceat(parts, np.flatnonzero(np.diff(cells.group, prepend=-1)))
+    return counts / counts.sum(axis=-1, keepdims=True)
 
 
-def _draw_concentration(
-    expected: np.ndarray, observed: np.ndarray, size: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """A concentration for each draw, and the part of each group's freedom that the fit used up.
-
-    A group's Pearson statistic is a chi-square, times 1 + (size - 1) / (1 + concentration).
-    """
-    mean = expected.mean(axis=0)
-    precision = size**2 / (size * mean + _PADDING)
-    pearson = (precision * (observed - mean) ** 2).sum(axis=-1)
-    freedom = (size * mean * (1 - mean) / (size * mean + _PADDING)).sum(axis=-1)
-    used = np.minimum((precision * expected.var(axis=0)).sum(axis=-1), freedom)
-    left = np.maximum(freedom - used, 0.05 * freedom)
-
-    dispersion = 1 + np.maximum(size.T - 1, 0) / (1 + _CONCENTRATIONS[:, None])
-    log_likelihood = -(left * np.log(dispersion) + pearson / dispersion).sum(axis=-1) / 2
-    probability = np.exp(log_likelihood - log_likelihood.max())
-    concentration = rng.choice(_CONCENTRATIONS, len(expected), p=probability / probability.sum())
-    return concentration, (used / np.maximum(freedom, np.finfo(float).tiny))[:, None]
+def _effective_sizes(answers: Answers, grouping: Grouping) -> np.ndarray:
+    """The simple random sample that would tell as much of each group."""
+    group = np.where(answers.answered, grouping.level[answers.row], -1)
+    rank, distinct = pd.factorize(answers.lower, sort=True)
+    return Survey(answers).effective_sizes(
+        group, rank * min(len(distinct), 16) // len(distinct), grouping.size
+    )

@@ -1,39 +1,39 @@
-"""The groups that a call asks about, and the measuring of their statistics."""
+"""The one computation: from a call's keywords to the draws of each group's statistics."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bambi_binned.estimates.cells import Batch
-from bambi_binned.estimates.description import Description, Job
-from bambi_binned.estimates.distribution import GroupFacts, Measured
+from bambi_binned.estimates.arguments import draws_to_use
+from bambi_binned.estimates.departures import with_departures
+from bambi_binned.estimates.distributions import Batch, Distributions, population_of
 from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.estimates.groups import by_columns, group_rows
-from bambi_binned.estimates.planning import describe_population, describe_sample, group_facts
-from bambi_binned.estimates.population import CountPopulation
+from bambi_binned.estimates.histogram import Measured
+from bambi_binned.estimates.population import Scenarios
 from bambi_binned.estimates.published_means import BinMeans, GroupMeans, PublishedMeans
-from bambi_binned.estimates.respondents import counted_answers
+from bambi_binned.estimates.respondents import (
+    as_seen,
+    count_respondents,
+    counted_answers,
+    has_exposure,
+    has_unsure_bins,
+    is_truncated,
+    stated_edges,
+)
 from bambi_binned.estimates.standard import standardised, warn_if_not_modelled
 from bambi_binned.estimates.statistics import Statistic
 from bambi_binned.estimates.target import COMPONENT, Target, data_columns, splits_components
 from bambi_binned.estimates.threads import in_threads
-from bambi_binned.estimates.totals import (
-    estimates_sizes,
-    require_no_total,
-    require_sizes,
-    resampled_sizes,
-    true_totals,
-)
+from bambi_binned.likelihood.answers import Answers
 from bambi_binned.spec import Spec
 from bambi_binned.spec.budgets import require_room
-
-_CELLS_IN_BATCH = 2_000
-_GROUPS_IN_BATCH = 64
-_RESULTS_IN_BATCH = 2_000_000
+from bambi_binned.survey.design import Survey
 
 
 @dataclass(frozen=True)
@@ -41,23 +41,15 @@ class Estimand:
     """Some groups, and the statistics wanted of each.
 
     Attributes:
-        groups: The labels of the groups of rows.
-        labels: The same, or with `by="component"` one row for each component of each group.
-        sizes: The groups' numbers of people as [draw, group], where a survey estimates them.
-        is_standardised: Whether every group has the mix of a standard population.
-        seed: Of the random numbers that each job draws for itself.
+        labels: A row for each group, or with `by="component"` for each component of each group.
+        respondents: How many gave an answer, for each row of `labels`.
     """
 
-    fitted: Fitted
+    target: Target
     statistics: list[Statistic]
-    groups: pd.DataFrame
     labels: pd.DataFrame
-    description: Description
-    facts: GroupFacts
-    sizes: np.ndarray | None
-    means: PublishedMeans | None
-    is_standardised: bool
-    seed: int
+    respondents: np.ndarray
+    distributions: Distributions
 
     @classmethod
     def of(
@@ -67,89 +59,103 @@ class Estimand:
         target: Target,
         statistics: list[Statistic],
         reserved: Collection[str] = (),
-        share_of_draws: float = 1.0,
+        scenarios: Scenarios | None = None,
+        apart: Sequence[Hashable] = (),
     ) -> "Estimand":
-        """`reserved` are the result's own column names, and `share_of_draws` scales the default."""
-        rng = np.random.default_rng(target.random_seed)
-        fitted = Fitted.of(spec, idata, target.data, random_seed=rng)
-        if target.random_seed is None:
-            rng = np.random.default_rng([fitted.seed, 1])
-        group, groups, labels = _grouped(spec, fitted.frame, target, reserved)
-        wants_total = any(statistic.is_total for statistic in statistics)
-        if wants_total:
-            require_sizes(spec, target)
-        needs_answers = target.of == "sample" or target.bin_means is not None
-        needs_answers |= target.data_is_fitted
-        answers = counted_answers(spec, target.data, target.weights, needs_answers)
+        """`reserved` are the result's own column names.
+
+        The groups of the columns `apart` keep their departures, as if they were in `by`.
+        """
+        fitted = Fitted.of(spec, idata, target.data, random_seed=target.random_seed)
+        columns = data_columns(spec.law, target.by)
+        if COMPONENT in columns and COMPONENT not in fitted.frame:
+            raise ValueError('by="component" needs a model with the family bb.BinnedMixture.')
+        group, labels = group_rows(fitted.frame, columns, reserved)
+        if any(statistic.is_total for statistic in statistics):
+            _require_sizes(spec, target)
+        answers = _described(fitted, target, group, labels)
+        if scenarios is not None:
+            # A group that lies wholly outside the population has nobody to change.
+            inside = np.unique(group[answers.row])
+            group, labels = np.searchsorted(inside, group), labels.iloc[inside]
+        means = _published_means(fitted, target, answers, group, labels)
+        keys = [group_rows(fitted.frame, name)[0] for name in apart if scenarios is None]
+        stratum = None
         if target.standardize is not None:
-            require_no_total(statistics)
-            answers = standardised(target.standardize, spec, target.data, answers, group, groups)
-            if target.of == "population":
-                warn_if_not_modelled(target.standardize, fitted.frame, fitted.design)
+            stratum = group_rows(fitted.frame, [*columns, *target.standardize])[0]
+            keys.append(stratum)
+        population = population_of(fitted, answers, group, target, keys, scenarios)
 
-        means: PublishedMeans | None = None
-        if target.known_mean is not None:
-            means = GroupMeans.read(target.known_mean, fitted, answers, group, groups, target.of)
-        if target.bin_means is not None:
-            means = BinMeans.read(target.bin_means, fitted, answers, group)
+        numbers = fitted.evenly_spaced(draws_to_use(target.draws, len(population)))
+        needs_bins = target.of == "population" or has_unsure_bins(spec, answers)
+        drawn = with_departures(population.fitted, [*columns, *apart], numbers, needs_bins)
+        population = replace(population, fitted=drawn)
+        if _is_mix_sampled(spec, target):
+            population = population.resampled(stratum)
 
-        describe = describe_sample if target.of == "sample" else describe_population
-        description = describe(fitted, target, answers, group, groups, means)
-        work = description.work(statistics)
-        fitted = fitted.within_budget(work, target.draws, share_of_draws, description.most_draws)
-        description = description.prepared(fitted, rng)
-        sizes = None
-        if wants_total and estimates_sizes(spec, target):
-            sizes = resampled_sizes(fitted, answers, group)
-        elif wants_total and isinstance(description, CountPopulation):
-            description = replace(description, totals=true_totals(fitted, target, group, rng))
-        facts = group_facts(fitted, answers, group, groups)
-        seed = int(rng.integers(2**63))
-        return cls(
-            fitted,
-            statistics,
-            groups,
-            labels,
-            description,
-            facts,
-            sizes,
-            means,
-            target.standardize is not None,
-            seed,
+        if scenarios is not None:
+            labels = labels.merge(scenarios.labels, how="cross")
+        distributions = Distributions.of(
+            population, target, statistics, stated_edges(spec, labels), means
         )
+        # Other rows rest on the fitted respondents who have their labels.
+        is_own = target.of == "sample" or not set(labels) <= set(spec.frame)
+        respondents = count_respondents(spec, target.data if is_own else None, labels)
+        if splits_components(spec.law, target.by):
+            components = pd.DataFrame({COMPONENT: np.arange(spec.law.components) + 1})
+            order = [*by_columns(target.by), *labels.columns.difference(columns, sort=False)]
+            labels = labels.merge(components, how="cross")[order]
+            respondents = respondents.repeat(len(components))
+        return cls(target, statistics, labels, respondents, distributions)
+
+    @property
+    def fitted(self) -> Fitted:
+        return self.distributions.population.fitted
+
+    def attrs(self, ci_prob: float) -> dict[Hashable, Any]:
+        """What a table says of itself."""
+        spec = self.fitted.spec
+        latent = spec.law.latent
+        attrs: dict[Hashable, Any] = {
+            "draws": self.fitted.size,
+            "ci_prob": ci_prob,
+            "unit": spec.response.unit,
+            "axis": latent.axis.kind,
+            "standardized": self.target.standardize is not None,
+        }
+        if latent.is_count:
+            exposure = "offset" if has_exposure(spec) else None
+            attrs["per"] = next((x.per for x in self.statistics if x.per), 1.0)
+            attrs["exposure"] = "trials" if latent.shape.has_trials else exposure
+        return attrs
 
     def measure(self) -> Iterator[tuple[np.ndarray, Measured]]:
         """Rows of `labels`, with their statistics as [statistic, row, draw].
 
         Groups with nobody in them are left out.
         """
-        parts = len(self.labels) // len(self.groups)
-        each = self.fitted.size * parts * len(self.statistics)
-        most_groups = min(_GROUPS_IN_BATCH, _RESULTS_IN_BATCH // each)
-        for batch in self.description.cells.batches(_CELLS_IN_BATCH, most_groups):
+        distributions = self.distributions
+        parts = distributions.parts
+        for batch in distributions.batches():
             shape = len(self.statistics), len(batch.groups), parts, self.fitted.size
-            results = Measured(np.empty(shape), np.empty(shape))
-            chunks = self.fitted.chunks(self.description.values_held(batch, self.statistics))
-            in_threads(partial(self._measure, batch, results), chunks)
+            values, extrapolated = results = np.empty((2, *shape))
+            in_threads(partial(self._measure, batch, results), batch.runs_of_draws())
             rows = (parts * batch.groups[:, None] + np.arange(parts)).ravel()
             flat = len(self.statistics), len(rows), self.fitted.size
-            yield rows, Measured(*(np.reshape(x, flat) for x in results))
-        if self.means is not None:
-            self.means.review(self.groups)
+            yield rows, Measured(values.reshape(flat), extrapolated.reshape(flat))
+        if distributions.means is not None:
+            columns = data_columns(self.fitted.spec.law, self.target.by)
+            distributions.means.review(self.labels[columns].iloc[::parts])
 
     @np.errstate(all="ignore")
-    def _measure(self, batch: Batch, results: Measured, draws: slice) -> None:
-        """Fill in these draws of results[statistic, group, component, draw]."""
-        rng = np.random.default_rng([self.seed, batch.groups[0], draws.start])
-        facts = self.facts.take(batch.groups)
-        if self.sizes is not None:
-            facts = replace(facts, size=self.sizes[draws][:, batch.groups])
-        job = Job(self.fitted, batch, draws, facts, rng)
-        by_component = len(self.labels) > len(self.groups)
-        for part, distribution in enumerate(self.description.distributions(job, by_component)):
-            for number, statistic in enumerate(self.statistics):
-                for result, values in zip(results, statistic.measure(distribution), strict=True):
-                    np.asarray(result)[number, :, part, draws].T[:] = values
+    def _measure(self, batch: Batch, results: np.ndarray, draws: slice) -> None:
+        """Fill in these draws of results[:, statistic, group, component, draw]."""
+        for numbers, histograms in batch.histograms(draws):
+            for part, histogram in enumerate(histograms):
+                for number in numbers:
+                    measured = self.statistics[number].measure(histogram)
+                    for result, values in zip(results, measured, strict=True):
+                        result[number, :, part, draws].T[:] = values
 
     def empty_draws(self) -> np.ndarray:
         """Room for the values, as [statistic, row, draw]."""
@@ -165,18 +171,58 @@ class Estimand:
         return values
 
 
-def _grouped(
-    spec: Spec, frame: pd.DataFrame, target: Target, reserved: Collection[str]
-) -> tuple[np.ndarray, pd.DataFrame, pd.DataFrame]:
-    """Each row's group, the groups' labels, and those again for each component if it is in `by`."""
-    columns = data_columns(spec.law, target.by)
-    if COMPONENT in columns and COMPONENT not in frame:
-        raise ValueError('by="component" needs a model with the family bb.BinnedMixture.')
-    group, groups = group_rows(frame, columns, reserved)
-    if not splits_components(spec.law, target.by):
-        return group, groups, groups
-    components = np.arange(1, spec.law.components + 1)
-    labels = groups.loc[groups.index.repeat(len(components))].reset_index(drop=True)
-    place = by_columns(target.by).index(COMPONENT)
-    labels.insert(place, COMPONENT, np.tile(components, len(groups)))
-    return group, groups, labels
+def _described(fitted: Fitted, target: Target, group: np.ndarray, labels: pd.DataFrame) -> Answers:
+    """The respondents, each weighted by the number of people that they stand for."""
+    spec = fitted.spec
+    needs_answers = target.of == "sample" or target.bin_means is not None or target.data_is_fitted
+    answers = counted_answers(spec, target.data, target.weights, needs_answers)
+    if target.standardize is not None:
+        answers = standardised(target.standardize, fitted, answers, group, labels)
+    if target.of == "sample":
+        return as_seen(answers)
+    if target.standardize is not None:
+        warn_if_not_modelled(target.standardize, fitted.frame, fitted.design)
+    # A group in which nobody was counted still has a fitted distribution, but next to no size.
+    is_empty = (np.bincount(group[answers.row], answers.mass) == 0)[group[answers.row]]
+    if not is_empty.any():
+        return answers
+    frequency = np.where(is_empty, 1.0, answers.frequency)
+    return replace(answers, frequency=frequency, weight=np.where(is_empty, 1e-100, answers.weight))
+
+
+def _published_means(
+    fitted: Fitted, target: Target, answers: Answers, group: np.ndarray, labels: pd.DataFrame
+) -> PublishedMeans | None:
+    if target.known_mean is not None:
+        return GroupMeans.read(target.known_mean, fitted, answers, group, labels, target.of)
+    if target.bin_means is not None:
+        return BinMeans.read(target.bin_means, fitted, answers, group)
+    return None
+
+
+def _is_mix_sampled(spec: Spec, target: Target) -> bool:
+    """Whether the described rows' mix of predictors has a sampling error."""
+    # The cells of a published table are all that there are.
+    is_census = spec.law.latent.is_count and Survey(spec.answers).is_simple
+    is_own = target.data is None or target.data_is_fitted
+    return is_own and target.of == "population" and not is_census
+
+
+def _require_sizes(spec: Spec, target: Target) -> None:
+    """Refuse a total where the rows do not say how many people there are."""
+    if target.standardize is not None:
+        raise ValueError(
+            '"total" is the sum over a group as it is, so it cannot be standardised. Ask for it '
+            "in a call without standardize=."
+        )
+    if target.weights is not None:
+        return
+    given = spec.call.options
+    if "share" in given and "size" not in given:
+        raise ValueError('A "total" needs the number of people. Give size= beside share=.')
+    is_about_unseen = target.of == "population" and not spec.law.latent.is_count
+    if is_about_unseen and target.data is None and is_truncated(spec.answers):
+        raise ValueError(
+            'A "total" needs the number of people, but truncated rows count only those who were '
+            'seen. Use of="sample" for their total, or give everyone in `data` or `weights`.'
+        )

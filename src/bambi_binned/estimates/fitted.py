@@ -1,17 +1,22 @@
 """A model and its draws as plain arrays, for its own rows or for new ones."""
 
+from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache, reduce
 from zlib import crc32
 
 import numpy as np
 import pandas as pd
 import pymc as pm
 import xarray as xr
+from scipy import sparse
+from scipy.special import ndtri_exp
 
-from bambi_binned.estimates.arguments import whole_number
+from bambi_binned.estimates.groups import matching_rows
 from bambi_binned.estimates.interpolation import InterpolatedAxis
+from bambi_binned.estimates.noise import Noise
 from bambi_binned.latent.learned_axis import LearnedAxis
+from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.sampling.graph import distribution_of
 from bambi_binned.spec import Spec
 from bambi_binned.spec.budgets import blocks, require_room
@@ -20,14 +25,79 @@ from bambi_binned.spec.posterior import new_added_effects, term_draws
 from bambi_binned.spec.priors import Prior
 from bambi_binned.survey.fits import adjusted_posterior
 
-_BUDGET = 25_000_000
-"""In evaluations of a tail, not in seconds, so that results are the same on every machine."""
+type Index = slice | np.ndarray | list[int]
 
-_FEWEST_DRAWS = 100
-_ENOUGH_DRAWS = 400
-"""Below this the ends of an interval get noisy, which is worth a wait of up to 40 budgets."""
 
-type Index = slice | np.ndarray
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """The groups that some columns make of the rows of `frame`, numbered as they appear."""
+
+    frame: pd.DataFrame
+    labels: pd.DataFrame
+    level: np.ndarray
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, columns: Collection[Hashable]) -> "Grouping":
+        level, first = distinct_rows([pd.factorize(frame[x])[0] for x in columns], len(frame))
+        return cls(frame, frame[[*columns]].iloc[first], level)
+
+    @property
+    def size(self) -> int:
+        return len(self.labels)
+
+    @property
+    def checksum(self) -> int:
+        return crc32(self.level.tobytes())
+
+    def follows_from(self, other: "Grouping") -> bool:
+        return len(distinct_rows([self.level, other.level], len(self.level))[1]) == other.size
+
+    def is_same_as(self, other: "Grouping") -> bool:
+        return np.array_equal(self.level, other.level)
+
+
+@dataclass(frozen=True, eq=False)
+class Departure:
+    """What a grouping adds to the formula. See `departures`.
+
+    Attributes:
+        place: Where each group is in the arrays, or -1 if it has no departure.
+        shift: What is added to eta, as [draw, place, parameter].
+        ratio: What each bin's odds are multiplied by, as [draw, place, bin].
+    """
+
+    grouping: Grouping
+    place: np.ndarray
+    shift: np.ndarray | None = None
+    ratio: np.ndarray | None = None
+
+    @cached_property
+    def level(self) -> np.ndarray:
+        """Each row's place."""
+        return np.append(self.place, -1)[self.grouping.level]
+
+    def for_rows(self, frame: pd.DataFrame) -> "Departure":
+        """Other rows take the departure of the group that has their labels."""
+        if frame is self.grouping.frame:
+            return self
+        labels = self.grouping.labels
+        return replace(self, grouping=Grouping(frame, labels, matching_rows(frame, labels)))
+
+    def take(self, draws: np.ndarray) -> "Departure":
+        shift, ratio = (x if x is None else x[draws] for x in (self.shift, self.ratio))
+        return replace(self, shift=shift, ratio=ratio)
+
+    def of_rows(self, rows: np.ndarray, draws: Index) -> np.ndarray:
+        """The shifts or the ratios, as [draw, row, ...]."""
+        values, neutral = (self.shift, 0.0) if self.ratio is None else (self.ratio, 1.0)
+        assert values is not None
+        level = self.level[rows]
+        numbers = np.arange(len(values))[draws]
+        own = values.reshape(-1, values.shape[-1]).take(
+            numbers[:, None] * values.shape[1] + level, 0
+        )
+        own[:, level < 0] = neutral
+        return own
 
 
 @dataclass(frozen=True)
@@ -39,7 +109,10 @@ class Fitted:
         draws: Each term's draws as [draw, level, column], with the chains laid end to end.
         samples: The labels of the chains and draws.
         numbers: Each draw's place among all those of the fit, before any thinning.
+        posterior: All the fit's draws, from which new groups get theirs.
         seed: A number that the fit decides, for random numbers that belong to it.
+        heights: On a learned axis, the mean and sd of the fitted rows' heights.
+        whole: The same with all the draws, if these are only some.
     """
 
     spec: Spec
@@ -48,7 +121,12 @@ class Fitted:
     draws: dict[str, np.ndarray]
     samples: dict[str, np.ndarray]
     numbers: np.ndarray
+    posterior: xr.Dataset
     seed: int
+    rng: np.random.Generator
+    heights: tuple[float, float] = (0.0, 1.0)
+    departures: tuple[Departure, ...] = ()
+    whole: "Fitted | None" = None
 
     @classmethod
     def of(
@@ -60,27 +138,45 @@ class Fitted:
         random_seed: int | np.random.Generator | None = None,
     ) -> "Fitted":
         """Check that the fit is the model's. Each unseen group in `data` gets its own draws."""
-        design = spec.design_for(data)
         posterior = adjusted_posterior(spec, idata)
-        draws = term_draws(design, posterior)
+        draws = term_draws(spec.design, posterior)
         seed = crc32(next(iter(draws.values()))[0].tobytes())
-        rng = np.random.default_rng(random_seed)
-        for term in design.terms:
-            if term.level is not None and (unseen := term.level.max() + 1 - term.levels) > 0:
-                effects = _new_effects(term, posterior, unseen, rng)
-                draws[term.name] = np.concatenate([draws[term.name], effects], axis=1)
         samples = {name: posterior[name].to_numpy() for name in ("chain", "draw")}
         numbers = np.arange(posterior.sizes["chain"] * posterior.sizes["draw"])
-        frame = spec.frame if data is None else data
-        return cls(spec, frame, design, draws, samples, numbers, seed)
+        rng = np.random.default_rng(random_seed)
+        own = cls(spec, spec.frame, spec.design, draws, samples, numbers, posterior, seed, rng)
+        if spec.law.knots:
+            latent = spec.law.split(own.few.eta(slice(5_000)).mean(axis=0))[1]
+            sd = np.sqrt(latent.location.var() + np.mean(latent.scale**2))
+            own = replace(own, heights=(latent.location.mean(), sd))
+        return own if data is None else own.for_rows(data)
+
+    def for_rows(self, data: pd.DataFrame) -> "Fitted":
+        """For other rows. Call it before any thinning."""
+        design = self.spec.design_for(data)
+        draws = dict(self.draws)
+        for term in design.terms:
+            if term.level is not None and (unseen := term.level.max() + 1 - term.levels) > 0:
+                effects = _new_effects(term, self.posterior, unseen, self.rng)
+                draws[term.name] = np.hstack([draws[term.name][:, : term.levels], effects])
+        return replace(self, frame=data, design=design, draws=draws)
 
     @property
     def size(self) -> int:
-        return len(self.samples["chain"]) * len(self.samples["draw"])
+        return len(next(iter(self.draws.values())))
 
     def own_rows(self) -> "Fitted":
-        """The same draws, for the rows that were fitted."""
-        return replace(self, frame=self.spec.frame, design=self.spec.design)
+        """The same draws for the rows that were fitted, which the user may have passed again."""
+        frame = self.spec.frame
+        is_same = self.frame.index.equals(frame.index) and all(
+            name in self.frame
+            and self.frame[name].astype(object).equals(frame[name].astype(object))
+            for name in self.spec.formulas.predictor_columns
+            if self.frame is not frame
+        )
+        if is_same and len(added := self.frame.columns.difference(frame.columns, sort=False)):
+            frame = pd.concat([frame, self.frame[added]], axis=1)
+        return replace(self, frame=frame, design=self.spec.design)
 
     def eta(self, patterns: Index = slice(None), draws: Index = slice(None)) -> np.ndarray:
         """eta[draw, pattern, parameter]. An array of patterns may have several axes."""
@@ -89,6 +185,69 @@ class Fitted:
             return self.design.eta(chosen, patterns)
         eta = self.design.eta(chosen, np.ravel(patterns))
         return eta.reshape(len(eta), *np.shape(patterns), -1)
+
+    @property
+    def row_keys(self) -> list[np.ndarray]:
+        """Rows that agree in these have the same distribution."""
+        return [self.design.pattern, *(departure.level for departure in self.departures)]
+
+    def eta_of_rows(self, rows: np.ndarray, draws: Index) -> np.ndarray:
+        """eta[draw, row, parameter], with the departures."""
+        eta = self.eta(self.design.pattern[rows], draws)
+        for departure in (x for x in self.departures if x.shift is not None):
+            eta += departure.of_rows(rows, draws)
+        return eta
+
+    def bin_ratios(self, rows: np.ndarray, draws: Index) -> np.ndarray | None:
+        """What the departures multiply each bin's odds by, as [draw, row, bin]."""
+        ratios = [x.of_rows(rows, draws) for x in self.departures if x.ratio is not None]
+        return reduce(np.multiply, ratios) if ratios else None
+
+    def contrasts(self, weights: sparse.csr_array) -> Callable[[np.ndarray, slice], np.ndarray]:
+        """From weights[contrast, pattern] that add up to 0, a function for their sums of eta.
+
+        It takes the numbers of draws and some contrasts, and gives [draw, contrast, parameter].
+        A count's offset is left out, since its exposure is a weight.
+        """
+        design = self.design
+        draws = (self.whole or self).draws
+        offset = weights @ design.offset * (not self.spec.law.latent.is_count)
+        matrices = {}
+        for term in (term for term in design.terms if term.kind in ("common", "group")):
+            patterns, width = term.x.shape
+            level = np.zeros(patterns, dtype=int) if term.level is None else term.level
+            where = (
+                np.arange(patterns).repeat(width),
+                (level[:, None] * width + np.arange(width)).ravel(),
+            )
+            shape = patterns, draws[term.name][0].size
+            matrices[term] = weights @ sparse.csr_array((term.x.ravel(), where), shape)
+
+        @lru_cache(maxsize=1)
+        def rows_of(start: int, stop: int) -> list[tuple[Term, np.ndarray, sparse.csr_array]]:
+            parts = {term: matrix[start:stop] for term, matrix in matrices.items()}
+            return [
+                (term, used, x[:, used])
+                for term, x in parts.items()
+                for used in [np.unique(x.indices)]
+            ]
+
+        def sums(numbers: np.ndarray, some: slice) -> np.ndarray:
+            total = np.tile(offset[some], (len(numbers), 1, 1))
+            for term, used, matrix in rows_of(some.start, some.stop):
+                values = draws[term.name].reshape(len(draws[term.name]), -1)[np.ix_(numbers, used)]
+                total[..., term.column] += (matrix @ values.T).T
+            return total
+
+        return sums
+
+    def central_range(self, eta: np.ndarray, log_p: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The positions that leave about this much in each tail, as [draw, row and component]."""
+        latent = self.spec.law.split(eta)[1].map(lambda x: x.reshape(len(eta), -1))
+        if (axis := self.learned_axis) is None:
+            return latent.quantile(log_p, False), latent.quantile(log_p, True)
+        reach = -ndtri_exp(log_p) * latent.scale
+        return axis.backward(latent.location - reach), axis.backward(latent.location + reach)
 
     def log_slopes(self, draws: Index = slice(None)) -> np.ndarray | None:
         """Those of a learned axis, as [draw, stretch]."""
@@ -104,43 +263,45 @@ class Fitted:
         """The learned axis, completed between and beyond its knots."""
         if (axis := self.learned_axis) is None:
             return None
-        design = self.spec.design
-        typical = {name: np.median(x, axis=0)[None] for name, x in self.draws.items()}
-        latent = self.spec.law.split(design.eta(typical, slice(5_000)))[1]
-        sd = np.sqrt(latent.location.var() + np.mean(latent.scale**2))
-        base = self.spec.law.latent.axis
+        law = self.spec.law
+        base = law.latent.axis
         edges = base.forward(self.spec.response.edges)
-        rng = np.random.default_rng(self.seed)
-        limits = base.forward(np.array(self.spec.law.bounds()))
-        centre = latent.location.mean()
-        return InterpolatedAxis.draw(axis, edges, centre, sd, base.kind == "log", limits, rng)
-
-    def thinned(self, most: int) -> "Fitted":
-        """At most this many draws, evenly spaced in each chain, but one a chain at least."""
-        if most >= self.size:
-            return self
-        chains = len(self.samples["chain"])
-        length = len(self.samples["draw"])
-        each = max(1, most // chains)
-        kept = (2 * np.arange(each) + 1) * length // (2 * each)
-        flat = (length * np.arange(chains)[:, None] + kept).ravel()
-        return replace(
-            self,
-            draws={name: x[flat] for name, x in self.draws.items()},
-            samples=self.samples | {"draw": self.samples["draw"][kept]},
-            numbers=self.numbers[flat],
+        limits = base.forward(np.array(law.bounds()))
+        noise = Noise.of([self.seed], self.numbers // 2)
+        sign = 1 - 2 * (self.numbers % 2)
+        return InterpolatedAxis.draw(
+            axis, edges, *self.heights, base.kind == "log", limits, noise, sign
         )
 
-    def within_budget(
-        self, work: float, draws: int | None = None, share: float = 1.0, limit: float = np.inf
-    ) -> "Fitted":
-        """At most `draws` draws, or else a `share` of what a second allows at this work each."""
-        if draws is not None:
-            whole_number(draws, "draws", 1)
-            return self.thinned(draws)
-        affordable = _BUDGET / max(work, 1)
-        most = min(max(affordable, min(_ENOUGH_DRAWS, 40 * affordable)), limit)
-        return self.thinned(max(_FEWEST_DRAWS, int(share * most)))
+    def evenly_spaced(self, most: int) -> np.ndarray:
+        """The numbers of at most this many draws, but of one a chain at least."""
+        chains, length = map(len, self.samples.values())
+        each = min(max(1, most // chains), length)
+        kept = (2 * np.arange(each) + 1) * length // (2 * each)
+        return self.numbers[(length * np.arange(chains)[:, None] + kept).ravel()]
+
+    def take(self, numbers: np.ndarray) -> "Fitted":
+        """The draws with these rising numbers, which are the same in every chain."""
+        if len(numbers) == self.size:
+            return self
+        kept = np.searchsorted(self.numbers, numbers)
+        labels = self.samples["draw"]
+        return replace(
+            self,
+            draws={name: x[kept] for name, x in self.draws.items()},
+            samples=self.samples | {"draw": labels[kept[kept < len(labels)]]},
+            numbers=numbers,
+            whole=self.whole or self,
+            departures=tuple(departure.take(kept) for departure in self.departures),
+        )
+
+    def thinned(self, most: int) -> "Fitted":
+        return self.take(self.evenly_spaced(most))
+
+    @cached_property
+    def few(self) -> "Fitted":
+        """Enough draws to see where the rows lie. They do not depend on which are in use."""
+        return (self.whole or self).thinned(8)
 
     def chunks(self, width: int) -> list[slice]:
         """Runs of draws, short enough that `width` values for each make a working array."""

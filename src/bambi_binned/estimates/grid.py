@@ -1,164 +1,200 @@
 """The segments on which a distribution is tabulated."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from bambi_binned.estimates.distribution import GroupFacts
 from bambi_binned.estimates.fitted import Fitted
-from bambi_binned.estimates.histogram import Histogram
-from bambi_binned.latent import Axis
+from bambi_binned.estimates.histogram import GroupFacts, Histogram
+from bambi_binned.likelihood.distinct import ragged_range
 from bambi_binned.spec.response import Response
 
-MOST_EDGES = 300
-"""More distinct bounds than this are values or their rounding, and not a scale."""
+_LOG_REST = np.log([1e-7])
+"""What lies beyond a fine grid, and is counted in its end segment."""
 
-_SEGMENTS_PER_SD = 12
-_WIDEST_LOG_SEGMENT = 0.05
-_INNER_SEGMENTS = 100
-"""At least about this many lie between the outer edges, and at most three times as many."""
-_TAIL_GROWTH = 0.1
-_WIDEST_LOG_TAIL_SEGMENT = 0.25
-_NAMED_REFINEMENT = 4.0
-"""A named family's grid is this much finer, since no doubt about the shape hides its error."""
-_LONGEST_LOG_TAIL = 30.0
-_LEFT_OUT = np.log([1e-12])
-"""The log probability that lies beyond the grid, and is counted in its end segment."""
+_SEGMENTS_IN_SD = 7
+_MOST_IN_BULK = 300
+_FEWEST_IN_BIN = 4
+_WIDENING = 1.15
+"""From one segment of a tail to the next."""
+
+_WIDEST_LOG_SEGMENT = 0.25
+_LONGEST_LOG_TAIL = 40.0
 _MOST_WHOLE_NUMBERS = 150
 
 
 @dataclass(frozen=True)
 class Grid:
-    """Segments between rising nodes on the family's axis, and point masses.
+    """Its *columns* are the points and then the segments. Values are in the user's units.
 
     Attributes:
-        edges: The nodes that bound bins. The first and last are the ends of the support, and stand
-            for the first and last node even where they are infinite.
-        points: The values that have a mass of their own, in the user's units.
+        nodes: The rising ends of the segments. The first and last segment also take in whatever
+            lies beyond them. Whole numbers lie halfway between nodes.
+        edges: The nodes that bound bins, after and before the ends of the support.
+        points: The values that have a mass of their own.
     """
 
-    axis: Axis
+    response: Response
     nodes: np.ndarray
     edges: np.ndarray
     points: np.ndarray
 
     @classmethod
-    def of(cls, fitted: Fitted, edges: np.ndarray, points: np.ndarray) -> "Grid":
-        """Fine enough for these rows' distributions, with a node at each edge and point."""
-        law = fitted.spec.law
-        axis = law.latent.axis
-        bottom, top = axis.forward(np.array(law.bounds()))
-        stated = axis.forward(np.concatenate([edges, points]))
-        stated = np.unique([*stated[(bottom < stated) & (stated < top)], bottom, top])
-        sd, low, high = _spread_and_range(fitted)
-        inner = stated[np.isfinite(stated)]
-        inner = inner if len(inner) else np.array([(low + high) / 2])
+    def through(
+        cls, response: Response, cuts: Iterable[float] = (), points: Iterable[float] = ()
+    ) -> "Grid":
+        """With no more nodes than it takes to give the shares on each side of these cuts."""
+        law = response.law
+        bottom, top = law.bounds()
+        cuts = np.array([*cuts, *points], dtype=float)
+        if response.is_discrete:
+            cuts = np.concatenate([np.floor(cuts) + 0.5, np.ceil(cuts) - 0.5])
+            bottom = -0.5 if law.latent.is_count else bottom
+        if law.has_zero:
+            points = [*points, 0.0]
+            cuts = np.append(cuts, 0.0)
+        nodes = np.unique([bottom, *cuts[(bottom < cuts) & (cuts < top)], top])
+        # The way to the axis and back rounds an edge, and must not make a second one of it.
+        knots = np.array(law.knots)
+        is_new = ~np.isclose(knots[:, None], law.latent.axis.forward(nodes), 1e-13, 1e-13).any(1)
+        nodes = np.union1d(nodes, law.latent.axis.backward(knots[is_new]))
+        return cls(response, nodes, nodes, np.unique(np.array(points, dtype=float)))
 
-        step = sd / _SEGMENTS_PER_SD
-        if axis.kind == "log":
-            step = min(step, _WIDEST_LOG_SEGMENT)
-        refinement = 1.0 if law.knots else _NAMED_REFINEMENT
-        nodes = [_subdivided(inner, step, refinement), _halves(fitted.spec.response, bottom, top)]
-        if np.isinf(bottom):
-            nodes.append(inner[0] - _tail(max(inner[0] - low, 4 * sd), step, np.inf, refinement))
-        if np.isinf(top):
-            length = max(high - inner[-1], 4 * sd)
-            widest = np.inf
-            if axis.kind == "log":
-                length = min(length, _LONGEST_LOG_TAIL)
-                widest = _WIDEST_LOG_TAIL_SEGMENT
-            nodes.append(inner[-1] + _tail(length, step, widest, refinement))
-        return cls(axis, np.unique(np.concatenate(nodes)), stated, points)
+    def refined(self, fitted: Fitted, rows: np.ndarray) -> "Grid":
+        """With narrow segments wherever the distributions of these rows reach."""
+        law = self.response.law
+        axis = law.latent.axis
+        # A stated end bounds no bin if the law opens it, but what lies beyond it is extrapolated.
+        stated = np.union1d(self.edges, self.response.edges[[0, -1]].clip(*self.edges[[0, -1]]))
+        edges = axis.forward(stated)
+        spacing = _spaced_positions(fitted.few, rows, edges[np.isfinite(edges)])
+        counted = np.interp(edges, spacing, np.arange(len(spacing)))
+        fewest = _FEWEST_IN_BIN if len(edges) <= _MOST_IN_BULK / _FEWEST_IN_BIN else 1
+        segments = np.maximum(np.ceil(np.diff(counted)), fewest).astype(int)
+        bin, step = ragged_range(segments)
+        places = counted[bin] + np.diff(counted)[bin] * step / segments[bin]
+        positions = np.interp(places[step > 0], np.arange(len(spacing)), spacing)
+        inner = axis.backward(positions)
+        if self.response.whole:
+            first = max(self.response.whole_range[0], self.edges[1] - _MOST_WHOLE_NUMBERS / 3)
+            inner = np.floor([*inner, *first + np.arange(_MOST_WHOLE_NUMBERS)]) + 0.5
+        ends = np.where(
+            np.isinf(self.edges[[0, -1]]), axis.backward(spacing[[0, -1]]), self.edges[[0, -1]]
+        )
+        nodes = np.union1d(stated, inner)
+        nodes = np.union1d(nodes[(ends[0] < nodes) & (nodes < ends[1])], ends)
+        return Grid(self.response, nodes, self.edges, self.points)
+
+    def with_counts(self, least: float, most: float) -> "Grid":
+        """With every count between these, or if they are many, runs that lengthen as they rise."""
+        steps = np.arange(min(_MOST_WHOLE_NUMBERS * 2, most - least + 1) + 1)
+        rising = np.linspace(np.cbrt(least), np.cbrt(most + 1), len(steps)) ** 3
+        nodes = np.maximum(least + steps, rising.round()) - 0.5
+        return Grid(self.response, nodes, self.edges, self.points)
 
     @property
-    def segments(self) -> int:
-        return len(self.nodes) - 1
+    def columns(self) -> int:
+        return len(self.points) + len(self.nodes) - 1
 
     @cached_property
-    def cuts(self) -> np.ndarray:
-        """The nodes, with the ends of the support in place of the first and last."""
-        return np.concatenate([self.edges[:1], self.nodes[1:-1], self.edges[-1:]])
+    def positions(self) -> np.ndarray:
+        """Those of the nodes on the family's axis, from one end of the support to the other."""
+        values = np.concatenate([self.edges[:1], self.nodes[1:-1], self.edges[-1:]])
+        latent = self.response.law.latent
+        return latent.axis.forward(values + 0.5 * latent.is_count)
+
+    def columns_within(self, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The first column that each answer reaches, and the one after its last."""
+        inner = self.nodes[1:-1]
+        first = len(self.points) + np.searchsorted(inner, lower, "right")
+        last = len(self.points) + np.searchsorted(inner, upper, "left") + 1
+        point = np.searchsorted(self.points, lower)
+        is_unknown = np.isinf(lower) & np.isinf(upper)
+        first = np.where(is_unknown, 0, np.where(lower == upper, point, first))
+        return first, np.where(lower == upper, point + 1, last)
+
+    def place_of(self, value: np.ndarray) -> np.ndarray:
+        """The column of each value in a segment, and the part of it that lies below the value."""
+        return len(self.points) + np.interp(value, self.nodes, np.arange(len(self.nodes)))
+
+    def value_at(self, place: np.ndarray) -> np.ndarray:
+        """The inverse of `place_of`, where a column may also be a point or a heap."""
+        order, (lower, _, upper, *_) = self._segments
+        segment = np.argsort(order)[np.minimum(place.astype(np.intp), self.columns - 1)]
+        value = np.interp(place - len(self.points), np.arange(len(self.nodes)), self.nodes)
+        return np.where((lower == upper)[segment], lower[segment], value)
+
+    def in_order(self, mass: np.ndarray) -> np.ndarray:
+        """From mass[draw, group, column, ...], the same with the points among the segments."""
+        order = self._segments[0]
+        return mass.take(order, axis=2) if (np.diff(order) < 0).any() else mass
+
+    def histogram(self, facts: GroupFacts, mass: np.ndarray) -> Histogram:
+        """From masses that are `in_order`."""
+        axis = self.response.law.latent.axis
+        segments = self._segments[1][:, None, None]
+        return Histogram(facts, axis, mass, *segments, whole=self.response.is_discrete)
 
     @cached_property
-    def centres(self) -> np.ndarray:
-        return (self.nodes[:-1] + self.nodes[1:]) / 2
-
-    def node_of(self, value: np.ndarray) -> np.ndarray:
-        """The node at each edge, which is given in the user's units."""
-        return np.minimum(np.searchsorted(self.cuts, self.axis.forward(value)), self.segments)
-
-    def histogram(
-        self, facts: GroupFacts, mass: np.ndarray, point_mass: np.ndarray, values: np.ndarray
-    ) -> Histogram:
-        """From mass[draw, group, segment] and point_mass[draw, group, point].
-
-        `values` are bounds in the user's units, which the way to the axis and back would round.
-        """
-        ends = self._in_units(self.nodes, values)
-        edges = self._in_units(self.edges, values)
-        in_bin = np.searchsorted(self.edges, self.centres) - 1
-        place = np.searchsorted(ends, self.points)
-
-        def with_points(segments: np.ndarray) -> np.ndarray:
-            return np.insert(segments, place, self.points)[None, None]
-
-        return Histogram(
-            facts,
-            np.insert(mass, place, point_mass, axis=-1) if len(place) else mass,
-            lower=with_points(ends[:-1]),
-            centre=with_points(self.axis.backward(self.centres)),
-            upper=with_points(ends[1:]),
-            bin_lower=with_points(edges[in_bin]),
-            bin_upper=with_points(edges[in_bin + 1]),
-        )
-
-    def _in_units(self, positions: np.ndarray, exact: np.ndarray) -> np.ndarray:
-        values = self.axis.backward(positions).copy()
-        exact = np.concatenate([exact, self.points])
-        _, at_node, of_exact = np.intersect1d(positions, self.axis.forward(exact), False, True)
-        values[at_node] = exact[of_exact]
-        return values
+    @np.errstate(invalid="ignore")
+    def _segments(self) -> tuple[np.ndarray, np.ndarray]:
+        """The columns in rising order, and their bounds, centres and bins as in a `Histogram`."""
+        response = self.response
+        lower = self.nodes[:-1]
+        upper = self.nodes[1:]
+        # Where segments widen the density thins, so their means lie below their middles.
+        widening = np.gradient(upper - lower) if len(lower) > 1 else 0.0
+        centre = (lower + upper) / 2 - np.nan_to_num(widening, posinf=0, neginf=0) / 6
+        centre = np.nan_to_num(centre).clip(0.75 * lower + upper / 4, lower / 4 + 0.75 * upper)
+        bin = np.searchsorted(self.edges[1:-1], lower, "right")
+        segments = np.array([lower, centre, upper, self.edges[bin], self.edges[bin + 1]])
+        if response.is_discrete:
+            # A bound halfway between two numbers goes to the one inside its segment.
+            segments[[0, 3]] = np.round(segments[[0, 3]] + 1e-6)
+            segments[[2, 4]] = np.round(segments[[2, 4]] - 1e-6)
+            segments = segments.clip(*response.whole_range)
+            segments[1] = segments[1].clip(segments[0], segments[2])
+        for heap in response.law.heaps:
+            start, end = response.law.stretch_around(np.array(heap))
+            segments[:, (start < centre) & (centre < end)] = heap
+        segments = np.hstack([np.tile(self.points, (len(segments), 1)), segments])
+        order = np.lexsort((segments[2], segments[0]))
+        return order, segments[:, order]
 
 
-def _spread_and_range(fitted: Fitted) -> tuple[float, float, float]:
-    """A component's typical sd on the axis, and the positions between which everyone lies."""
-    few = fitted.thinned(8)
-    by_location = np.argsort(few.eta(draws=slice(1))[0, :, 0])
-    patterns = by_location[np.linspace(0, len(by_location) - 1, 50, dtype=int)]
-    _, latent = few.spec.law.split(few.eta(patterns))
-    quarter = np.log([0.25])
-    spread = latent.quantile(quarter, True) - latent.quantile(quarter, False)
-    low = latent.quantile(_LEFT_OUT, False)
-    high = latent.quantile(_LEFT_OUT, True)
-    if (axis := few.learned_axis) is not None:
-        low = axis.backward(low)
-        high = axis.backward(high)
-    sd = np.quantile(spread, 0.25) / 1.35
-    return float(sd), float(np.median(low, axis=0).min()), float(np.median(high, axis=0).max())
+def _spaced_positions(few: Fitted, rows: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Positions that are even where most people lie, and ever further apart in the tails."""
+    is_log = few.spec.law.latent.axis.kind == "log"
+    patterns = few.design.pattern[rows]
+    by_location = patterns[np.argsort(few.eta(patterns, slice(1))[0, :, 0])]
+    eta = few.eta(by_location[np.linspace(0, len(rows) - 1, min(len(rows), 50), dtype=int)])
+    start, end = few.central_range(eta, np.log([0.16]))
+    sd = (end - start) / 2
+    step = np.quantile(sd, 0.05) / _SEGMENTS_IN_SD
+    step = min(step, _WIDEST_LOG_SEGMENT / 2) if is_log else step
+    start = np.median(start - sd / 2, axis=0).min()
+    end = np.median(end + sd / 2, axis=0).max()
+    bulk = np.linspace(start, end, 1 + int(min(np.ceil((end - start) / step), _MOST_IN_BULK)))
 
+    def tail(length: float, widest: float) -> np.ndarray:
+        widths = np.minimum((bulk[1] - bulk[0]) * _WIDENING ** np.arange(1, 500), widest)
+        return widths.cumsum()[: np.searchsorted(widths.cumsum(), length) + 1]
 
-def _subdivided(edges: np.ndarray, step: float, refinement: float) -> np.ndarray:
-    """The edges, with evenly spaced nodes between each two."""
-    widths = np.diff(edges)
-    fewest = np.clip(_INNER_SEGMENTS // max(len(widths), 1), 2, 12)
-    step = max(step, widths.sum() / (2 * _INNER_SEGMENTS))
-    counts = np.maximum(np.ceil(min(refinement, 2) * widths / step), fewest).astype(int)
-    bins = zip(edges[:-1], edges[1:], counts, strict=True)
-    return np.concatenate([edges, *(np.linspace(*own, endpoint=False) for own in bins)])
-
-
-def _tail(length: float, step: float, widest: float, refinement: float) -> np.ndarray:
-    """Distances from an outer edge, ever further apart, up to `length`."""
-    widths = step * (1 + _TAIL_GROWTH / refinement) ** np.arange(1500)
-    distances = np.minimum(widths, widest).cumsum() / refinement
-    return distances[: np.searchsorted(distances, length) + 1]
-
-
-def _halves(response: Response, bottom: float, top: float) -> np.ndarray:
-    """For a count, the positions at which it steps from one small whole number to the next."""
-    if not response.whole:
-        return np.empty(0)
-    first = np.floor(max(response.whole_range[0], response.edges[0] - _MOST_WHOLE_NUMBERS / 3))
-    halves = response.law.latent.axis.forward(first + 0.5 + np.arange(_MOST_WHOLE_NUMBERS))
-    return halves[(bottom < halves) & (halves < top)]
+    law = few.spec.law
+    may_be_long = law.knots or law.latent.shape.tail_index
+    low, high = few.central_range(eta, _LOG_REST * (2 if may_be_long else 1))
+    # Whoever answered beyond the outer edges needs room there, however unlikely that was.
+    low = min(np.quantile(low, 0.25, axis=0).min(), edges.min(initial=start) - 2 * sd.mean())
+    high = max(np.quantile(high, 0.75, axis=0).max(), edges.max(initial=end) + 2 * sd.mean())
+    length = high - end
+    widest = np.inf
+    if is_log:
+        # A lognormal's variance comes from further out than its people do.
+        length = min(length + 2 * np.median(sd, axis=0).max() ** 2, _LONGEST_LOG_TAIL)
+        length = max(length, edges.max(initial=end) - end + 1)
+        widest = max(_WIDEST_LOG_SEGMENT, bulk[1] - bulk[0])
+    return np.concatenate(
+        [start - tail(start - low, np.inf)[::-1], bulk, end + tail(length, widest)]
+    )

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bambi_binned.estimates.arguments import listed
+from bambi_binned.likelihood.distinct import distinct_rows
 
 type By = Hashable | Sequence[Hashable]
 
@@ -79,19 +80,20 @@ def _sorted_codes(column: pd.Series) -> tuple[np.ndarray, int]:
     return np.append(np.argsort(order), len(values))[codes], len(values) + 1
 
 
-def matching_groups(frame: pd.DataFrame, labels: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """Group `frame` by those columns of `labels` that it has.
-
-    Returns each row's group, and for each row of `labels` the group with its values, or -1.
-    """
-    columns = [name for name in labels if name in frame]
-    group, own = group_rows(frame, columns)
-    if not columns:
-        return group, np.zeros(len(labels), dtype=np.int64)
-    # The number 7 and the text "7" are the same team.
-    numbers = {values: place for place, values in enumerate(_as_text(own))}
-    return group, np.array([numbers.get(values, -1) for values in _as_text(labels[columns])])
-
-
-def _as_text(labels: pd.DataFrame) -> list[tuple[str, ...]]:
-    return [tuple(map(str, row)) for row in labels.itertuples(index=False, name=None)]
+def matching_rows(frame: pd.DataFrame, labels: pd.DataFrame) -> np.ndarray:
+    """For each row, the first row of `labels` that has its values in those columns, or -1."""
+    if not set(labels) <= set(frame):
+        return np.full(len(frame), -1)
+    keys = []
+    for name in labels:
+        codes, values = zip(
+            *(pd.factorize(x[name], use_na_sentinel=False) for x in (labels, frame)), strict=True
+        )
+        # The number 7, 7.0 and the text "7" are the same team.
+        texts = [str(value).removesuffix(".0") for own in values for value in own]
+        keys.append(
+            pd.factorize(np.array(texts))[0][np.append(codes[0], len(values[0]) + codes[1])]
+        )
+    number, first = distinct_rows(keys, len(labels) + len(frame))
+    found = first[number[len(labels) :]]
+    return np.where(found < len(labels), found, -1)

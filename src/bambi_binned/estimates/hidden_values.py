@@ -1,13 +1,20 @@
 """Drawing the values behind the answers."""
 
+from typing import Any
+
 import numpy as np
 
+from bambi_binned.estimates import segments
 from bambi_binned.estimates.fitted import Fitted
+from bambi_binned.estimates.grid import Grid
+from bambi_binned.estimates.noise import Noise
 from bambi_binned.estimates.respondents import as_seen
+from bambi_binned.estimates.tabulation import Tabulation
 from bambi_binned.likelihood.answers import Answers
+from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.likelihood.law import Law
 from bambi_binned.likelihood.merging import linked_entries, merge
-from bambi_binned.likelihood.simulation import choose, draw_between, positions
+from bambi_binned.likelihood.simulation import choose, draw_between
 from bambi_binned.likelihood.totals import draw_linked
 from bambi_binned.spec.budgets import blocks
 
@@ -15,79 +22,77 @@ _VALUES_FOR_A_DRAW = 5
 """About how many working values it takes to draw one."""
 
 
-def draw_values(
-    fitted: Fitted, people: Answers, draws: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    """A value for each entry, given its answer, under each of these draws: [draw, entry]."""
+def draw_values(fitted: Fitted, people: Answers, seed: int) -> np.ndarray:
+    """A value for each entry, given its answer, as [draw, entry]."""
+    response = fitted.spec.response
+    law = response.law
     people = as_seen(people)
-    pattern = fitted.design.pattern[people.row]
-    values = np.tile(people.lower, (len(draws), 1))
+    values = np.tile(people.lower, (fitted.size, 1))
     is_free = (people.lower < people.upper) & (people.group < 0)
+    tabulation = None
+    if law.knots and is_free.any():
+        tabulation = Tabulation(fitted, Grid.through(response).refined(fitted, people.row[is_free]))
     for is_rounded in False, True:
         entries = np.flatnonzero(is_free & (np.isnan(people.rounded) != is_rounded))
         for block in blocks(len(entries), _VALUES_FOR_A_DRAW):
             some = entries[block]
-            patterns, place = np.unique(pattern[some], return_inverse=True)
             own = people.take(some)
-            for run in blocks(len(draws), _VALUES_FOR_A_DRAW * len(some)):
-                eta = fitted.eta(patterns, draws[run]).take(place, axis=1)
-                if is_rounded:
-                    values[run, some] = _draw_rounded(fitted.spec.law, eta, own, rng)
+            row, first = distinct_rows([x[own.row] for x in fitted.row_keys], len(own))
+            rows = own.row[first]
+            width = len(rows) * tabulation.grid.columns if tabulation else 0
+            for run in blocks(fitted.size, _VALUES_FOR_A_DRAW * len(some) + width):
+                noise: Any = Noise.of([seed, some[0]], fitted.numbers[run])
+                eta = fitted.eta_of_rows(rows, run)
+                if tabulation:
+                    probability = tabulation.probabilities(rows, eta, run)
+                    found = _draw_on_grid(tabulation.grid, probability, row, own, noise)
+                elif is_rounded:
+                    found = _draw_rounded(law, eta[:, row], own, noise)
                 else:
-                    values[run, some] = _draw_in_range(fitted, eta, draws[run], own, rng)
+                    found = draw_between(
+                        law, eta[:, row], own.lower, own.upper, noise, trials=own.trials
+                    )
+                values[run, some] = found
     if len(linked := linked_entries(people)):
-        values[:, linked] += _steps_to_totals(fitted, people.take(linked), draws, rng)
-    response = fitted.spec.response
+        values[:, linked] += _steps_to_totals(fitted, people.take(linked), seed)
     if response.whole:
         values = np.where(values == 0, 0.0, np.clip(values.round(), *response.whole_range))
     return values
 
 
-def _draw_in_range(
-    fitted: Fitted, eta: np.ndarray, draws: np.ndarray, people: Answers, rng: np.random.Generator
+def _draw_on_grid(
+    grid: Grid, probability: np.ndarray, row: np.ndarray, people: Answers, noise: Noise
 ) -> np.ndarray:
-    law = fitted.spec.law
-    if fitted.interpolated_axis is None:
-        return draw_between(law, eta, people.lower, people.upper, rng, trials=people.trials)
-
-    axis = fitted.interpolated_axis.take(draws)
-    normal = law.split(eta)[1].map(lambda x: x[..., 0])
-    last = axis.heights[:, -1:]
-    factor = normal.scale / axis.top_scale(normal.location, normal.scale)
-
-    def with_top_scaled(height: np.ndarray, by: np.ndarray) -> np.ndarray:
-        return np.where(height > last, last + (height - last) * by, height)
-
-    ends = []
-    for position in positions(law, people.lower, people.upper):
-        distinct, place = np.unique(position, return_inverse=True)
-        ends.append(with_top_scaled(axis.forward(distinct)[:, place], factor))
-    height = with_top_scaled(normal.between(*ends).draw(rng), 1 / factor)
-    # The way to the axis and back can round a value just past its bound.
-    value = np.clip(law.latent.axis.backward(axis.backward(height)), people.lower, people.upper)
-    is_unknown = np.isinf(people.lower) & np.isinf(people.upper)
-    return np.where(is_unknown & (rng.random(value.shape) < law.zero_share(eta)), 0.0, value)
+    """From the masses that every estimate reads, evenly inside a segment."""
+    first, last = grid.columns_within(people.lower, people.upper)
+    below, above = (grid.place_of(x) for x in (people.lower, people.upper))
+    job = segments.Choice(
+        segments.Answered(probability, row, first, last),
+        first_part=np.where(first < len(grid.points), 0.0, below - first).clip(0, 1),
+        last_part=(last - above).clip(0, 1),
+        place=noise.random((len(probability), len(row))),
+        room=np.empty(grid.columns),
+    )
+    segments.choose_places(job)
+    return grid.value_at(job.place).clip(people.lower, people.upper)
 
 
-def _draw_rounded(
-    law: Law, eta: np.ndarray, people: Answers, rng: np.random.Generator
-) -> np.ndarray:
+def _draw_rounded(law: Law, eta: np.ndarray, people: Answers, noise: Any) -> np.ndarray:
     """Random rounding favours the multiple that is nearer to the count."""
     counts = people.lower[:, None] + np.arange((people.upper - people.lower).max() + 1)
     chance = law.chance_of_printing(counts, people.rounded[:, None])
     chance = chance * (counts <= people.upper[:, None])
     logp = np.where(chance > 0, law.split(eta, people.trials)[1].log_density(counts), -np.inf)
-    return people.lower + choose(chance * np.exp(logp - logp.max(axis=-1, keepdims=True)), rng)
+    return people.lower + choose(chance * np.exp(logp - logp.max(axis=-1, keepdims=True)), noise)
 
 
-def _steps_to_totals(
-    fitted: Fitted, members: Answers, draws: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
+def _steps_to_totals(fitted: Fitted, members: Answers, seed: int) -> np.ndarray:
     """How far each count lies above its lower bound, such that every published total is met."""
-    design = fitted.design
-    merged = merge(fitted.spec.law, members, design.pattern, design.patterns)
-    steps = np.empty((len(draws), len(members)))
-    for run in blocks(len(draws), (len(merged.cells) + design.patterns) // 8):
-        logp = merged.kernel.evaluate(fitted.eta(draws=draws[run])).logp
-        steps[run] = np.hstack([draw_linked(group, logp, rng) for group in merged.groups])
+    pattern, rows = distinct_rows(fitted.row_keys, len(fitted.frame))
+    merged = merge(fitted.spec.law, members, pattern, len(rows))
+    steps = np.empty((fitted.size, len(members)))
+    for run in blocks(fitted.size, (len(merged.cells) + len(rows)) // 8):
+        noise: Any = Noise.of([seed, len(fitted.frame), 1], fitted.numbers[run])
+        logp = merged.kernel.evaluate(fitted.eta_of_rows(rows, run)).logp
+        steps[run] = np.hstack([draw_linked(group, logp, noise) for group in merged.groups])
     return steps

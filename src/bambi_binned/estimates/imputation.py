@@ -4,19 +4,18 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bambi_binned.estimates.arguments import interval_ends, whole_number
+from bambi_binned.estimates.arguments import draws_to_use, interval_ends, whole_number
+from bambi_binned.estimates.departures import with_departures
 from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.estimates.groups import By, by_columns, column_of
 from bambi_binned.estimates.hidden_values import draw_values
-from bambi_binned.estimates.respondents import answers_in
+from bambi_binned.estimates.respondents import answers_in, has_unsure_bins
 from bambi_binned.estimates.target import Seed
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.likelihood.simulation import positions, responsibilities
 from bambi_binned.spec import Spec
 from bambi_binned.spec.budgets import block_length, require_room
-
-_WORK_PER_COMPONENT = 6
 
 
 def impute(
@@ -39,9 +38,19 @@ def impute(
     people = answers if (answers.frequency == 1).all() else answers.one_each()
     names = [f"draw_{number}" for number in range(1, draws + 1)]
     front = _copied_columns(fitted.frame, by, people.row, names)
-    evenly_spaced = (2 * np.arange(draws) + 1) * fitted.size // (2 * draws)
-    values = draw_values(fitted, people, evenly_spaced, rng)
-    if spec.law.latent.is_count or spec.response.whole:
+    numbers, draw = np.unique(
+        (2 * np.arange(draws) + 1) * fitted.size // (2 * draws), return_inverse=True
+    )
+    drawn = with_departures(fitted, by_columns(by), numbers, has_unsure_bins(spec, people))
+    # More columns than the fit has draws use each several times, with values of their own.
+    rounds = np.bincount(draw).max()
+    parts = [draw_values(drawn, people, rng.integers(2**63)) for _ in range(rounds)]
+    values = (
+        np.array(parts)[np.arange(draws) - np.searchsorted(draw, draw), draw]
+        if rounds > 1
+        else parts[0]
+    )
+    if spec.response.is_discrete:
         values = values.astype(np.int64)
     return _after(front, values.T, names)
 
@@ -74,7 +83,7 @@ def membership(
     cell, first = distinct_rows([pattern, answers.lower, answers.upper], len(answers))
     lower, upper = positions(law, answers.lower[first], answers.upper[first])
     width = len(first) * law.components
-    fitted = fitted.within_budget(_WORK_PER_COMPONENT * width, draws)
+    fitted = fitted.thinned(draws_to_use(draws, width // 32))
     step = block_length(fitted.size * law.components)
     blocks = []
     for cells in np.split(np.arange(len(first)), range(step, len(first), step)):

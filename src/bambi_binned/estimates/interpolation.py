@@ -10,6 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import ndtr
 
+from bambi_binned.estimates.noise import Noise
+from bambi_binned.latent.distribution import Distribution
 from bambi_binned.latent.learned_axis import LearnedAxis, stretch_of
 
 _NARROW_LOG_SD = 0.3
@@ -82,7 +84,8 @@ class InterpolatedAxis:
         sd: float,
         is_log: bool,
         limits: np.ndarray,
-        rng: np.random.Generator,
+        random: Noise,
+        sign: np.ndarray,
     ) -> "InterpolatedAxis":
         """Complete each draw of `axis`.
 
@@ -95,8 +98,7 @@ class InterpolatedAxis:
 
         def noise(*shape: int) -> np.ndarray:
             # Opposite pairs keep the median of a few hundred draws on the smooth curve.
-            half = rng.standard_normal(((len(log_slopes) + 1) // 2, 1, *shape))
-            return np.concatenate([half, -half], axis=1).reshape(-1, *shape)[: len(log_slopes)]
+            return (random.standard_normal((len(sign), *shape)).T * sign).T
 
         is_wide = 1 / (1 + (_NARROW_LOG_SD / sd) ** 6) if is_log else 1.0
         irregularity = _NARROW_IRREGULARITY + (1 - _NARROW_IRREGULARITY) * is_wide
@@ -162,20 +164,30 @@ class InterpolatedAxis:
         above = np.maximum(height - self.heights[:, -1:], 0) / self.top_slope[:, None]
         return inside + below + above
 
-    def top_scale(self, mu: np.ndarray, sigma: np.ndarray) -> np.ndarray:
-        """What takes the place of sigma[draw, row] above the last knot.
+    def tail_slopes(self, latent: Distribution) -> tuple[np.ndarray, np.ndarray]:
+        """How fast the normal score of each [draw, row] rises with the height, in either tail.
 
-        A normal's tail thins with its distance from `mu`, and real tails vary less than that. So
-        the mean log excess over the last knot is shrunk towards the usual one.
+        It goes on as at the outer knot. But a normal's tail thins with its distance from `mu`, and
+        real tails vary less. So the mean log excess over the last knot is shrunk towards the usual.
         """
-        z = np.maximum((self.heights[:, -1:] - mu) / sigma, 0.0)
+        power = np.exp(latent.b)
+
+        def at(height: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            z = (height - latent.location) / latent.scale
+            # Far from its centre, a row's skew and tail weight say little.
+            near = z.clip(-2, 2)
+            slope = power * np.cosh(power * np.arcsinh(near) - latent.a) / np.hypot(1, near)
+            return np.sinh(power * np.arcsinh(z) - latent.a), slope / latent.scale
+
+        z, top = at(self.heights[:, -1:])
+        z = np.maximum(z, 0.0)
         # Within 4% of a normal's mean excess over z, and far quicker.
-        excess = sigma / self.slopes[:, -1:] * 2 / (z + np.sqrt(z * z + 2 * np.pi))
+        excess = 2 / (z + np.sqrt(z * z + 2 * np.pi)) / (top * self.slopes[:, -1:])
         is_skewed = 1 / (1 + np.square(np.square(_NARROW_LOG_EXCESS / excess)))
         # Where half of a row's people lie above the last knot, they are no tail.
         is_tail = np.tanh(0.85 * z)
-        power = self.shrinkage[:, None] * is_skewed * is_tail
-        return sigma * np.exp(power * np.log(_USUAL_LOG_EXCESS / excess))
+        shrinkage = self.shrinkage[:, None] * is_skewed * is_tail
+        return at(self.heights[:, :1])[1], top * (excess / _USUAL_LOG_EXCESS) ** shrinkage
 
 
 def _roughness(widths: np.ndarray, log_slopes: np.ndarray, guess: float) -> np.ndarray:

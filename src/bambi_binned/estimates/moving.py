@@ -13,8 +13,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bambi_binned.estimates.distribution import weighted_sum
-from bambi_binned.estimates.histogram import Histogram
+from bambi_binned.estimates.histogram import Histogram, weighted_sum
 from bambi_binned.estimates.roots import solve
 from bambi_binned.latent.elementary import exp, log
 from bambi_binned.native import RealMatrix, Reals, Record, entry, inline

@@ -1,159 +1,296 @@
-"""The distribution of the people from whom a group was sampled."""
+"""Whom an estimate describes: rows, their weights, and replicates of those weights."""
 
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from operator import itemgetter
-from typing import Protocol
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 
-from bambi_binned.estimates.cells import Batch
-from bambi_binned.estimates.components import Component, TruncatedComponent
-from bambi_binned.estimates.count_mixture import MOST_RUNS, CountMixture
-from bambi_binned.estimates.description import Description, Job
-from bambi_binned.estimates.distribution import GroupDistribution
-from bambi_binned.estimates.histogram import Histogram
-from bambi_binned.estimates.mixture import Mixture
-from bambi_binned.estimates.statistics import GINI, MEAN, Statistic
-from bambi_binned.estimates.tabulated import Tabulated
-from bambi_binned.estimates.tabulation import mixed_probabilities
-from bambi_binned.likelihood.law import FROM_LINK, Law
-from bambi_binned.likelihood.simulation import positions, responsibilities
+from bambi_binned.estimates.cells import Cells
+from bambi_binned.estimates.fitted import Fitted
+from bambi_binned.estimates.groups import group_rows
+from bambi_binned.estimates.respondents import entry_exposure
+from bambi_binned.likelihood.answers import Answers
+from bambi_binned.likelihood.distinct import distinct_rows
+from bambi_binned.spec.budgets import require_room
+from bambi_binned.survey.design import Survey
 
-_QUADRATURE_NODES = 40
-_EVENLY_SPACED_MEANS = 30
-"""About how many cells `tabulation.with_fewer_cells` leaves a group."""
+MOST_CELLS = 4000
+"""Past this many in all, fewer rows stand for the others."""
 
-
-class Resampling(Protocol):
-    def totals(self, draws: np.ndarray, cells: np.ndarray | None = None) -> np.ndarray:
-        """The masses of these cells as [draw, cell], for these draws of the fit."""
+_FEWEST_CELLS = 32
+_BATCH = 1000
+_MORE_FOR_COUNTS = 40
+"""A rate needs no grid, so it can afford this many times more."""
 
 
 @dataclass(frozen=True)
-class Population(Description):
-    """Each cell has one pattern of predictors, and nothing is known of its values.
+class Scenarios:
+    """Changes to the predictors of everyone, which split each group into a part for each label.
 
     Attributes:
-        bootstrap: Resamples the cells' masses, if their mix is itself a sample.
+        change: From rows, and the number of a change for each, to the rows so changed.
+        label: The row of `labels` to which each change belongs.
+        share: The part of that label's people who get it.
     """
 
-    law: Law
-    pattern: np.ndarray
-    bootstrap: Resampling | None
+    labels: pd.DataFrame
+    change: Callable[[pd.DataFrame, np.ndarray], pd.DataFrame]
+    label: np.ndarray
+    share: np.ndarray
 
-    def parameters_and_shares(self, job: Job) -> tuple[np.ndarray, np.ndarray]:
-        """eta[draw, group, cell, parameter], and each cell's share as [draw, group, cell]."""
-        cells = job.batch.cells
-        eta = job.fitted.eta(self.pattern[cells], job.draws)
-        mass = self.cells.mass[cells]
-        if self.bootstrap is not None and cells.shape[1] > 1:
-            mass = self.bootstrap.totals(job.fitted.numbers[job.draws], cells.ravel())
-            mass = mass.reshape(eta.shape[:-1])
-        return eta, np.broadcast_to(mass / mass.sum(axis=-1, keepdims=True), eta.shape[:-1])
+    def first_and_last(self, rows: pd.DataFrame) -> list[pd.DataFrame]:
+        return [self.change(rows, np.full(len(rows), x)) for x in (0, len(self.label) - 1)]
 
 
 @dataclass(frozen=True)
-class ExactPopulation(Population):
-    """Under a named family. `only_mu_varies` makes all cells share their quadrature."""
+class Population:
+    """Its *cells* are the respondents of one group who have the same distribution.
 
-    only_mu_varies: bool
+    Attributes:
+        fitted: The draws for the rows.
+        answers: The respondents, and `of_entry` the cell of each before any scenario, or -1.
+        row: Each cell's row in `fitted.frame`.
+        group: Its group, in rising order.
+        mass: The sum of its weights.
+        exposure: What each of its counts is out of, or 1.
+        source: The cell of `of_entry` that it is, or is a copy of.
+        factors: Replicates, as what each source's mass is multiplied by, in [draw, source].
+        centring: Where some rows stand for others, this takes the numbers of draws. It gives what
+            restores each group's mean eta, as [draw, group, parameter].
+        is_as_it_is: Whether no scenario has changed the rows.
+    """
 
-    def work(self, statistics: list[Statistic]) -> float:
-        each = sum(statistic.work for statistic in statistics)
-        if self.law.support or not self.only_mu_varies or self.law.latent.axis.kind == "logit":
-            inversion = 2 if self.law.latent.shape.inverse else 20
-            each += inversion * (4 + _QUADRATURE_NODES * _integrals(statistics))
-        return len(self.cells) * self.law.components * each
+    fitted: Fitted
+    answers: Answers
+    of_entry: np.ndarray
+    row: np.ndarray
+    group: np.ndarray
+    mass: np.ndarray
+    exposure: np.ndarray
+    source: np.ndarray
+    factors: np.ndarray | None = None
+    centring: Callable[[np.ndarray, slice], np.ndarray] | None = None
+    is_as_it_is: bool = True
 
-    def values_held(self, batch: Batch, statistics: list[Statistic]) -> int:
-        nodes = _QUADRATURE_NODES if _integrals(statistics) else 4
-        return batch.cells.size * self.law.components * nodes
+    @classmethod
+    def of(
+        cls,
+        fitted: Fitted,
+        answers: Answers,
+        group: np.ndarray,
+        keys: Sequence[np.ndarray] = (),
+        scenarios: Scenarios | None = None,
+        most: int = MOST_CELLS,
+    ) -> "Population":
+        """`group` numbers the rows of `fitted`. Rows that differ in `keys` have cells apart."""
+        spec = fitted.spec
+        exposure = entry_exposure(spec, fitted.design, answers)
+        patterns = [fitted.design.pattern]
+        if scenarios is not None:
+            # Rows that differ only in what the scenarios replace are alike.
+            columns = sorted(spec.formulas.predictor_columns)
+            patterns = [group_rows(x, columns)[0] for x in scenarios.first_and_last(fitted.frame)]
+            most = most * 3 // (2 + len(scenarios.label))
+        of_entries = [x[answers.row] for x in (*patterns, *keys)]
+        cells = Cells.of(answers, group[answers.row], [*of_entries, answers.trials])
+        whole = cls(
+            fitted,
+            answers,
+            cells.of_entry,
+            row=answers.row[cells.first],
+            group=cells.group,
+            mass=cells.mass,
+            exposure=exposure[cells.first],
+            source=np.arange(len(cells)),
+        )
+        fewer = whole._represented(
+            most * (_MORE_FOR_COUNTS if spec.law.latent.is_count else 1), scenarios
+        )
+        return fewer if scenarios is None else fewer._under(scenarios)
 
-    def distributions(self, job: Job, by_component: bool) -> list[GroupDistribution]:
-        eta, weight = self.parameters_and_shares(job)
-        zero = weight * self.law.zero_share(eta)
-        shares, latent = self.law.split(eta)
-        support = positions(self.law, np.array(-np.inf), np.array(np.inf))
-        if self.law.support:
-            shares = responsibilities(self.law, shares, latent, *support)
-        components = []
-        for number in range(self.law.components):
-            own = (weight - zero) * shares[..., number], latent.map(itemgetter((..., number)))
-            components.append(
-                TruncatedComponent(*own, *support) if self.law.support else Component(*own)
+    @classmethod
+    def of_respondents(cls, fitted: Fitted, answers: Answers, group: np.ndarray) -> "Population":
+        """Each entry is a cell."""
+        answers = answers.take(np.argsort(group[answers.row], kind="stable"))
+        each = np.arange(len(answers))
+        exposure = entry_exposure(fitted.spec, fitted.design, answers)
+        rows = answers.row
+        return cls(fitted, answers, each, rows, group[rows], answers.mass, exposure, each)
+
+    def __len__(self) -> int:
+        return len(self.row)
+
+    def only(self, is_kept: np.ndarray) -> "Population":
+        """Some of the cells."""
+        names = "row", "group", "mass", "exposure", "source"
+        return replace(self, **{name: getattr(self, name)[is_kept] for name in names})
+
+    def resampled(self, stratum: np.ndarray | None = None) -> "Population":
+        """With the sampling design's replicates, in which each `stratum` keeps its mass."""
+        answers = self.answers
+        sources = self.source.max() + 1
+        mass = np.bincount(self.of_entry + 1, answers.mass)[1:]
+        totals = Survey(answers).bootstrap(self.of_entry, sources).totals(self.fitted.numbers)
+        if stratum is not None:
+            own = np.empty(sources + 1, dtype=int)
+            own[self.of_entry] = stratum[answers.row]
+            members = sparse.csr_array((np.ones(sources), (np.arange(sources), own[:-1])))
+            drawn = (totals @ members)[:, own[:-1]]
+            fixed = (mass @ members)[own[:-1]]
+            # A stratum whose clusters were all left out keeps its cells as they are.
+            unchanged = np.tile(mass, (len(totals), 1))
+            totals = np.divide(totals * fixed, drawn, out=unchanged, where=drawn > 0)
+        return replace(self, factors=totals / mass)
+
+    def batches(self, most_groups: int) -> Iterator[slice]:
+        """Runs of cells that hold whole groups, numbered without a gap."""
+        starts = np.flatnonzero(np.diff(self.group, prepend=-1))
+        groups = self.group[starts]
+        is_apart = (np.diff(groups, prepend=0) > 1) | (np.diff(starts, append=len(self)) > _BATCH)
+        keys = [groups // most_groups, is_apart.cumsum(), starts // _BATCH]
+        run, _ = distinct_rows(keys, len(starts))
+        ends = [*starts[np.diff(run, prepend=-1) > 0], len(self)]
+        yield from map(slice, ends[:-1], ends[1:])
+
+    def eta(self, cells: slice, draws: slice) -> np.ndarray:
+        """eta[draw, cell, parameter]."""
+        eta = self.fitted.eta_of_rows(self.row[cells], draws)
+        if self.centring is not None:
+            group = self.group[cells]
+            shift = self.centring(self.fitted.numbers[draws], slice(group[0], group[-1] + 1))
+            eta += shift[:, group - group[0]]
+        return eta
+
+    def weights(self, cells: slice, draws: slice) -> np.ndarray:
+        """The cells' masses as [draw, cell], or as [1, cell] if they have no sampling error."""
+        if self.factors is None:
+            return self.mass[None, cells]
+        return self.mass[cells] * self.factors[draws].take(self.source[cells], axis=1)
+
+    def _represented(self, most: int, scenarios: Scenarios | None) -> "Population":
+        """About `most` cells. Each stands for a run of its group's, in order of location."""
+        sizes = np.bincount(self.group)
+        allowed = np.maximum(most * sizes // len(self), _FEWEST_CELLS)
+        if (sizes <= allowed).all():
+            return self
+        fitted = self.fitted
+        first = last = fitted
+        rows = self.row
+        if scenarios is not None:
+            first, last = map(fitted.for_rows, scenarios.first_and_last(fitted.frame.iloc[rows]))
+            rows = np.arange(len(rows))
+        location = _typical_location(first, rows)
+        change = _typical_location(last, rows) - location if scenarios else 0 * location
+        people = self.mass * self.exposure
+        run, middle = _runs(
+            self.group, np.where(sizes > allowed, allowed, np.inf), people, location, change
+        )
+        standing = np.bincount(run, people)
+        # What each row has in all, less what it has as a representative.
+        lost = people - np.bincount(middle, standing, len(self))
+        lost /= np.bincount(self.group, people)[self.group].clip(np.finfo(float).tiny)
+        lost_by_pattern = sparse.csr_array(
+            (lost, (self.group, first.design.pattern[rows])), (len(sizes), first.design.patterns)
+        )
+        exposure = self.exposure[middle]
+        return replace(
+            self,
+            of_entry=np.append(run, -1)[self.of_entry],
+            row=self.row[middle],
+            group=self.group[middle],
+            mass=np.divide(standing, exposure, out=np.bincount(run, self.mass), where=exposure > 0),
+            exposure=exposure,
+            source=np.arange(len(middle)),
+            centring=first.contrasts(lost_by_pattern),
+        )
+
+    def _under(self, scenarios: Scenarios) -> "Population":
+        """A copy of every cell for each change."""
+        changes = len(scenarios.label)
+        what = f"{changes:,} copies of {len(self):,} different rows"
+        require_room(50 * changes * len(self), what, "Ask for fewer values or groups.")
+        source, change = np.divmod(np.arange(len(self) * changes), changes)
+        group = self.group[source] * len(scenarios.labels) + scenarios.label[change]
+        order = np.argsort(group, kind="stable")
+        source, change, group = source[order], change[order], group[order]
+        rows = self.fitted.frame.iloc[self.row[source]].reset_index(drop=True)
+        fitted = self.fitted.for_rows(scenarios.change(rows, change))
+        _require_terms_by_row(self.fitted, fitted.frame, self.row)
+        answers = Answers.of(np.zeros(len(rows)), np.zeros(len(rows)), trials=self.exposure[source])
+        exposure = entry_exposure(fitted.spec, fitted.design, answers)
+
+        def centring(numbers: np.ndarray, groups: slice) -> np.ndarray:
+            assert self.centring is not None
+            own = np.arange(groups.start, groups.stop) // len(scenarios.labels)
+            return self.centring(numbers, slice(own[0], own[-1] + 1))[:, own - own[0]]
+
+        return replace(
+            self,
+            fitted=fitted,
+            row=np.arange(len(rows)),
+            group=group,
+            mass=self.mass[source] * scenarios.share[change],
+            exposure=exposure,
+            source=source,
+            is_as_it_is=False,
+            centring=centring if self.centring else None,
+        )
+
+
+def _typical_location(fitted: Fitted, rows: np.ndarray) -> np.ndarray:
+    """A row of counts weighs as much as its exposure, so only its rate is left to match."""
+    patterns = fitted.design.pattern[rows]
+    location = fitted.few.eta(patterns)[..., 0].mean(axis=0)
+    return location - fitted.spec.law.latent.is_count * fitted.design.offset[patterns, 0]
+
+
+def _runs(
+    group: np.ndarray,
+    allowed: np.ndarray,
+    mass: np.ndarray,
+    location: np.ndarray,
+    change: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's run, and the middle cell of each run. A group gets about `allowed` runs.
+
+    Half of them go by mass, and half by distance, so that far rows are not lost in a crowd.
+    """
+    if np.ptp(change) > 1e-9:
+        rank = pd.Series(change.round(9)).groupby(group).rank(pct=True, method="min").to_numpy()
+        band = np.floor(rank * np.sqrt(np.nan_to_num(allowed, posinf=0))[group] / 2)
+    else:
+        band = np.zeros(len(group))
+    order = np.lexsort((location, band, group))
+    own = group[order]
+    is_start = (np.diff(own, prepend=-1) > 0) | (np.diff(band[order], prepend=-1) != 0)
+    distance = np.where(is_start, 0.0, np.diff(location[order], prepend=0.0))
+    tiny = np.finfo(float).tiny
+    step = sum(x / (2 * np.bincount(own, x)[own] + tiny) for x in (mass[order], distance))
+    travelled = np.cumsum(
+        np.where(np.isinf(allowed[own]), 1.0, step * np.nan_to_num(allowed, posinf=0)[own])
+    )
+    is_start |= np.diff(np.floor(travelled), prepend=-1) > 0
+    number = is_start.cumsum() - 1
+    cumulative = mass[order].cumsum()
+    last = np.append(np.flatnonzero(is_start)[1:], len(order)) - 1
+    halfway = cumulative[last] - np.bincount(number, mass[order]) / 2
+    middle = np.searchsorted(cumulative, halfway).clip(np.flatnonzero(is_start), last)
+    return number[np.argsort(order)], order[middle]
+
+
+def _require_terms_by_row(fitted: Fitted, copies: pd.DataFrame, rows: np.ndarray) -> None:
+    """A term such as `I(x - x.mean())` would take its mean from the copies."""
+    rows = rows[:: 1 + len(rows) // 200]
+    some = [fitted.frame.iloc[rows], copies.iloc[:: 1 + len(copies) // 200]]
+    alone = fitted.design
+    together = fitted.spec.design_for(pd.concat(some))
+    for term, other in zip(alone.terms, together.terms, strict=True):
+        if term.kind not in ("common", "group"):
+            continue
+        if not np.allclose(term.x[alone.pattern[rows]], other.x[together.pattern[: len(rows)]]):
+            raise ValueError(
+                f"The term {term.name!r} depends on all the rows at once, so it cannot be worked "
+                "out for other values. Use center() or scale(), or write the number in the formula."
             )
-        zero = zero.sum(axis=-1)
-        if not by_component:
-            return [Mixture(job.facts, components, zero)]
-
-        alone: list[GroupDistribution] = []
-        for component in components:
-            total = component.weight.sum(axis=-1)
-            facts = replace(job.facts, share=total / (1 - zero))
-            normalised = replace(component, weight=component.weight / total[..., None])
-            alone.append(Mixture(facts, [normalised], np.zeros_like(zero)))
-        return alone
-
-
-@dataclass(frozen=True)
-class CountPopulation(Population):
-    """Under a family of counts. A tail is a series of about `terms` times 20 terms.
-
-    Attributes:
-        trials: Those of each cell, or NaN.
-        totals: The sums of the groups' true counts as [draw, group], if they are wanted.
-    """
-
-    terms: float
-    trials: np.ndarray
-    totals: np.ndarray | None = None
-
-    def work(self, statistics: list[Statistic]) -> float:
-        each = 5 * sum(statistic.work for statistic in statistics)
-        return self.terms * len(self.cells) * (each + 4 * MOST_RUNS * _count_integrals(statistics))
-
-    def values_held(self, batch: Batch, statistics: list[Statistic]) -> int:
-        return batch.cells.size * (MOST_RUNS if _count_integrals(statistics) else 4)
-
-    def distributions(self, job: Job, by_component: bool) -> list[GroupDistribution]:
-        eta, weight = self.parameters_and_shares(job)
-        trials = self.trials[job.batch.cells]
-        latent = self.law.split(eta, trials)[1].map(itemgetter((..., 0)))
-        mu = FROM_LINK[self.law.links["mu"]](eta[..., 0])
-        mean = mu * trials if self.law.latent.shape.has_trials else mu
-        total = None if self.totals is None else self.totals[job.draws][:, job.batch.groups]
-        return [CountMixture(job.facts, weight, latent, mean, total)]
-
-
-@dataclass(frozen=True)
-class TabulatedPopulation(Population, Tabulated):
-    """With a learned shape, whole numbers or published means, none of which has a closed form."""
-
-    def work(self, statistics: list[Statistic]) -> float:
-        sizes = np.bincount(self.cells.group)
-        cells = np.minimum(sizes, _EVENLY_SPACED_MEANS) if self.law.knots else sizes
-        return 2 * sizes.sum() + self.grid_work(int(cells.sum()) * self.law.components, statistics)
-
-    def values_held(self, batch: Batch, statistics: list[Statistic]) -> int:
-        return max(batch.cells.size, len(batch.groups) * self.grid.segments * self.law.components)
-
-    def distributions(self, job: Job, by_component: bool) -> list[Histogram]:
-        eta, weight = self.parameters_and_shares(job)
-        zero = weight * self.law.zero_share(eta)
-        masses = mixed_probabilities(job.fitted, eta, weight - zero, job.draws, self.grid.cuts)
-        mass = masses.sum(axis=2)
-        zero = zero.sum(axis=-1)
-        if self.departures is not None:
-            mass, zero = self.departures.apply(self.grid, job.batch.groups, job.draws, mass, zero)
-        point_mass = zero[..., None][..., : len(self.grid.points)]
-        return self.finished(job, mass, point_mass, masses if by_component else None)
-
-
-def _integrals(statistics: list[Statistic]) -> int:
-    """How many sets of quadrature nodes these statistics need."""
-    return any(statistic.integrates for statistic in statistics) + (GINI in statistics)
-
-
-def _count_integrals(statistics: list[Statistic]) -> int:
-    """The mean of a count has a formula."""
-    return _integrals([x for x in statistics if not (x is MEAN or x.is_total)])

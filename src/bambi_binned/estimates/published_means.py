@@ -9,11 +9,9 @@ import numpy as np
 import pandas as pd
 
 from bambi_binned.estimates.cells import Cells
-from bambi_binned.estimates.description import Job
-from bambi_binned.estimates.distribution import weighted_sum
 from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.estimates.groups import group_names
-from bambi_binned.estimates.histogram import Histogram
+from bambi_binned.estimates.histogram import Histogram, weighted_sum
 from bambi_binned.estimates.moving import moved_to_mean
 from bambi_binned.estimates.respondents import RowValues, outer_bounds, row_values
 from bambi_binned.estimates.target import KnownMean
@@ -30,7 +28,9 @@ _TAIL_VARIANCE = 0.1
 
 class PublishedMeans(ABC):
     @abstractmethod
-    def met_by(self, histogram: Histogram, job: Job) -> Histogram:
+    def met_by(
+        self, histogram: Histogram, groups: np.ndarray, fitted: Fitted, draws: slice
+    ) -> Histogram:
         """The histogram with its values moved so that they have these means."""
 
     def review(self, labels: pd.DataFrame) -> None:  # noqa: B027
@@ -84,11 +84,12 @@ class GroupMeans(PublishedMeans):
             span = float(np.ptp(response.edges)) or abs(response.edges[0]) or 1.0
         return cls(_group_means(given, fitted, group), top, people, span, np.zeros(groups))
 
-    def met_by(self, histogram: Histogram, job: Job) -> Histogram:
-        groups = job.batch.groups
+    def met_by(
+        self, histogram: Histogram, groups: np.ndarray, fitted: Fitted, draws: slice
+    ) -> Histogram:
         means = self.means[groups]
         top = self.top[groups, None]
-        ceiling = job.fitted.spec.law.bounds()[1]
+        ceiling = fitted.spec.law.bounds()[1]
         is_top = (histogram.bin_lower >= top) & (histogram.bin_lower < histogram.bin_upper)
         lower = np.where(is_top, top, histogram.bin_lower)
         upper = np.where(is_top, ceiling, histogram.bin_upper)
@@ -108,7 +109,7 @@ class GroupMeans(PublishedMeans):
         correction[np.abs(correction) < _MET] = 0.0
         if not correction.any():
             return histogram
-        if job.draws.start == 0:
+        if draws.start == 0:
             self.corrections[groups] = np.median(correction, axis=0)
         if (span := self.span) is None:
             return histogram.transformed(lambda values: values * (1 + correction[..., None]))
@@ -185,8 +186,10 @@ class BinMeans(PublishedMeans):
         means[cells.group, place] = cells.sum(answers.mass * values) / cells.mass
         return cls(bounds[0], bounds[1], means)
 
-    def met_by(self, histogram: Histogram, job: Job) -> Histogram:
-        is_log = not job.fitted.spec.law.latent.axis.is_linear
+    def met_by(
+        self, histogram: Histogram, groups: np.ndarray, fitted: Fitted, draws: slice
+    ) -> Histogram:
+        is_log = not fitted.spec.law.latent.axis.is_linear
         values = np.stack(
             [
                 np.broadcast_to(x, histogram.mass.shape)
@@ -194,7 +197,7 @@ class BinMeans(PublishedMeans):
             ]
         )
         for lower, upper, means in zip(self.lower, self.upper, self.means.T, strict=True):
-            means = means[job.batch.groups]
+            means = means[groups]
             is_inside = (lower <= histogram.bin_lower) & (histogram.bin_upper <= upper)
             is_inside = is_inside & (histogram.bin_lower < histogram.bin_upper)
             is_inside = is_inside & ~np.isnan(means[:, None])
@@ -203,7 +206,17 @@ class BinMeans(PublishedMeans):
             is_inside = is_inside[..., segments]
             mass = histogram.mass[..., segments] * is_inside
             starts, centres, ends = before = values[..., segments]
-            part = Histogram(job.facts, mass, starts, centres, ends, lower, upper, histogram.whole)
+            part = Histogram(
+                histogram.facts,
+                histogram.axis,
+                mass,
+                starts,
+                centres,
+                ends,
+                lower,
+                upper,
+                histogram.whole,
+            )
             part = moved_to_mean(part, np.ones(1), np.nan_to_num(means) * mass.sum(-1), is_log)
             after = part.lower, part.centre, part.upper
             values[..., segments] = np.where(is_inside, after, before)
@@ -239,7 +252,12 @@ def _group_means(given: RowValues | float, fitted: Fitted, group: np.ndarray) ->
     if isinstance(given, Real):
         if isinstance(given, bool) or not bottom < float(given) < top:
             raise ValueError(f"known_mean={given!r} is not a mean that this family can have.")
-        return np.full(group.max() + 1, given, dtype=float)
+        if group.any():
+            raise ValueError(
+                "known_mean is one number, but `by` makes several groups, whose means differ. Give "
+                "each its own, as {group: mean} or as a column."
+            )
+        return np.array([given], dtype=float)
     column = row_values(fitted.frame, given, "known_mean")
     values = numbers(column)
     is_impossible = (values <= bottom) | (values >= top)

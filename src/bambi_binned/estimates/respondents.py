@@ -7,13 +7,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from bambi_binned.estimates.exposure import entry_exposure, row_exposure
-from bambi_binned.estimates.groups import column_of
+from bambi_binned.estimates.groups import column_of, matching_rows
 from bambi_binned.likelihood.answers import Answers
+from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.spec import Spec
 from bambi_binned.spec.columns import numbers, refuse_rows
+from bambi_binned.spec.design import Design
 from bambi_binned.spec.messages import without_notes
-from bambi_binned.spec.response import MissingResponse
+from bambi_binned.spec.response import MissingResponse, Options
 
 type RowValues = Hashable | pd.Series | np.ndarray | Sequence[float]
 """The name of a column, or a value for each row."""
@@ -60,14 +61,96 @@ def _weighted_answers(
         # A row in which nobody was counted can still stand for people.
         is_empty = np.bincount(answers.row, answers.frequency, len(frame)) == 0
         answers = replace(answers, frequency=answers.frequency + is_empty[answers.row])
-    people = np.bincount(answers.row, answers.frequency, len(frame))
-    weight = (_weights(frame, weights) / np.maximum(people, 1))[answers.row]
+    given = _weights(frame, weights)
+    design = spec.design_for(data)
+    table = _tables(answers, design.pattern, given)[answers.row]
+    weight = given[answers.row] / np.maximum(np.bincount(table, answers.frequency), 1)[table]
     if not needs_answers and spec.law.latent.shape.has_trials:
         answers = replace(answers, trials=np.maximum(answers.trials, 1))
     # A row of counts stands for as many people as its exposure already.
-    exposure = entry_exposure(spec, data, answers)
+    exposure = entry_exposure(spec, design, answers)
     weight = np.divide(weight, exposure, out=np.zeros(len(weight)), where=exposure > 0)
     return replace(answers, weight=weight)
+
+
+def _tables(answers: Answers, pattern: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Numbers the sets of rows that share one of `weights`: the bins of a long table, or else rows.
+
+    Bins with different counts and the same weight can only have that of their whole table.
+    """
+    rows = np.arange(len(pattern))
+    if len(answers) != len(rows) or (answers.frequency == answers.frequency[0]).all():
+        return rows
+    table, first = distinct_rows([pattern, weights], len(rows))
+    repeats = len(distinct_rows([table, answers.lower, answers.upper], len(rows))[1]) < len(rows)
+    is_uneven = np.bincount(table, answers.frequency != answers.frequency[first][table]) > 0
+    return table if is_uneven[table].mean() > 0.5 and not repeats else rows
+
+
+def has_exposure(spec: Spec) -> bool:
+    """Whether a count is out of something: its trials, or the exponential of its offset."""
+    latent = spec.law.latent
+    return latent.shape.has_trials or (latent.is_count and bool(spec.design.offset[:, 0].any()))
+
+
+def entry_exposure(spec: Spec, design: Design, answers: Answers) -> np.ndarray:
+    """What each entry's count is out of, or 1."""
+    if spec.law.latent.shape.has_trials:
+        return answers.trials
+    if not has_exposure(spec):
+        return np.broadcast_to(1.0, len(answers))
+    return np.exp(design.offset[design.pattern[answers.row], 0])
+
+
+def count_respondents(spec: Spec, data: pd.DataFrame | None, labels: pd.DataFrame) -> np.ndarray:
+    """How many of those in `data`, or else in the fit, gave an answer in each group."""
+    with without_notes():
+        answers = answers_in(spec, data)
+    group = matching_rows(spec.frame if data is None else data, labels)[answers.row]
+    counts = np.bincount(group + 1, answers.frequency * answers.answered, len(labels) + 1)
+    return counts[1:].round().astype(np.int64)
+
+
+def has_unsure_bins(spec: Spec, answers: Answers) -> bool:
+    """Whether some answer spans a knot of the learned axis."""
+    axis = spec.law.latent.axis
+    inner = np.array(spec.law.knots)
+    lower, upper = (axis.forward(x) for x in (answers.lower, answers.upper))
+    return bool((np.searchsorted(inner, lower, "right") < np.searchsorted(inner, upper)).any())
+
+
+def finite_bounds(answers: Answers | Options) -> np.ndarray:
+    bounds = np.union1d(pd.unique(answers.lower), pd.unique(answers.upper))
+    return bounds[np.isfinite(bounds)]
+
+
+def stated_edges(spec: Spec, labels: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The first and last edge of each group's own scale."""
+    law = spec.law
+    answers = spec.answers
+    if law.latent.is_count:
+        highest_open = answers.lower[np.isinf(answers.upper)].max(initial=-np.inf)
+        is_open = highest_open >= answers.upper[np.isfinite(answers.upper)].max(initial=0)
+        last = highest_open if is_open else np.inf
+        return np.full(len(labels), -np.inf), np.full(len(labels), last)
+
+    edges = spec.response.edges
+    if law.latent.axis.kind == "log" and not law.support and edges[-1] > 0:
+        # On a log axis a bin that starts at zero is open.
+        edges = edges[edges > 0]
+    first = np.full(len(labels), edges[0])
+    last = np.full(len(labels), edges[-1])
+    if spec.response.options is not None:
+        return first, last
+    labels = labels[labels.columns.intersection(spec.frame.columns)]
+    row_group = matching_rows(spec.frame, labels) % (len(labels) + 1)
+    place = matching_rows(labels, labels)
+    seen = replace(answers, lower=np.where(answers.lower < edges[0], -np.inf, answers.lower))
+    own_first, own_last = outer_bounds(seen, row_group[answers.row], len(labels) + 1)
+    return (
+        np.where(np.isfinite(own_first[place]), own_first[place], first),
+        np.where(np.isfinite(own_last[place]), own_last[place], last),
+    )
 
 
 def is_truncated(answers: Answers) -> bool:
@@ -100,7 +183,11 @@ def outer_bounds(answers: Answers, group: np.ndarray, groups: int) -> tuple[np.n
 
 
 def _non_answers(spec: Spec, data: pd.DataFrame) -> Answers:
-    trials = row_exposure(spec, data) if spec.law.latent.shape.has_trials else np.nan
+    trials: np.ndarray | float = np.nan
+    if spec.law.latent.shape.has_trials:
+        trials = 1.0
+        with suppress(MissingResponse):
+            trials = spec.trials_for(data)
     bounds = np.broadcast_to(-np.inf, len(data)), np.broadcast_to(np.inf, len(data))
     return Answers.of(*bounds, trials=trials)
 
@@ -108,10 +195,7 @@ def _non_answers(spec: Spec, data: pd.DataFrame) -> Answers:
 def _with_stated_weights(spec: Spec, data: pd.DataFrame | None) -> Answers:
     """Survey weights as the user gave them. The likelihood has them rescaled."""
     answers = spec.response_for(data).answers
-    if "weight" not in spec.call.options:
-        return answers
-    call = spec.call if data is None else spec.formulas.call(data)
-    return replace(answers, weight=numbers(call.options["weight"])[answers.row])
+    return replace(answers, weight=answers.weight * answers.weight_unit)
 
 
 def _completed(spec: Spec, data: pd.DataFrame) -> pd.DataFrame:

@@ -8,11 +8,10 @@ import pandas as pd
 import xarray as xr
 
 from bambi_binned.estimates.arguments import interval_ends, listed
-from bambi_binned.estimates.distribution import Measured
 from bambi_binned.estimates.estimand import Estimand
-from bambi_binned.estimates.intervals import COLUMNS, median_and_interval
+from bambi_binned.estimates.histogram import Measured
 from bambi_binned.estimates.statistics import Statistic, bottom_share, share_between
-from bambi_binned.estimates.summary import summary_table
+from bambi_binned.estimates.summary import RESERVED, summary_table
 from bambi_binned.estimates.target import Target
 from bambi_binned.scales import Bins
 from bambi_binned.scales.units import conversion
@@ -60,32 +59,15 @@ def share_table(
     right = bins["right"].mask(is_point, np.nextafter(bins["right"], np.inf))
     left = np.fmax(bins["left"], right.where(is_point).shift())
     statistics = list(map(share_between, left, right))
-    reserved = *bins, *COLUMNS, "extrapolated"
-    estimand = Estimand.of(spec, idata, target, statistics, reserved, share_of_draws=0.25)
-
-    table = estimand.labels.merge(bins, how="cross")
-    estimate, lower, upper, extrapolated = np.full((4, len(bins), len(estimand.labels)), np.nan)
-    for rows, measured in estimand.measure():
-        _, lower[:, rows], upper[:, rows] = median_and_interval(measured.value, ci_prob)
-        estimate[:, rows] = measured.value.mean(axis=-1)
-        extrapolated[:, rows] = np.mean(measured.extrapolated, axis=-1)
-    table["estimate"] = estimate.T.ravel()
-    table["lower"] = lower.T.ravel()
-    table["upper"] = upper.T.ravel()
-    table["extrapolated"] = extrapolated.T.ravel()
-    table.attrs = {"draws": estimand.fitted.size, "ci_prob": ci_prob}
-    return table
+    estimand = Estimand.of(spec, idata, target, statistics, [*bins, *RESERVED[1:]])
+    return summary_table(estimand, bins, ci_prob, means=True)
 
 
 def lorenz_table(spec: Spec, idata: xr.DataTree, target: Target, ci_prob: float) -> pd.DataFrame:
     """The table of `bb.lorenz`."""
     interval_ends(ci_prob)
-    nobody = Statistic("bottom 0%", lambda _: Measured(np.zeros(1)), work=0)
-    everyone = Statistic("bottom 100%", lambda _: Measured(np.ones(1)), work=0)
+    nobody = Statistic("bottom 0%", lambda _: Measured(np.zeros(1)))
+    everyone = Statistic("bottom 100%", lambda _: Measured(np.ones(1)))
     statistics = [nobody, *map(bottom_share, _LORENZ_POINTS), everyone]
-    reserved = "bottom", *COLUMNS, "extrapolated"
-    estimand = Estimand.of(spec, idata, target, statistics, reserved, share_of_draws=0.25)
-    table = summary_table(estimand, ci_prob)
-    points = np.tile([0, *_LORENZ_POINTS, 1], len(estimand.labels))
-    table.insert(estimand.labels.shape[1], "bottom", points)
-    return table
+    estimand = Estimand.of(spec, idata, target, statistics, ["bottom", *RESERVED[1:]])
+    return summary_table(estimand, pd.DataFrame({"bottom": [0, *_LORENZ_POINTS, 1]}), ci_prob)

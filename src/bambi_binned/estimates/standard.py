@@ -1,23 +1,21 @@
 """Direct standardisation: every group is given the mix of one standard population."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from numbers import Real
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from bambi_binned.estimates.exposure import entry_exposure
+from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.estimates.groups import column_of, group_names
+from bambi_binned.estimates.respondents import entry_exposure
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.scales.arguments import as_text
 from bambi_binned.scales.text import nearest, quote, quote_all, spelling_key
-from bambi_binned.spec import Spec
 from bambi_binned.spec.design import Design
 from bambi_binned.spec.messages import warn
-from bambi_binned.survey.bootstrap import Bootstrap
 
 type Weights = Mapping[Hashable, float] | pd.Series
 type Standard = Mapping[str, Weights]
@@ -29,37 +27,17 @@ class LacksALevel(ValueError):
     """A group has nobody at some level of the standard population."""
 
 
-@dataclass(frozen=True)
-class WithinStrata:
-    """Resamples cells, but keeps the mass of each stratum of each group: the standard fixes it."""
-
-    bootstrap: Bootstrap
-    stratum: np.ndarray
-    mass: np.ndarray
-
-    def totals(self, draws: np.ndarray, cells: np.ndarray | None = None) -> np.ndarray:
-        own = slice(None) if cells is None else cells
-        _, stratum = np.unique(self.stratum[own], return_inverse=True)
-        totals = self.bootstrap.totals(draws, cells)
-        members = sparse.csr_array((np.ones(len(stratum)), (np.arange(len(stratum)), stratum)))
-        resampled = (totals @ members)[:, stratum]
-        fixed = np.bincount(stratum, self.mass[own])[stratum]
-        # A stratum whose clusters were all left out keeps its cells as they are.
-        unchanged = np.tile(self.mass[own], (len(totals), 1))
-        return np.divide(totals * fixed, resampled, out=unchanged, where=resampled > 0)
-
-
 def standardised(
     standard: Standard,
-    spec: Spec,
-    data: pd.DataFrame | None,
+    fitted: Fitted,
     answers: Answers,
     group: np.ndarray,
     labels: pd.DataFrame,
 ) -> Answers:
     """The answers, reweighted to the standard's shares of the people, or of the exposure."""
-    frame = spec.frame if data is None else data
-    size = np.bincount(answers.row, answers.mass * entry_exposure(spec, data, answers), len(frame))
+    frame = fitted.frame
+    exposure = entry_exposure(fitted.spec, fitted.design, answers)
+    size = np.bincount(answers.row, answers.mass * exposure, len(frame))
     factors = _factors(standard, frame, group, labels, size)
     return replace(answers, weight=answers.weight * factors[answers.row])
 

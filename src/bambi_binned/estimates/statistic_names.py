@@ -10,14 +10,14 @@ import numpy as np
 
 from bambi_binned.estimates import statistics
 from bambi_binned.estimates.arguments import listed
-from bambi_binned.estimates.distribution import GroupDistribution, Values
-from bambi_binned.estimates.exposure import has_exposure
 from bambi_binned.estimates.groups import By
+from bambi_binned.estimates.histogram import Histogram, Values
+from bambi_binned.estimates.respondents import has_exposure
 from bambi_binned.estimates.statistics import COMPONENT_SHARE, MEDIAN, RATE, Statistic
 from bambi_binned.estimates.target import splits_components
 from bambi_binned.spec import Spec
 
-type Stat = str | float | Statistic | Callable[[GroupDistribution], Values]
+type Stat = str | float | Statistic | Callable[[Histogram], Values]
 type Stats = Stat | Sequence[Stat] | Mapping[str, Stat] | None
 type Numbers = float | Sequence[float] | None
 
@@ -49,8 +49,9 @@ def choose_statistics(
     below: Numbers = None,
     by: By = None,
     per: float | None = None,
+    share: bool = True,
 ) -> list[Statistic]:
-    """The statistics that the arguments ask for, each once, in order."""
+    """The statistics asked for, each once, in order. With `share` a component gets its own too."""
     law = spec.law
     by_component = splits_components(law, by)
     if stats is None:
@@ -60,6 +61,12 @@ def choose_statistics(
         chosen = [replace(_read(stat), name=str(name)) for name, stat in stats.items()]
     else:
         chosen = [_read(stat) for stat in listed(stats)]
+    given = [*stats.values()] if isinstance(stats, Mapping) else listed(stats)
+    own_names = [
+        x.name
+        for x, stat in zip(chosen, given, strict=True)
+        if callable(stat) or isinstance(stats, Mapping)
+    ]
     chosen += [statistics.quantile(_probability(p)) for p in listed(quantiles)]
     chosen += [statistics.share_above(_threshold(x, "above")) for x in listed(above)]
     chosen += [statistics.share_below(_threshold(x, "below")) for x in listed(below)]
@@ -72,9 +79,13 @@ def choose_statistics(
             '"share" is the share of a mixture\'s component, and needs by="component". For the '
             "share above a threshold use above=."
         )
-    if [statistic.name for statistic in chosen].count("<lambda>") > 1:
-        raise ValueError('Name your functions with a dict, as in stats={"range": lambda d: ...}.')
-    chosen += [COMPONENT_SHARE] if by_component else []
+    names = [statistic.name for statistic in chosen]
+    for name in (name for name in own_names if names.count(name) > 1):
+        raise ValueError(
+            f"Two statistics are called {name!r}. Name them with a dict, as in "
+            'stats={"range": lambda d: ...}.'
+        )
+    chosen += [COMPONENT_SHARE] if by_component and share else []
     if not chosen:
         raise ValueError("No statistic was asked for. Give `stats`, `quantiles` or `above`.")
     return list({statistic.name: statistic for statistic in chosen}.values())

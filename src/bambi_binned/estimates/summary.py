@@ -1,18 +1,25 @@
 """The draws of statistics as a table of estimates, or as a labelled array."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bambi_binned.estimates import ranks
 from bambi_binned.estimates.arguments import CI_PROB, interval_ends
 from bambi_binned.estimates.estimand import Estimand
-from bambi_binned.estimates.exposure import has_exposure
 from bambi_binned.estimates.groups import group_names
-from bambi_binned.estimates.intervals import COLUMNS, median_and_interval
+from bambi_binned.estimates.intervals import (
+    COLUMNS,
+    RANK_COLUMNS,
+    median_and_interval,
+    rank_intervals,
+)
 from bambi_binned.estimates.statistics import Statistic
 from bambi_binned.estimates.target import Target
 from bambi_binned.spec import Spec
+
+RESERVED = ("statistic", *COLUMNS, "extrapolated", "respondents")
 
 
 def summarize(
@@ -22,19 +29,22 @@ def summarize(
     statistics: list[Statistic],
     ci_prob: float = CI_PROB,
     rank: bool = False,
+    describe: Callable[..., Estimand] = Estimand.of,
 ) -> pd.DataFrame:
-    """The table of `bb.summarize`."""
+    """The table of `bb.summarize`. `describe` finds the groups, as they are or adjusted."""
     interval_ends(ci_prob)
-    reserved = "statistic", *COLUMNS, "extrapolated", *(ranks.COLUMNS if rank else ())
-    estimand = Estimand.of(spec, idata, target, statistics, reserved)
-    table = summary_table(estimand, ci_prob, rank)
-    names = [statistic.name for statistic in statistics]
-    table.insert(estimand.labels.shape[1], "statistic", names * len(estimand.labels))
-    return table
+    estimand = describe(spec, idata, target, statistics, [*RESERVED, *RANK_COLUMNS * rank])
+    names = pd.DataFrame({"statistic": [statistic.name for statistic in statistics]})
+    return summary_table(estimand, names, ci_prob, rank)
 
 
-def summary_table(estimand: Estimand, ci_prob: float, rank: bool = False) -> pd.DataFrame:
-    """The labels, `COLUMNS` and `extrapolated` for each group and, within it, each statistic."""
+def summary_table(
+    estimand: Estimand, names: pd.DataFrame, ci_prob: float, rank: bool = False, means: bool = False
+) -> pd.DataFrame:
+    """A row for each group and statistic. `names` has the columns that tell the latter apart.
+
+    With `means` the estimates are posterior means, which add up.
+    """
     statistics = estimand.statistics
     labels = estimand.labels
     intervals = np.full((len(COLUMNS), len(statistics), len(labels)), np.nan)
@@ -46,38 +56,32 @@ def summary_table(estimand: Estimand, ci_prob: float, rank: bool = False) -> pd.
         if values is not None:
             values[:, rows] = measured.value
         intervals[:, :, rows] = median_and_interval(measured.value, ci_prob, undefined_is_high)
+        if means:
+            intervals[0][:, rows] = measured.value.mean(axis=-1)
         # A quantile is extrapolated or not, so its mean is a probability.
         typical = np.mean(measured.extrapolated, axis=-1)
         typical[integrates] = np.median(np.asarray(measured.extrapolated)[integrates], axis=-1)
         extrapolated[:, rows] = typical
-    table = labels.loc[labels.index.repeat(len(statistics))].reset_index(drop=True)
-    for name, column in zip(COLUMNS, intervals, strict=True):
-        table[name] = column.T.ravel()
-    table["extrapolated"] = extrapolated.T.ravel()
+    columns = {**dict(zip(COLUMNS, intervals, strict=True)), "extrapolated": extrapolated}
     if values is not None:
-        for name, column in zip(ranks.COLUMNS, ranks.rank_intervals(values, ci_prob), strict=True):
-            table[name] = column.T.ravel()
-    response = estimand.fitted.spec.response
-    table.attrs = {
-        "draws": estimand.fitted.size,
-        "ci_prob": ci_prob,
-        "unit": response.unit,
-        "axis": response.law.latent.axis.kind,
-        "standardized": estimand.is_standardised,
-    }
-    if response.law.latent.is_count:
-        per = next((statistic.per for statistic in statistics if statistic.per), 1.0)
-        exposure = "offset" if has_exposure(estimand.fitted.spec) else None
-        exposure = "trials" if response.law.latent.shape.has_trials else exposure
-        table.attrs |= {"per": per, "exposure": exposure}
+        columns |= dict(zip(RANK_COLUMNS, rank_intervals(values, ci_prob), strict=True))
+    table = labels.merge(names, how="cross").assign(
+        **{name: x.T.ravel() for name, x in columns.items()}
+    )
+    table["respondents"] = estimand.respondents.repeat(len(statistics))
+    table.attrs = estimand.attrs(ci_prob)
     return table
 
 
 def statistic_draws(
-    spec: Spec, idata: xr.DataTree, target: Target, statistics: list[Statistic]
+    spec: Spec,
+    idata: xr.DataTree,
+    target: Target,
+    statistics: list[Statistic],
+    describe: Callable[..., Estimand] = Estimand.of,
 ) -> xr.DataArray:
     """The array of `bb.statistic_draws`."""
-    estimand = Estimand.of(spec, idata, target, statistics, ("chain", "draw", "statistic"))
+    estimand = describe(spec, idata, target, statistics, ("chain", "draw", "statistic"))
     samples = estimand.fitted.samples
     values = estimand.all_draws().transpose(2, 0, 1)
     values = values.reshape(*map(len, samples.values()), *values.shape[1:])

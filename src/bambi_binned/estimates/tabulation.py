@@ -1,123 +1,139 @@
-"""The probability that each cell's distribution gives to each segment of a grid."""
+"""From rows and draws to masses on a grid."""
+
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from bambi_binned.estimates.fitted import Fitted
-from bambi_binned.estimates.interpolation import InterpolatedAxis
-from bambi_binned.estimates.normal_segments import NormalSegments, add_normals
-from bambi_binned.likelihood.law import Law
+from bambi_binned.estimates import segments
+from bambi_binned.estimates.fitted import Fitted, Index
+from bambi_binned.estimates.grid import Grid
+from bambi_binned.latent.distribution import Distribution
+from bambi_binned.latent.shapes import normal
 from bambi_binned.spec.budgets import blocks
 
-_NODES_PER_SD = 3
 
+@dataclass(frozen=True)
+class Spread:
+    """Entries whose weights are spread over ranges of a grid's columns, and added up.
 
-def summed_probabilities(
-    fitted: Fitted,
-    eta: np.ndarray,
-    weight: np.ndarray,
-    group: np.ndarray,
-    draws: slice,
-    cuts: np.ndarray,
-) -> np.ndarray:
-    """The weighted sum over each group's cells, as [draw, group, component, segment].
-
-    Each cell's value is taken to lie between the first and the last of the `cuts`, which are rising
-    positions on the family's axis. `eta` is [draw, cell, parameter] and `weight` [draw, cell].
-    Cells come in the order of their `group`, which counts up from 0.
+    Attributes:
+        row: Each entry's place among the rows that are tabulated.
+        first: Its first column, and `last` the one after its last.
+        start: Where its first column lies among the `size` sums.
     """
-    law = fitted.spec.law
-    if fitted.interpolated_axis is not None:
-        axis = fitted.interpolated_axis.take(draws)
-        return _on_learned_axis(axis, eta, weight, group, cuts)[:, :, None]
-    total = np.zeros((len(eta), group[-1] + 1, law.components, len(cuts) - 1))
-    for some in blocks(len(group), total[:, 0].size):
-        groups, starts = np.unique(group[some], return_index=True)
-        probability = _probabilities(law, eta[:, some], cuts) * weight[:, some, None, None]
-        total[:, groups] += np.add.reduceat(probability, starts, axis=1)
-    return total
+
+    row: np.ndarray
+    first: np.ndarray
+    last: np.ndarray
+    start: np.ndarray
+    size: int
+
+    @classmethod
+    def of_groups(cls, group: np.ndarray, columns: int) -> "Spread":
+        """Rows of which nothing is known. Each group has a sum for every column."""
+        rows = np.arange(len(group))
+        return cls(rows, 0 * rows, 0 * rows + columns, group * columns, (group[-1] + 1) * columns)
 
 
-def mixed_probabilities(
-    fitted: Fitted, eta: np.ndarray, weight: np.ndarray, draws: slice, cuts: np.ndarray
-) -> np.ndarray:
-    """The same for eta[draw, group, cell, parameter] and weight[draw, group, cell]."""
-    if fitted.spec.law.knots:
-        eta, weight = with_fewer_cells(eta, weight)
-    count, groups, cells = weight.shape
-    eta = eta.reshape(count, groups * cells, -1)
-    group = np.arange(groups).repeat(cells)
-    return summed_probabilities(fitted, eta, weight.reshape(count, -1), group, draws, cuts)
+@dataclass(frozen=True)
+class Tabulation:
+    """A fit on a grid. Under a mixture each column is split into its components."""
 
+    fitted: Fitted
+    grid: Grid
 
-def _on_learned_axis(
-    axis: InterpolatedAxis, eta: np.ndarray, weight: np.ndarray, group: np.ndarray, cuts: np.ndarray
-) -> np.ndarray:
-    mu = np.ascontiguousarray(eta[..., 0])
-    sigma = np.exp(eta[..., 1])
-    cuts_the_top = np.count_nonzero(cuts > axis.knots[-1]) > 1
-    job = NormalSegments(
-        mu=mu,
-        sigma=np.ascontiguousarray(sigma),
-        top_sigma=np.ascontiguousarray(axis.top_scale(mu, sigma) if cuts_the_top else sigma),
-        weight=np.array(weight, order="C"),
-        heights=np.ascontiguousarray(axis.forward(cuts)),
-        top=axis.heights[:, -1].copy(),
-        group=group,
-        total=np.zeros((len(eta), group[-1] + 1, len(cuts) - 1)),
-        z=np.empty(len(cuts)),
-        tail=np.empty(len(cuts)),
-        probability=np.empty(len(cuts) - 1),
-    )
-    add_normals(job)
-    return job.total
+    def sums(
+        self,
+        spread: Spread,
+        weight: np.ndarray,
+        rows: np.ndarray,
+        eta: np.ndarray,
+        draws: slice,
+        trials: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """From weight[draw, entry] and eta[draw, row, parameter], the sums as [draw, sum, part]."""
+        parts = self.fitted.spec.law.components
+        total = np.zeros((len(eta), spread.size * parts))
+        weight = np.ascontiguousarray(np.broadcast_to(weight, (len(eta), len(spread.row))), float)
+        numbers = np.arange(self.fitted.size)[draws]
+        room = np.empty(self.grid.columns * parts)
+        for some in blocks(len(eta), len(rows) * len(room)):
+            probability = self.probabilities(rows, eta[some], numbers[some], trials)
+            people = segments.Answered(
+                probability, spread.row, spread.first * parts, spread.last * parts
+            )
+            segments.pool(
+                segments.Pool(people, weight[some].copy(), spread.start * parts, total[some], room)
+            )
+        return total.reshape(len(eta), -1, parts)
 
+    def probabilities(
+        self, rows: np.ndarray, eta: np.ndarray, draws: Index, trials: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Those of each column and component, as [draw, row, column], up to a factor a row."""
+        law = self.fitted.spec.law
+        grid = self.grid
+        shares, latent = law.split(eta, trials)
+        if law.knots or law.latent.shape is normal.SHAPE:
+            found = self._of_normals(latent.map(lambda x: x.reshape(len(eta), -1)), draws)
+            found = found.reshape(*shares.shape, -1)
+        else:
+            below, above, _ = latent.map(lambda x: x[..., None]).tails(grid.positions)
+            # A difference keeps its digits on the side with the smaller tail.
+            found = np.abs(np.where(below[..., :-1] > 0.5, np.diff(above), np.diff(below)))
+        if law.components > 1:
+            found = (found * shares[..., None]).swapaxes(-1, -2)
+        found = np.ascontiguousarray(found).reshape(*eta.shape[:2], -1)
+        if len(grid.points):
+            at_points = np.zeros((*eta.shape[:2], len(grid.points) * law.components))
+            if law.has_zero:
+                odds = np.exp(eta[..., -1]) * found.sum(axis=-1)
+                at_points[..., np.searchsorted(grid.points, 0.0) * law.components] = odds
+            found = np.concatenate([at_points, found], axis=-1)
+        if (ratio := self.fitted.bin_ratios(rows, draws)) is not None:
+            found *= ratio.take(self._bin, axis=-1)
+        return found
 
-def _probabilities(law: Law, eta: np.ndarray, cuts: np.ndarray) -> np.ndarray:
-    """Those of each cell under a named family, as [draw, cell, component, segment]."""
-    shares, latent = law.split(eta)
-    below, above, _ = latent.map(lambda x: x[..., None]).tails(cuts)
-    # A difference keeps its digits on the side with the smaller tail.
-    probability = below[..., 1:] - below[..., :-1]
-    np.subtract(above[..., :-1], above[..., 1:], out=probability, where=below[..., :-1] > 0.5)
-    # Rounding can reverse two tails that all but agree.
-    np.maximum(probability, 0.0, out=probability)
-    if shares.shape[-1] > 1:
-        probability *= shares[..., None]
-    total = probability.sum(axis=(-2, -1))
-    if (is_remote := total < np.finfo(float).tiny).any():
-        # Too far out for a float, a value lies at the end that is nearer to the distribution.
-        is_high = below[is_remote][:, 0, 0] > 0.5
-        probability[*np.nonzero(is_remote), 0, np.where(is_high, 0, -1)] = 1.0
-        total[is_remote] = 1.0
-    probability /= total[..., None, None]
-    return probability
+    def _of_normals(self, latent: Distribution, draws: Index) -> np.ndarray:
+        heights, beyond = (x[draws] for x in self._heights)
+        bottom_slope = top_slope = 1 / latent.scale
+        if (axis := self.fitted.interpolated_axis) is not None and self._has_nodes_in_tails:
+            bottom_slope, top_slope = axis.take(draws).tail_slopes(latent)
+        parameters = latent.location, latent.scale, latent.a, np.exp(latent.b)
+        arrays = *parameters, bottom_slope, top_slope, heights, beyond
+        nodes = heights.shape[1]
+        job = segments.Normals(
+            *(np.array(x, order="C") for x in arrays),
+            probability=np.empty((*latent.scale.shape, nodes - 1)),
+            z=np.empty(nodes),
+            tail=np.empty(nodes),
+        )
+        segments.tabulate_normals(job)
+        return job.probability
 
+    @cached_property
+    def _heights(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each node's height up to the outer knots, and the rest, as [draw, node]."""
+        positions = self.grid.positions
+        if (axis := self.fitted.interpolated_axis) is None:
+            shape = self.fitted.size, len(positions)
+            return np.broadcast_to(positions, shape), np.broadcast_to(0.0, shape)
+        heights = axis.forward(positions)
+        inside = heights.clip(axis.heights[:, :1], axis.heights[:, -1:])
+        return inside, heights - inside
 
-def with_fewer_cells(eta: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Nearly the same mixture of normals, on evenly spaced means, if that takes far fewer.
+    @cached_property
+    def _has_nodes_in_tails(self) -> bool:
+        inner = self.grid.positions[1:-1]
+        knots = self.fitted.spec.law.knots
+        return bool(((inner < knots[0] - 1e-12) | (inner > knots[-1] + 1e-12)).any())
 
-    `eta` is [draw, group, cell, parameter] and `weight` [draw, group, cell]. Each cell is shared
-    between the two means beside its own, and the variance that this adds comes out of sigma's.
-    """
-    mu = eta[..., 0]
-    log_sigma = eta[..., :1, 1]
-    low = mu.min(axis=-1, keepdims=True)
-    span = mu.max(axis=-1, keepdims=True) - low
-    nodes = 2 + int(_NODES_PER_SD * (span / np.exp(log_sigma)).max())
-    if 2 * nodes > mu.shape[-1] or (eta[..., 1] != log_sigma).any():
-        return eta, weight
-
-    step = np.maximum(span / (nodes - 1), np.finfo(float).tiny)
-    place = (mu - low) / step
-    node = np.minimum(place.astype(np.intp), nodes - 2)
-    to_next = weight * (place - node)
-    added = (to_next * (1 - place + node)).sum(axis=-1, keepdims=True) * step**2
-    node += nodes * np.arange(low.size).reshape(low.shape)
-    shared = np.bincount(node.ravel(), (weight - to_next).ravel(), nodes * low.size)
-    shared += np.bincount(node.ravel() + 1, to_next.ravel(), nodes * low.size)
-
-    fewer = eta[..., :nodes, :].copy()
-    fewer[..., 0] = low + step * np.arange(nodes)
-    variance = np.exp(2 * log_sigma) - added / weight.sum(axis=-1, keepdims=True)
-    fewer[..., 1] = np.log(variance) / 2
-    return fewer, shared.reshape(fewer.shape[:-1])
+    @cached_property
+    def _bin(self) -> np.ndarray:
+        """For each column, its column on the grid that has only the knots for nodes."""
+        grid = self.grid
+        bins = Grid.through(grid.response)
+        middles = (grid.nodes[:-1] + grid.nodes[1:]) / 2
+        of_segments = len(bins.points) + np.searchsorted(bins.nodes[1:-1], middles)
+        return np.append(np.zeros(len(grid.points), dtype=int), of_segments)

@@ -185,7 +185,8 @@ def _term(scalar: Term, source: Any, is_centred: bool) -> Term:
     if isinstance(source, GroupSpecificTerm):
         x = np.asarray(source.predictor).reshape(len(term.x), -1)
         variables = frozenset(source.term.expr.var_names) - {""}
-        term = replace(term, kind="group", x=x, variables=variables)
+        grouping = frozenset(source.term.factor.var_names)
+        term = replace(term, kind="group", x=x, variables=variables, grouping=grouping)
         return replace(term, level=source.group_index, levels=len(source.groups))
     if source.kind == "intercept":
         return replace(term, kind="intercept")

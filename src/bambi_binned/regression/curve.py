@@ -14,9 +14,9 @@ from bambi_binned.estimates.groups import by_columns, group_rows
 from bambi_binned.estimates.intervals import COLUMNS
 from bambi_binned.estimates.respondents import answers_in, is_truncated
 from bambi_binned.estimates.standard import LacksALevel
-from bambi_binned.estimates.statistics import TOTAL, Statistic
+from bambi_binned.estimates.statistics import Statistic
 from bambi_binned.estimates.summary import summarize, summary_table
-from bambi_binned.estimates.target import Target, data_columns
+from bambi_binned.estimates.target import Target
 from bambi_binned.regression.scenarios import (
     adjusted_groups,
     at_values,
@@ -55,15 +55,14 @@ def curve(
     if adjust and by:
         settings = adjusted_groups(spec, target).merge(settings, how="cross")
         everyone = replace(target, by=None)
-    estimand = at_values(spec, idata, everyone, statistics, settings, _RESERVED)
-    table = summary_table(estimand, ci_prob)
-    names = [statistic.name for statistic in statistics]
-    table.insert(len(by) + 1, "statistic", names * len(estimand.labels))
-
+    groups = [name for name in settings if name != predictor or as_numbers(column) is None]
+    estimand = at_values(spec, idata, everyone, statistics, settings, _RESERVED, groups)
+    names = pd.DataFrame({"statistic": [statistic.name for statistic in statistics]})
+    table = summary_table(estimand, names, ci_prob).drop(columns="respondents")
     attrs = table.attrs | {"adjust": adjust}
     table[_NEAREST] = pd.Index(points).get_indexer(table[predictor])
     with without_notes():
-        table = _with_observed(table, spec, idata, target, statistics, _nearest(column, points))
+        table = _with_observed(table, spec, idata, target, statistics, points)
     table = table.drop(columns=_NEAREST)
     table.attrs = attrs
     return table
@@ -145,29 +144,25 @@ def _with_observed(
     idata: xr.DataTree,
     target: Target,
     statistics: list[Statistic],
-    nearest: np.ndarray,
+    points: pd.Series,
 ) -> pd.DataFrame:
     """Add the statistic of the respondents nearest to each point, and how many they are."""
-    rows = (spec.frame if target.data is None else target.data).assign(**{_NEAREST: nearest})
+    rows = spec.frame if target.data is None else target.data
+    rows = rows.assign(**{_NEAREST: _nearest(rows[points.name], points)})
     answers = answers_in(spec, target.data)
     if not answers.answered.any():
         return table.assign(observed=np.nan, n=0)
-    columns = [*data_columns(spec.law, target.by), _NEAREST]
-    group, sizes = group_rows(rows, columns)
-    sizes["n"] = np.bincount(group[answers.row], answers.frequency * answers.answered, len(sizes))
-
     by = [*by_columns(target.by), _NEAREST]
     sample = replace(target, by=by, of="sample", data=rows, draws=_DRAWS_FOR_OBSERVED)
     try:
         observed = summarize(spec, idata, sample, statistics)
-        observed = observed.rename(columns={"estimate": "observed"})
-        table = table.merge(observed[[*by, "statistic", "observed"]], how="left")
     except LacksALevel:
-        table["observed"] = np.nan  # The answers near some point have no standardised figure.
-    table = table.merge(sizes, how="left", on=columns)
-    table["n"] = table["n"].fillna(0).round().astype(int)
-    # The total of a few respondents says nothing about that of all.
-    table.loc[(table["n"] == 0) | (table["statistic"] == TOTAL.name), "observed"] = np.nan
-    if is_truncated(answers):
-        table["observed"] = np.nan  # Those who were seen are not the population of the curve.
+        # The answers near some point have no standardised figure.
+        observed = summarize(spec, idata, replace(sample, standardize=None), statistics)
+        observed["estimate"] = np.nan
+    observed = observed.rename(columns={"estimate": "observed", "respondents": "n"})
+    table = table.merge(observed[[*by, "statistic", "observed", "n"]], how="left")
+    table["n"] = table["n"].fillna(0).astype(int)
+    # Where answers are truncated, those who were seen are not the population of the curve.
+    table.loc[(table["n"] == 0) | is_truncated(answers), "observed"] = np.nan
     return table

@@ -1,30 +1,32 @@
 """How a statistic changes when a predictor rises for everyone."""
 
 from collections.abc import Hashable
-from typing import Literal
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from bambi_binned.estimates.arguments import interval_ends
+from bambi_binned.estimates.estimand import Estimand
 from bambi_binned.estimates.groups import by_columns
-from bambi_binned.estimates.intervals import COLUMNS, median_and_interval
+from bambi_binned.estimates.intervals import COLUMNS
+from bambi_binned.estimates.population import Scenarios
 from bambi_binned.estimates.statistics import Statistic
 from bambi_binned.estimates.target import Target
+from bambi_binned.regression.contrasts import Kind, compared, require_kind, warn_of_ties
 from bambi_binned.regression.curve import as_numbers
-from bambi_binned.regression.representatives import Scenario
 from bambi_binned.regression.scenarios import (
-    SCENARIO,
     described_rows,
     require_predictor,
-    under_scenarios,
 )
 from bambi_binned.spec import Spec
 
 _RESERVED = ("predictor", "statistic", *COLUMNS, "prob_greater")
 
-_STEP = 0.1
+_AFTER = "__after__"
+
+_SMOOTH_STEP = 1e-3
+_STEP_OVER_JUMPS = 0.1
 """In standard deviations of the predictor."""
 
 
@@ -34,13 +36,12 @@ def slopes(
     target: Target,
     statistics: list[Statistic],
     predictors: list[Hashable],
-    kind: Literal["difference", "ratio"],
+    kind: Kind,
     ci_prob: float,
 ) -> pd.DataFrame:
     """The table of `bb.slopes`."""
     interval_ends(ci_prob)
-    if kind not in ("ratio", "difference"):
-        raise ValueError(f'`kind` must be "difference" or "ratio", not {kind!r}.')
+    require_kind(kind)
     frame = described_rows(spec, target)
     if not predictors:
         used = [name for name in spec.frame if name in spec.formulas.predictor_columns]
@@ -57,6 +58,7 @@ def slopes(
             )
         tables.append(_slopes_of(spec, idata, target, statistics, name, kind, ci_prob))
     table = pd.concat(tables, ignore_index=True)
+    warn_of_ties(table)
     table.attrs = {"kind": kind, "ci_prob": ci_prob}
     return table
 
@@ -67,7 +69,7 @@ def _slopes_of(
     target: Target,
     statistics: list[Statistic],
     name: Hashable,
-    kind: str,
+    kind: Kind,
     ci_prob: float,
 ) -> pd.DataFrame:
     # Groups keep the predictor's own values, while the scenarios change it.
@@ -76,49 +78,41 @@ def _slopes_of(
             f"`by` cannot hold {name!r}, whose slope is wanted. Copy it to another column, or cut "
             "it into ranges, and name that."
         )
-    scenarios, step = _step_around(spec, name, target.data)
-    estimand = under_scenarios(spec, idata, target, statistics, scenarios, _RESERVED)
-    is_before = (estimand.labels[SCENARIO] == 0).to_numpy()
+    scenarios, step = _one_step(spec, name, target.data)
+    estimand = Estimand.of(spec, idata, target, statistics, _RESERVED, scenarios)
+    is_after = estimand.labels[_AFTER].to_numpy()
     values = estimand.all_draws().swapaxes(0, 1)
-    before = values[is_before]
-    after = values[~is_before]
-    with np.errstate(all="ignore"):
-        change = (after / before) ** (1 / step) if kind == "ratio" else (after - before) / step
-
-    labels = estimand.labels[is_before].drop(columns=SCENARIO)
-    table = labels.loc[labels.index.repeat(len(statistics))].reset_index(drop=True)
-    table["predictor"] = name
-    table["statistic"] = [statistic.name for statistic in statistics] * len(labels)
-    table[list(COLUMNS)] = median_and_interval(change, ci_prob).reshape(len(COLUMNS), -1).T
-    table["prob_greater"] = (after > before).mean(axis=-1).ravel()
+    reach = _numbers(spec.frame[name]).std() / step
+    numbers = compared(values[is_after], values[~is_after], kind, ci_prob, step, max(reach, 1))
+    names = pd.DataFrame({"predictor": name, "statistic": [x.name for x in statistics]})
+    table = estimand.labels[is_after].drop(columns=_AFTER).merge(names, how="cross")
+    table[[*COLUMNS, "prob_greater"]] = numbers.reshape(len(numbers), -1).T
     return table
 
 
-def _step_around(
-    spec: Spec, name: Hashable, data: pd.DataFrame | None = None
-) -> tuple[list[Scenario], float]:
-    """The two ends of a small step around each row's value, and its length.
+def _one_step(spec: Spec, name: Hashable, data: pd.DataFrame | None) -> tuple[Scenarios, float]:
+    """The two ends of a step around each row's value, and its length.
 
-    The step stays within the values that occur, where every term is defined. For whole numbers it
-    is at least 1, so that it takes a dummy from 0 to 1, and sees the jump of `I(age >= 65)`.
+    For whole numbers it is 1, which takes a dummy from 0 to 1. Otherwise it is short enough for a
+    derivative, unless a term such as `I(age >= 65)` jumps. It stays within the values that occur,
+    where every term is defined.
     """
     fitted_values = _numbers(spec.frame[name])
     values = fitted_values if data is None else np.append(fitted_values, _numbers(data[name]))
-    step = _STEP * fitted_values.std()
-    if (fitted_values % 1 == 0).all():
-        step = max(1.0, np.floor(step))
+    terms = [term for term in spec.design.terms if name in term.variables and not term.is_added]
+    jumps = any(len(np.unique(term.x)) <= 2 for term in terms)
+    is_whole = (fitted_values % 1 == 0).all()
+    spread = np.median(np.abs(np.unique(fitted_values) - np.median(fitted_values)))
+    step = 1.0 if is_whole else (_STEP_OVER_JUMPS if jumps else _SMOOTH_STEP) * spread
 
-    def scenario(distance: float) -> Scenario:
-        def change(rows: pd.DataFrame) -> pd.DataFrame:
-            own = _numbers(rows[name])
-            moved = np.clip(own - step / 2, values.min(), values.max() - step) + distance
-            if rows[name].dtype.kind == "M":
-                moved = rows[name] + pd.to_timedelta(moved - own, unit="D")
-            return rows.assign(**{str(name): moved})
+    def change(rows: pd.DataFrame, is_after: np.ndarray) -> pd.DataFrame:
+        own = _numbers(rows[name])
+        moved = np.clip(own - step / 2, values.min(), values.max() - step) + step * is_after
+        if rows[name].dtype.kind == "M":
+            moved = rows[name] + pd.to_timedelta(moved - own, unit="D")
+        return rows.assign(**{str(name): moved})
 
-        return change
-
-    return [scenario(0.0), scenario(step)], step
+    return Scenarios(pd.DataFrame({_AFTER: [False, True]}), change, np.arange(2), np.ones(2)), step
 
 
 def _numbers(column: pd.Series) -> np.ndarray:
@@ -138,5 +132,5 @@ def _has_slope(spec: Spec, name: Hashable) -> bool:
         design = spec.design_for(row.assign(**{str(name): between}))
     except ValueError:
         return False  # It is not a level of C(name).
-    terms = [term for term in design.terms if name in term.variables]
+    terms = [term for term in design.terms if name in term.variables and not term.is_added]
     return bool(terms) and all(term.level is None or term.level[0] < term.levels for term in terms)

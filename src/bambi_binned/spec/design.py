@@ -37,6 +37,7 @@ class Term:
         mean: The column means by which Bambi centres them for the intercept's prior.
         level: For a group term, each pattern's group. Unseen groups are numbered from `levels` on.
         variables: The names in its formula, such as "year" for `I(year**2)`.
+        grouping: For a group term, the names that form its groups.
         components: For a common term, the variables of which its columns are the products.
         default_prior: The prior that the family would give it.
         users_prior: The prior that the user gave it, if any.
@@ -58,6 +59,7 @@ class Term:
     level: np.ndarray | None = None
     levels: int = 1
     variables: frozenset[str] = frozenset()
+    grouping: frozenset[str] = frozenset()
     components: tuple[Component, ...] = ()
     default_prior: Prior = FLAT
     users_prior: Prior | None = None

@@ -96,6 +96,11 @@ class Response(ABC):
         return max(bottom, self.stated_ends[0]), min(top, self.stated_ends[1])
 
     @property
+    def is_discrete(self) -> bool:
+        """Whether the quantity takes whole numbers only."""
+        return self.whole or self.law.latent.is_count
+
+    @property
     def is_table(self) -> bool:
         """Whether a row holds several answers, so that predicting it needs to know how many."""
         return len(self.answers) > len(self.observed)
