@@ -67,8 +67,9 @@ def curve(
     -------
     pandas.DataFrame
         The `by` columns, the predictor, `statistic`, `estimate`, `lower`, `upper` and
-        `extrapolated`. `observed` is the statistic of the group's respondents whose value is nearest
-        to this one, with their predictors as they are (`of="sample"`), and `n` is how many they are.
+        `extrapolated`. `observed` is the statistic of the group's respondents whose value is
+        nearest to this one, with their predictors as they are (`of="sample"`), and `n` is how many
+        they are.
 
     Examples
     --------

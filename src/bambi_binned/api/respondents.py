@@ -95,8 +95,9 @@ def membership(
     Returns
     -------
     pandas.DataFrame
-        The columns `component_1` (the lowest), `component_2`, ..., which add up to 1, with the index
-        of the data. A wide table gets a row for each of its cells, and the index a last level, `bin`.
+        The columns `component_1` (the lowest), `component_2`, ..., which add up to 1, with the
+        index of the data. A wide table gets a row for each of its cells, and the index a last
+        level, `bin`.
 
     Examples
     --------

@@ -151,7 +151,7 @@ def _shifts(fitted: Fitted, pilot: np.ndarray, grouping: Grouping) -> Departure:
             )
             known = information[:, column] = np.maximum(curvature, least + 1e-12)
             if step == 0:
-                # What pulls all groups alike is the fit's to settle, and only shows that eta is a mean.
+                # What pulls all groups alike is the fit's to settle.
                 common[:, column] = known * score(0 * shift, column).sum() / known.sum()
             gradient -= common[:, column]
             if step == 0:

@@ -134,7 +134,7 @@ class Distributions:
 
     @cached_property
     def answered(self) -> tuple[Cells, np.ndarray, np.ndarray]:
-        """The respondents of each cell who gave one answer, that answer, and their squared weights."""
+        """Those of each cell who gave one answer, its bounds, and their squared weights."""
         answers = self.population.answers
         alike = Cells.of(answers, self.population.of_entry, [answers.lower, answers.upper])
         bounds = np.array([answers.lower[alike.first], answers.upper[alike.first]])
@@ -314,7 +314,7 @@ class Batch:
     def _of_values(
         self, facts: GroupFacts, weight: np.ndarray, eta: np.ndarray, values: np.ndarray
     ) -> tuple[Histogram, np.ndarray]:
-        """A point for each respondent, in any order. Smaller groups are filled up with empty ones."""
+        """A point for each respondent, in any order. Smaller groups get empty ones too."""
         response = self.whole.population.fitted.spec.response
         law = response.law
         sizes = np.bincount(self.group)[:, None]
