@@ -81,8 +81,16 @@ def test_totals_that_share_a_label_with_their_parts_in_a_large_shuffled_table():
     data = pd.concat([parts, lands.assign(place=lands["land"]), top], ignore_index=True)
     data = data.sample(frac=1, random_state=1)
     assert counted_places(data)[0] == set(parts["place"])
-    said = counted_places(data.drop(columns="land"))[1]
-    assert "add up to 2 times 'Nation'" in said
+    assert counted_places(data.drop(columns="land"))[0] == set(parts["place"])
+
+
+def test_two_breakdowns_of_the_same_people_do_not_pass_silently():
+    table = counts_of(["Young women", "Young men", "Old women", "Old men"])
+    words = ["Young", "Old", " women", " men"]
+    sums = {"Britain": table.sum()} | {
+        word: table.filter(like=word, axis=0).sum() for word in words
+    }
+    assert "add up to 2 times 'Britain'" in counted_places(long(pd.DataFrame(sums).T))[1]
 
 
 @pytest.mark.parametrize("top", ["Total", "ALL AREAS", "Britain, total"])

@@ -251,7 +251,7 @@ def _groupings(cells: np.ndarray, option: np.ndarray, labels: pd.DataFrame) -> l
 
 def _search(groupings: list[_Grouping]) -> Iterator[tuple[_Grouping, _Found]]:
     """The plainest kinds of total first."""
-    for find in (_sums_of_blocks, _sums_of_neighbours, _sums_of_any):
+    for find in (_sums_of_blocks, _sums_of_neighbours, _sums_of_any, _upper_level):
         yield from ((grouping, found) for grouping in groupings for found in find(grouping))
     for finest in groupings[-1:]:
         yield from ((finest, found) for found in _sums_of_blocks(finest, complete=False))
@@ -293,18 +293,18 @@ def _sums_of_blocks(grouping: _Grouping, complete: bool = True) -> Iterator[_Fou
 
 
 def _sums_of_neighbours(grouping: _Grouping) -> Iterator[_Found]:
-    """Totals just above or below their parts, as listed or sorted by either end of the name."""
+    """Totals just above or below their parts, as listed, by size or by either end of the name."""
     listed = np.sort(grouping.present)
     names = np.array(grouping.names(listed), dtype=str)
     is_named = grouping.matches(_ENDS_IN_TOTAL).any(axis=1)
     by_name = [listed[np.argsort(key)] for key in (names, [name[::-1] for name in names])]
-    for order in [each[::way] for each in (listed, *by_name) for way in (1, -1)]:
+    for order in [each[::way] for each in (listed, grouping.present, *by_name) for way in (1, -1)]:
         reached = grouping.size[order].cumsum()
         last = np.searchsorted((reached[1:] + reached[:-1]) / 2, reached + grouping.size[order])
         sums = grouping.counts[order].cumsum(axis=0)
         terms = last - np.arange(len(order))
         compared = _Comparison(grouping.counts[order], sums[last] - sums, terms)
-        tries = 6 * len(order) * np.maximum(terms, 1)
+        tries = 8 * len(order) * np.maximum(terms, 1)
         is_sure = (compared.chance * tries < _BY_CHANCE) | is_named[order] & (terms > 1)
         yield _Found(order[compared.equals & is_sure], "these counts are the sums of other rows")
 
@@ -325,6 +325,17 @@ def _sums_of_any(grouping: _Grouping) -> Iterator[_Found]:
             left, right = map(_subset_sums, (parts[::2], parts[1::2]))
             is_total[place] = np.isin(keys[place] - left, right).any()
     yield _Found(present[is_total], "these counts are the sums of other rows")
+
+
+def _upper_level(grouping: _Grouping) -> Iterator[_Found]:
+    """The first, last or largest groups, if they add up to all the many others, as states do."""
+    listed = np.sort(grouping.present)
+    for order in (listed, listed[::-1], grouping.present[::-1]):
+        sums = grouping.counts[order].cumsum(axis=0)
+        few = np.arange(1, len(order) // 3)
+        compared = _Comparison(sums[few], sums[-1:] - sums[few], len(order) - few - 1)
+        for last in few[compared.equals & (compared.chance * 3 * len(order) < _BY_CHANCE)]:
+            yield _Found(order[: last + 1], "together these counts are the sum of all the others")
 
 
 def _subset_sums(values: np.ndarray) -> np.ndarray:
