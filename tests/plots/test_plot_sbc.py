@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import bambi_binned as bb
-from bambi_binned.checks.rank_band import simultaneous_band
+from bambi_binned.plots.calibration import simultaneous_band
 
 
 @pytest.mark.parametrize(("count", "probability"), [(50, 0.9), (300, 0.95), (2000, 0.995)])

@@ -27,28 +27,40 @@ def fit(
 
     Chains that diverge or mix slowly are run again with more care. If that does not help, or
     would take more than some minutes, a `ConvergenceWarning` says what is wrong and what to try.
-    If a named latent family clearly misses the shares of the bins, one logged line says so.
+    If a named family clearly misses the answers as a whole, one logged line says so.
 
-    Args:
-        model: A `bambi.Model` with one of our families.
-        draws: Draws to keep from each chain.
-        tune: Warm-up draws of each chain. By default 150, and 500 in a second run.
-        chains: The number of chains.
-        cores: How many chains run at once. By default, one a core.
-        random_seed: The same seed gives the same draws, whatever the number of cores.
-        progressbar: Whether to show progress.
-        target_accept: Nearer to 1, the sampler takes smaller steps and diverges less.
+    Parameters
+    ----------
+    model : bambi.Model
+        A model with one of this package's families.
+    draws : int
+        Draws to keep from each chain.
+    tune : int, optional
+        Warm-up draws of each chain. By default 150, and 500 in a second run.
+    chains : int
+        The number of chains.
+    cores : int, optional
+        How many chains run at once. By default, one a core.
+    random_seed : int, optional
+        The same seed gives the same draws, whatever the number of cores.
+    progressbar : bool
+        Whether to show progress.
+    target_accept : float
+        Nearer to 1, the sampler takes smaller steps and diverges less.
 
-    Returns:
-        A DataTree for ArviZ, Bambi and our other functions. `posterior.attrs["sampling_time"]` is
-        the seconds spent on everything but compilation. With `weight=`, `cluster=` or `strata=`,
-        `posterior` has the design's spread, and `unadjusted_posterior` holds the sampler's draws.
+    Returns
+    -------
+    xarray.DataTree
+        For ArviZ, Bambi and our other functions. `posterior.attrs["sampling_time"]` is the seconds
+        spent on everything but compilation. In a complex survey, `posterior` has the design's
+        spread, and `unadjusted_posterior` holds the sampler's draws.
 
-    Examples:
-        >>> import bambi as bmb, bambi_binned as bb, pandas as pd
-        >>> table = pd.DataFrame({"bin": ["0-5", "5-10", "10-20", "20+"], "n": [20, 35, 30, 15]})
-        >>> model = bmb.Model("binned(bin, count=n) ~ 1", table, family=bb.Binned(table["bin"]))
-        >>> idata = bb.fit(model, random_seed=1, progressbar=False)
+    Examples
+    --------
+    >>> import bambi as bmb, bambi_binned as bb, pandas as pd
+    >>> table = pd.DataFrame({"bin": ["0-5", "5-10", "10-20", "20+"], "n": [20, 35, 30, 15]})
+    >>> model = bmb.Model("binned(bin, count=n) ~ 1", table, family=bb.Binned(table["bin"]))
+    >>> idata = bb.fit(model, random_seed=1, progressbar=False)
     """
     spec = read_spec_to_fit(model)
     idata = fitting.fit(

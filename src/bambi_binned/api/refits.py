@@ -44,28 +44,40 @@ def sensitivity(
     """Refit a model under other latent families, and show the estimates and fit side by side.
 
     A statistic that differs between families that fit equally well is not settled by the data.
-    The arguments from `by` to `ci_prob` are those of `summarize`, `draws`, `tune` and `chains`
-    those of `fit`, and the last three those of `sbc`.
 
-    Args:
-        model: A model with one of this package's families. Its formulas are kept. Your priors
-            carry over to parameters of the same name on the same axis; a warning lists the rest.
-        latents: Names of latent families, or whole families such as `bb.BinnedMixture(scale)`; or
-            a dict of these by your own names. The model's own family is always included. By
-            default, the common families for its kind of quantity.
+    Parameters
+    ----------
+    model : bambi.Model
+        A model with one of this package's families. Its formulas are kept. Your priors carry over
+        to parameters of the same name on the same axis; a warning lists the rest.
+    latents : list or dict, optional
+        Names of latent families, or whole families such as `bb.BinnedMixture(scale)`; in a dict,
+        under your own names. By default the common families for this kind of quantity. The model's
+        own is always included.
+    by, stats, quantiles, above, below, of, known_mean, bin_means : optional
+        The groups and their statistics, as for `summarize`.
+    data, weights, standardize, per, ci_prob : optional
+        Also as for `summarize`.
+    draws, tune, chains : int
+        The length of each fit, as for `fit`: `draws` counts those of one chain.
+    n_jobs, progressbar, random_seed : optional
+        As for `sbc`.
 
-    Returns:
-        The table of `summarize` for each `latent`, best first, with these columns added: `elpd`,
-        `elpd_diff`, `dse` and the stacking `weight` from `compare`; the overall `p_value` of `ppc`;
-        and `converged`. The last `latent` is "stacked": all their draws pooled by `weight`.
-        `attrs` holds `ci_prob`, the `unit`, and in `errors` the message of each fit that failed.
+    Returns
+    -------
+    pandas.DataFrame
+        The table of `summarize` for each `latent`, best first, with `elpd`, `elpd_diff`, `dse` and
+        the stacking `weight` from `compare`, the overall `p_value` of `ppc`, and `converged`. The
+        last `latent` is "stacked": all their draws pooled by `weight`. `attrs["errors"]` has the
+        message of each fit that failed.
 
-    Examples:
-        >>> import bambi as bmb, bambi_binned as bb, pandas as pd
-        >>> table = pd.DataFrame({"bin": ["0-5", "5-10", "10-20", "20+"], "n": [20, 35, 30, 15]})
-        >>> family = bb.Binned(table["bin"], "lognormal")
-        >>> model = bmb.Model("binned(bin, count=n) ~ 1", table, family=family)
-        >>> medians = bb.sensitivity(model, ["gamma"], progressbar=False, random_seed=1)
+    Examples
+    --------
+    >>> import bambi as bmb, bambi_binned as bb, pandas as pd
+    >>> table = pd.DataFrame({"bin": ["0-5", "5-10", "10-20", "20+"], "n": [20, 35, 30, 15]})
+    >>> family = bb.Binned(table["bin"], "lognormal")
+    >>> model = bmb.Model("binned(bin, count=n) ~ 1", table, family=family)
+    >>> medians = bb.sensitivity(model, ["gamma"], progressbar=False, random_seed=1)
     """
     spec = read_spec_to_fit(model)
     settings = Refits(draws=draws, tune=tune, chains=chains, n_jobs=n_jobs, progressbar=progressbar)
@@ -97,33 +109,39 @@ def sbc(
     fits them, and ranks the true values among the posterior draws. A correct computation gives
     uniform ranks. This says nothing of whether the model suits the real answers: use `ppc`.
 
-    Args:
-        model: A model with one of this package's families, and proper priors.
-        simulations: How many surveys to simulate. An interrupt keeps those that have finished.
-        draws: Draws in each chain of each fit, before thinning.
-        tune: As for `fit`.
-        chains: The chains of each fit. With one, convergence is judged from its halves.
-        n_jobs: The number of joblib workers. By default what `joblib.parallel_config` says, or
-            else every core, once the job is long enough to repay starting them.
-        progressbar: Whether to show progress.
-        random_seed: Fixes the result, whatever the workers.
+    Parameters
+    ----------
+    model : bambi.Model
+        A model with one of this package's families, and proper priors.
+    simulations : int
+        How many surveys to simulate. An interrupt keeps those that have finished.
+    draws, tune, chains : int
+        The length of each fit, as for `fit`: `draws` counts those of one chain.
+    n_jobs : int, optional
+        The number of joblib workers. By default what `joblib.parallel_config` says, or else every
+        core, once the job is long enough to repay starting them.
+    progressbar : bool
+        Whether to show progress.
+    random_seed : int, optional
+        Fixes the result, whatever the workers.
 
-    Returns:
+    Returns
+    -------
+    pandas.DataFrame
         One row for each `quantity`: the parameters (three groups of each group term), the
         population's "median" and the "log_likelihood". `p_value` tests its ranks for uniformity,
-        and `passed` says whether that holds at 5%, allowing for the number of rows. `mean_rank` is
-        about 0.5; above that, the posterior lies too low. `ranks` is a tuple with a whole number
-        from 0 to `draws` for each simulation, so `result.explode("ranks")` is the long form.
+        and `passed` says whether that holds at 5%, allowing for the number of rows. A `mean_rank`
+        above 0.5 means that the posterior lies too low. `ranks` holds each simulation's rank among
+        the 99 `draws` to which its fit is thinned. `simulations` were ranked, of which some may be
+        `unconverged`; others `failed`, with their messages in `attrs["errors"]`.
 
-        Every row also gives the number of `simulations` ranked, how many of those were
-        `unconverged`, and how many more `failed`. `attrs["errors"]` has each failure's message.
-
-    Examples:
-        >>> import bambi as bmb, bambi_binned as bb, pandas as pd
-        >>> table = pd.DataFrame({"bin": ["0-5", "5-10", "10-20", "20+"], "n": [20, 35, 30, 15]})
-        >>> family = bb.Binned(table["bin"], "lognormal")
-        >>> model = bmb.Model("binned(bin, count=n) ~ 1", table, family=family)
-        >>> ranks = bb.sbc(model, simulations=5, progressbar=False, random_seed=1)
+    Examples
+    --------
+    >>> import bambi as bmb, bambi_binned as bb, pandas as pd
+    >>> table = pd.DataFrame({"bin": ["0-5", "5-10", "10-20", "20+"], "n": [20, 35, 30, 15]})
+    >>> family = bb.Binned(table["bin"], "lognormal")
+    >>> model = bmb.Model("binned(bin, count=n) ~ 1", table, family=family)
+    >>> ranks = bb.sbc(model, simulations=5, progressbar=False, random_seed=1)
     """
     settings = Refits(draws=draws, tune=tune, chains=chains, n_jobs=n_jobs, progressbar=progressbar)
     return calibration.sbc(read_spec_to_fit(model), simulations, settings, random_seed)
@@ -146,30 +164,42 @@ def misspecification(
     """Find the bias and coverage that this model would have if the world followed `truth`.
 
     Each simulation gives every respondent a value from `truth`, whatever their predictors, records
-    it as this survey would, and fits the model. Arguments from `draws` on are those of `sbc`.
+    it as this survey would, and fits the model.
 
-    Args:
-        model: A model with one of this package's families.
-        truth: A SciPy distribution in the scale's units, such as `scipy.stats.gamma(2, scale=30)`.
-        simulations: How many surveys to simulate.
-        quantiles: Probabilities of quantiles to study beside the median and the mean.
-        ci_prob: The probability of the intervals whose coverage is measured.
+    Parameters
+    ----------
+    model : bambi.Model
+        A model with one of this package's families.
+    truth : SciPy distribution
+        In the scale's units, such as `scipy.stats.gamma(2, scale=30)`.
+    simulations : int
+        How many surveys to simulate.
+    quantiles : float or list of float, optional
+        Probabilities of quantiles to study beside the median and the mean.
+    ci_prob : float
+        The probability of the intervals whose coverage is measured.
+    draws, tune, chains : int
+        The length of each fit, as for `fit`: `draws` counts those of one chain.
+    n_jobs, progressbar, random_seed : optional
+        As for `sbc`.
 
-    Returns:
-        One row for each `statistic`: its `truth`, the average `estimate`, its `bias`,
-        `relative_bias` and `rmse`, and the `coverage` of its interval. `noticed` is the share of
-        simulations in which the overall test of `ppc` rejected the model at 5%: a bias that is
-        seldom noticed is the dangerous kind. `estimates` is a tuple with each simulation's.
+    Returns
+    -------
+    pandas.DataFrame
+        For each `statistic`: its `truth`, the average `estimate`, its `bias`, `relative_bias` and
+        `rmse`, the `coverage` of its interval, and each simulation's `estimates`. `noticed` is how
+        often `ppc` rejected the model at 5%: a bias that is seldom noticed is the dangerous kind.
         `simulations`, `unconverged`, `failed` and `attrs["errors"]` are as in `sbc`.
 
-    Examples:
-        >>> import bambi as bmb, bambi_binned as bb, pandas as pd
-        >>> table = pd.DataFrame({"bin": ["0-5", "5-10", "10-20", "20+"], "n": [20, 35, 30, 15]})
-        >>> family = bb.Binned(table["bin"], "lognormal")
-        >>> model = bmb.Model("binned(bin, count=n) ~ 1", table, family=family)
-        >>> from scipy import stats
-        >>> truth = stats.gamma(2, scale=6)
-        >>> bias = bb.misspecification(model, truth, 5, progressbar=False, random_seed=1)
+    Examples
+    --------
+    >>> import bambi as bmb, bambi_binned as bb, pandas as pd
+    >>> table = pd.DataFrame({"bin": ["0-5", "5-10", "10-20", "20+"], "n": [20, 35, 30, 15]})
+    >>> family = bb.Binned(table["bin"], "lognormal")
+    >>> model = bmb.Model("binned(bin, count=n) ~ 1", table, family=family)
+    >>> from scipy import stats
+    >>> truth = stats.gamma(2, scale=6)
+    >>> bias = bb.misspecification(model, truth, 5, progressbar=False, random_seed=1)
     """
     settings = Refits(draws=draws, tune=tune, chains=chains, n_jobs=n_jobs, progressbar=progressbar)
     return wrong_family.misspecification(

@@ -46,14 +46,14 @@ def ranking(scores: Mapping[Hashable, Scores]) -> pd.DataFrame:
         difference = own.elpd - best.elpd
         gap = frequency @ difference
         error = own.standard_error(difference, ddof=0)
-        doubt = "N < 100" if frequency.sum() < 100 else "|elpd_diff| < 4" * bool(gap > -4)
+        caveat = "N < 100" if frequency.sum() < 100 else "|elpd_diff| < 4" * bool(gap > -4)
         rows.append(
             {
                 "rank": rank,
                 "elpd_diff": gap,
                 "dse": error,
                 "p_worse": ndtr(-gap / (error + 1e-12)) if gap else np.nan,
-                "diag_diff": doubt if gap else "",
+                "diag_diff": caveat if gap else "",
                 "diag_elpd": f"{own.unreliable} k̂ > {own.good_k:.2f}" if own.unreliable else "",
                 "p": frequency @ own.penalty,
                 "elpd": frequency @ own.elpd,

@@ -12,6 +12,7 @@ from arviz_stats.utils import ELPDDataLOO
 from bambi_binned.checks.pareto import leave_out
 from bambi_binned.checks.respondents import response_in
 from bambi_binned.estimates.fitted import Fitted
+from bambi_binned.estimates.groups import By, group_rows
 from bambi_binned.estimates.threads import in_threads
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.distinct import distinct_rows
@@ -24,6 +25,7 @@ from bambi_binned.spec.response import Response
 from bambi_binned.survey.design import Survey
 from bambi_binned.survey.fits import as_sampled
 
+_COLUMNS = ("n", "elpd", "se", "p", "elpd_per_answer", "pareto_k")
 _EVEN_WEIGHTS = 2.0
 """An answer sways nothing if leaving it out gives no draw this many times the average weight."""
 
@@ -58,6 +60,14 @@ class Scores:
         """For how many respondents importance sampling cannot be trusted."""
         return int(self.frequency @ (self.pareto_k > self.good_k))
 
+    def by_group(self, row_group: np.ndarray) -> pd.DataFrame:
+        """The sums of each group in which anyone answered, indexed by its number."""
+        place, groups = pd.factorize(row_group[self.response.answers.row[self.answer]], sort=True)
+        n, elpd, p = (np.bincount(place, self.frequency * x) for x in (1, self.elpd, self.penalty))
+        worst = pd.Series(self.pareto_k).groupby(place).max().to_numpy()
+        columns = n.astype(int), elpd, self.standard_errors(self.elpd, place), p, elpd / n, worst
+        return pd.DataFrame(dict(zip(_COLUMNS, columns, strict=True)), groups)
+
     def standard_error(self, values: np.ndarray, ddof: int = 1) -> float:
         """Of the sum over respondents of a weighted score for each answer."""
         return float(self.standard_errors(values, np.zeros_like(self.answer), ddof)[0])
@@ -84,12 +94,16 @@ class Scores:
 def loo(
     spec: Spec,
     idata: xr.DataTree,
-    *,
-    data: pd.DataFrame | None = None,
-    pointwise: bool = True,
-    random_seed: Any = None,
-) -> ELPDDataLOO:
+    by: By,
+    data: pd.DataFrame | None,
+    pointwise: bool,
+    random_seed: Any,
+) -> ELPDDataLOO | pd.DataFrame:
     """The result of `bb.loo`, which describes the arguments."""
+    if by is not None:
+        group, labels = group_rows(spec.frame if data is None else data, by, _COLUMNS)
+        table = score(spec, idata, data, random_seed).by_group(group)
+        return labels.join(table, how="inner").reset_index(drop=True)
     scores = score(spec, idata, data, random_seed)
     frequency = scores.frequency.astype(np.int64)
     listed: dict[str, Any] = {}

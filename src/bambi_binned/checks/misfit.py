@@ -211,8 +211,7 @@ class _Scores:
         worst = int(test.observed.argmax())
         names = tuple(x.name for x in predictors)
         places = [f"{x} is {y}" for x, y in zip(names, groups.labels(worst), strict=True)]
-        subject = "counts" if self.spec.law.latent.is_count else "answers"
-        subject = f"Where {' and '.join(places)}, {subject}" if places else f"The {subject}"
+        subject = f"Where {' and '.join(places)}, values" if places else "Values"
         errors = sums[feature].errors
         error = scale * (1 if errors is None else np.maximum(errors[..., 0].std(axis=0), 1))
         return Misfit(

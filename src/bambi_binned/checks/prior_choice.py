@@ -1,8 +1,6 @@
 """How far the answers move under stronger or weaker priors, without a refit."""
 
-import io
 from collections.abc import Callable
-from contextlib import redirect_stdout
 from dataclasses import replace
 
 import numpy as np
@@ -53,8 +51,7 @@ def prior_sensitivity(
         "log_likelihood": (_SAMPLES, log_likelihood(fitted).reshape(log_prior.shape)),
     }
     tree = xr.DataTree.from_dict({name: xr.Dataset({"x": x}) for name, x in groups.items()})
-    # ArviZ also prints its verdict, which is in the table.
-    with without_deprecations(), redirect_stdout(io.StringIO()):
+    with without_deprecations():
         table = table.join(psense_summary(tree, round_to=6).set_axis(table.index[usable]))
     table["diagnosis"] = table["diagnosis"].fillna("constant or not finite")
     table["estimate"] = np.median(values, axis=1)

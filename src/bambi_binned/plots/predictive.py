@@ -200,7 +200,7 @@ def _draw_profile(grid: Grid, profile: dict[str, Any], ci_prob: float) -> float:
     columns = ", ".join(profile["columns"])
     drawn = len(profile["labels"])
     detail = f"the worst {drawn} of {profile['groups']:,}" if drawn < profile["groups"] else ""
-    grid.name(-1, f"Above zero, they {FEATURES[profile['feature']][1]} than predicted", detail)
+    grid.name(-1, f"Above zero, values {FEATURES[profile['feature']][1]} than predicted", detail)
     panel.set_xlabel(columns, fontsize=NORMAL)
     panel.set_ylabel("Mean residual (standard deviations)", fontsize=NORMAL)
     return label_bins(panel, [", ".join(x) for x in profile["labels"]], grid.axis_width)

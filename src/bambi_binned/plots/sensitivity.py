@@ -25,16 +25,25 @@ def plot_sensitivity(
     An estimate that moves between families which predict about equally well is not settled by the
     data. For the table of `prior_sensitivity`, draw each quantity's response to priors and data.
 
-    Args:
-        result: The table from `sensitivity` or from `prior_sensitivity`, or some of its rows.
-        max_groups: With more groups than this, those whose estimates move most are drawn.
-        ax: Where to draw the table of `prior_sensitivity`, which has one panel.
+    Parameters
+    ----------
+    result : pandas.DataFrame
+        The table from `sensitivity` or from `prior_sensitivity`, or some of its rows.
+    max_groups : int
+        With more groups than this, those whose estimates move most are drawn.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw the table of `prior_sensitivity`, which has one panel.
 
-    Examples:
-        >>> import bambi as bmb, pandas as pd, bambi_binned as bb
-        >>> rows = pd.DataFrame({"pay": ["Under 20", "20-50", "50 or more"], "n": [30, 50, 20]})
-        >>> model = bmb.Model("binned(pay, count=n) ~ 1", rows, family=bb.Binned(rows["pay"]))
-        >>> figure = bb.plot_sensitivity(bb.sensitivity(model, ["weibull"], progressbar=False))
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> import bambi as bmb, pandas as pd, bambi_binned as bb
+    >>> rows = pd.DataFrame({"pay": ["Under 20", "20-50", "50 or more"], "n": [30, 50, 20]})
+    >>> model = bmb.Model("binned(pay, count=n) ~ 1", rows, family=bb.Binned(rows["pay"]))
+    >>> figure = bb.plot_sensitivity(bb.sensitivity(model, ["weibull"], progressbar=False))
     """
     check_panels(max_groups)
     fix = "plot_sensitivity takes the table from bb.sensitivity or bb.prior_sensitivity."
@@ -50,7 +59,7 @@ def _draw_families(table: pd.DataFrame, max_groups: int, ax: Axes | None) -> Fig
     group, labels = group_rows(table, by)
     fits = table.drop_duplicates("latent").reset_index(drop=True)
     table = table.set_axis(pd.Index(fits["latent"]).get_indexer(table["latent"]))
-    notes = ["Percentages are the families' weights in the stacked average.", *_doubts(fits)]
+    notes = ["Percentages are the families' weights in the stacked average.", *_caveats(fits)]
     shown = np.arange(len(labels))
     if len(labels) > max_groups:
         shown = np.argsort(-_movement(table, group), kind="stable")[:max_groups]
@@ -83,15 +92,15 @@ def _draw_families(table: pd.DataFrame, max_groups: int, ax: Axes | None) -> Fig
     return forest.grid.finish("Estimates under each family" + by_phrase(by), notes, forest.legend)
 
 
-def _doubts(fits: pd.DataFrame) -> list[str]:
+def _caveats(fits: pd.DataFrame) -> list[str]:
     """A sentence for each reason not to trust some family's fit."""
     families = fits[fits["latent"] != STACKED].set_index("latent")
-    doubted = {
-        "Rejected by the per-bin check": families.index[families["p_value"] < _LEVEL],
+    reasons = {
+        "Rejected by the predictive check": families.index[families["p_value"] < _LEVEL],
         "Not converged": families.index[~families["converged"].astype(bool)],
         "Failed to fit": fits.attrs.get("errors", ()),
     }
-    return [f"{why}: {', '.join(map(str, names))}." for why, names in doubted.items() if len(names)]
+    return [f"{why}: {', '.join(map(str, names))}." for why, names in reasons.items() if len(names)]
 
 
 def _movement(table: pd.DataFrame, group: np.ndarray) -> np.ndarray:
