@@ -132,15 +132,13 @@ class Predictor:
 
 def remedy(spec: Spec, predictors: Sequence[Predictor], feature: str) -> str:
     """What to change if this feature of the answers is off along these predictors, if anything."""
-    for predictor in predictors:
-        if len(predictor.codes):
-            *others, last = map(_show, predictor.values[predictor.codes])
-            codes = f"{', '.join(others)} and {last}" if others else last
-            return (
-                f"{predictor.name} takes {codes} as {'numbers' if others else 'a number'}. Make "
-                "codes for missing answers NaN, or give them a factor of their own; if the values "
-                f"are real, use {_flexible_term([predictor])}."
-            )
+    if len(predictors) == 1 and len((only := predictors[0]).codes):
+        *others, last = map(_show, only.values[only.codes])
+        codes = f"{', '.join(others)} and {last} as numbers" if others else f"{last} as a number"
+        return (
+            f"{only.name} takes {codes}. Make codes for missing answers NaN, or give them a factor "
+            f"of their own; if the values are real, use {_flexible_term(predictors)}."
+        )
     latent = spec.law.latent
     parameter = _parameter_for(spec, feature) if predictors else None
     formula = "the formula" if parameter == "mu" else f"the formula of {parameter}"
