@@ -106,10 +106,13 @@ def test_codes_for_missing_answers_are_found(people, eight, codes, coarse, named
 
 
 def test_a_rejection_always_says_where(by_task, gamma_table, eight):
-    assert "The group that fits worst is" in repr(bb.ppc(*by_task, by="site", draws=50))
+    said = bb.ppc(*by_task, by="site", draws=50).attrs["misfit"]
+    assert re.fullmatch("The group that fits worst is [01]. Add site to the formula.", said)
     table = bb.ppc(*eight.fit("binned(bin, count=n) ~ 1", gamma_table))
     worst = table.loc[((table.observed - table.expected) ** 2 / table.expected).idxmax()]
-    assert f"{worst['bin']!r} holds {worst.observed / 2000:.1%}" in table.attrs["misfit"]
+    said = re.match(f"{worst['bin']!r} holds (.*)%, where (.*)% is", table.attrs["misfit"])
+    shares = [worst.observed / 20, worst.expected / 20]
+    assert list(map(float, said.groups())) == pytest.approx(shares, abs=0.06)
 
 
 def test_a_share_of_zeros_that_differs_asks_for_its_formula(people, eight):

@@ -11,7 +11,6 @@ from scipy import stats
 
 import bambi_binned as bb
 from bambi_binned.checks import calibration, workers
-from bambi_binned.checks.workers import run_all
 from bambi_binned.families.bin_response import BinResponse
 from bambi_binned.host.reading import read_spec
 
@@ -105,10 +104,10 @@ def test_an_interrupt_keeps_the_finished_simulations(small, monkeypatch):
     assert part.ranks.tolist() == [ranks[:3] for ranks in whole.ranks]
 
 
-def test_nothing_but_failures_is_an_error():
-    settings = workers.Refits(draws=1, tune=None, chains=1, n_jobs=1, progressbar=False)
+def test_nothing_but_failures_is_an_error(small, monkeypatch):
+    monkeypatch.setattr(workers, "sample", lambda *_, **__: 1 / 0)
     with pytest.raises(RuntimeError, match="2 of 2 fits failed, the first with ZeroDivisionError"):
-        run_all(lambda x: 1 / x, [0, 0], "", settings)
+        bb.sbc(small, 2, **QUIET)
 
 
 def test_processes_and_dask_give_the_same_ranks_as_the_default(small):

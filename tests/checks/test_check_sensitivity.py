@@ -7,9 +7,6 @@ import xarray as xr
 from scipy import stats
 
 import bambi_binned as bb
-from bambi_binned.host.reading import read_spec
-from bambi_binned.sampling import sample
-from bambi_binned.spec.transfer import left_behind
 
 QUIET = {"draws": 500, "chains": 2, "progressbar": False, "n_jobs": 1, "random_seed": 0}
 
@@ -85,16 +82,19 @@ def test_a_rebuilt_model_keeps_formulas_functions_and_priors(survey, eight):
     slope = {"twice(site)": bmb.Prior("Normal", mu=1, sigma=0.01)}
     model = build("lognormal", "sigma", slope | {"sigma": {"coin": bmb.Prior("Normal", sigma=0.1)}})
     before = str(model)
-    spec = read_spec(model)
-    gamma = spec.with_latent("gamma")
-    assert left_behind(spec.design, gamma.design) == ["the prior of sigma_coin"]
+    with pytest.warns(UserWarning, match="gamma family has no place for the prior of sigma_coin.$"):
+        table = bb.sensitivity(model, ["gamma"], by=["site", "coin"], **QUIET)
     assert str(model) == before
-    ours, theirs = (
-        sample(x, draws=100, chains=1, random_seed=0).posterior.to_dataset()
-        for x in (gamma, read_spec(build("gamma", "alpha", slope)))
+    by_hand = build("gamma", "alpha", slope)
+    idata = bb.fit(by_hand, draws=500, chains=2, random_seed=0, progressbar=False)
+    theirs = bb.summarize(by_hand, idata, ["site", "coin"])
+    np.testing.assert_allclose(
+        table.query("latent == 'gamma'").estimate, theirs.estimate, rtol=0.02
     )
-    xr.testing.assert_allclose(ours, theirs)
-    assert "the prior of twice(site)" in left_behind(spec.design, spec.with_latent("normal").design)
+    with pytest.warns(
+        UserWarning, match=r"normal family has no place for the prior of twice\(site"
+    ):
+        bb.sensitivity(model, ["normal"], **QUIET)
     with pytest.warns(
         UserWarning, match="exponential family has no place for the formula of sigma"
     ):

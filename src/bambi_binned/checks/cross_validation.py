@@ -153,7 +153,7 @@ def score(
         if data is not None:
             fit[kinds] = _log_sum(logp) - np.log(fitted.size)
             return
-        weight = answers.weight[heaviest[kinds]]
+        weight = answers.fitted_weight[heaviest[kinds]]
         found = leave_out(logp, weight, efficiency)
         fit[kinds] = found.log_mean
         penalty[kinds] = (found.log_mean - found.elpd) / weight
@@ -166,7 +166,7 @@ def score(
     answer = np.flatnonzero(answers.answered & counts[kind])
     kind = kind[answer]
     weight = answers.weight[answer]
-    lost = weight**2 * penalty[kind]
+    lost = weight * answers.fitted_weight[answer] * penalty[kind]
     return Scores(response, answer, weight * fit[kind] - lost, lost, pareto_k[kind], fitted.size)
 
 
@@ -189,8 +189,9 @@ def _kinds(answers: Answers, pattern: np.ndarray) -> tuple[np.ndarray, np.ndarra
     """
     own = np.where(answers.group >= 0, np.arange(len(answers)), -1)
     keys = [pattern[answers.row], *answers.defining_columns, own]
-    kind, heaviest = distinct_rows([*keys, answers.answered, np.frexp(answers.weight)[1]], len(own))
-    order = np.argsort(answers.weight, kind="stable")
+    weight = answers.fitted_weight
+    kind, heaviest = distinct_rows([*keys, answers.answered, np.frexp(weight)[1]], len(own))
+    order = np.argsort(weight, kind="stable")
     heaviest[kind[order]] = order
     return kind, heaviest
 

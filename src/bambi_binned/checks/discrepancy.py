@@ -25,10 +25,10 @@ class Residuals:
         weight: The weight that makes `covariance` right for each group's own respondents.
         mean: For each group, the mean of the sum of squares if the parameters were known.
         variance: Its variance then.
-        bias: The most by which the sums may be off under a right model.
         errors: In a complex survey, how each replicate changes the sums.
         leverage: There, the relative variance of each group's size: near 1 if it is one cluster.
-        likelihood_weight: What a weight of one counts for in the likelihood.
+        likelihood_weight: What a weight of one counts for in the likelihood, in each group.
+        bias: The most by which the sums may be off under a right model.
     """
 
     observed: np.ndarray
@@ -37,10 +37,10 @@ class Residuals:
     weight: np.ndarray
     mean: np.ndarray
     variance: np.ndarray
+    errors: np.ndarray | None
+    leverage: np.ndarray | float
+    likelihood_weight: np.ndarray
     bias: np.ndarray | float = 0.0
-    errors: np.ndarray | None = None
-    leverage: np.ndarray | float = 0.0
-    likelihood_weight: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,8 @@ class Discrepancy:
         if not was_fitted:
             simulated = ((sums.errors + np.resize(moved, sums.errors.shape)) ** 2).sum(axis=-1)
             return replace(plain, mean=simulated.mean(axis=0), simulated=simulated)
-        remaining, hidden = _after_fitting(sums.covariance, sums.likelihood_weight * posterior)
+        absorbed = sums.likelihood_weight[:, None, None] * posterior
+        remaining, hidden = _after_fitting(sums.covariance, absorbed)
         simulated = (np.einsum("gjk,dgk->dgj", remaining, sums.errors) ** 2).sum(axis=-1)
         mean = simulated.mean(axis=0) + sums.leverage * sums.weight * hidden
         return replace(plain, mean=mean, simulated=simulated)

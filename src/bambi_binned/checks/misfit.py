@@ -247,7 +247,7 @@ class _Scores:
             variance=2 * mean * np.maximum(relative, 1.0),
             errors=None if errors is None else groups.contrasts(root * errors[..., 0])[..., None],
             leverage=leverage,
-            likelihood_weight=self.resampling.likelihood_weight(cells),
+            likelihood_weight=self.resampling.likelihood_weight(cells, groups.group),
         )
 
 

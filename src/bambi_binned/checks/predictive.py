@@ -108,7 +108,9 @@ def ppc(
     p_values = np.concatenate([part.p_values() for part in each])
     if len(groups) > len(tallies):
         where = f"The group that fits worst is {names[p_values.argmin()]}."
-        found.append(Misfit.of("groups", Discrepancy.joint(each), where))
+        absent = [str(name) for name in labels if name not in spec.formulas.predictor_columns]
+        fix = f"Add {' and '.join(absent)} to the formula." if absent and was_fitted else ""
+        found.append(Misfit.of("groups", Discrepancy.joint(each), where, remedy=fix))
     if (is_linked := answers.group >= 0).any():
         found.append(_totals_test(fitted, answers.take(is_linked), rng))
     if group == "posterior":

@@ -142,7 +142,10 @@ def remedy(spec: Spec, predictors: Sequence[Predictor], feature: str) -> str:
     latent = spec.law.latent
     parameter = _parameter_for(spec, feature) if predictors else None
     formula = "the formula" if parameter == "mu" else f"the formula of {parameter}"
-    if parameter and not _share_a_term(predictors, parameter):
+    shared = [x for x in _shared_terms(predictors) if x.parameter == parameter]
+    if smooths := [x.smooth.name for x in shared if x.smooth]:
+        return f"Give {smooths[0]} a larger m." if feature == "location" else ""
+    if parameter and not shared:
         term = _plain_term(predictors)
         if parameter in spec.design.sources:
             return f"Add {term} to {formula}."
@@ -169,9 +172,9 @@ def _parameter_for(spec: Spec, feature: str) -> str | None:
     return parameter if parameter in spec.law.links else None
 
 
-def _share_a_term(predictors: Sequence[Predictor], parameter: str) -> bool:
-    first, *others = (set(x.terms) for x in predictors)
-    return any(term.parameter == parameter for term in first.intersection(*others))
+def _shared_terms(predictors: Sequence[Predictor]) -> list[Term]:
+    terms = [term for x in predictors for term in x.terms]
+    return [term for term in terms if terms.count(term) == len(predictors)]
 
 
 def _plain_term(predictors: Sequence[Predictor]) -> str:

@@ -15,7 +15,7 @@ def log_likelihood(fitted: Fitted) -> np.ndarray:
     answers = fitted.spec.response.answers
     counted = merged.unit >= 0
     units, place = np.unique(merged.unit[counted], return_inverse=True)
-    mass = np.bincount(place, answers.mass[counted])
+    mass = np.bincount(place, (answers.frequency * answers.fitted_weight)[counted])
     chunks = fitted.chunks(len(merged.weight))
     logps = (merged.pointwise(fitted.eta(draws=x), fitted.log_slopes(x)) for x in chunks)
     return np.concatenate([logp[:, units] @ mass for logp in logps])

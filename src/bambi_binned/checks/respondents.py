@@ -77,7 +77,8 @@ class Respondents:
         )
         cell_of_entry = np.full(len(answers), -1)
         cell_of_entry[entries] = cell
-        return respondents, Resampling(Survey(answers), cell_of_entry, np.bincount(cell, own.mass))
+        masses = (np.bincount(cell, own.frequency * x) for x in (own.weight, own.fitted_weight))
+        return respondents, Resampling(Survey(answers), cell_of_entry, *masses)
 
     def __len__(self) -> int:
         return len(self.group)
@@ -145,12 +146,13 @@ class Resampling:
 
     Attributes:
         cell: The `number` of each answer's cell, or -1.
-        mass: Each cell's weight in the likelihood.
+        mass: Each cell's sum of weights, and `fitted_mass` what it counts for in the likelihood.
     """
 
     survey: Survey
     cell: np.ndarray
     mass: np.ndarray
+    fitted_mass: np.ndarray
 
     @cached_property
     def changes(self) -> np.ndarray:
@@ -186,5 +188,6 @@ class Resampling:
             return 0.0
         return np.minimum(sizes[..., 0].var(axis=0) / np.bincount(group, cells.total) ** 2, 1.0)
 
-    def likelihood_weight(self, cells: Respondents) -> float:
-        return float(self.mass[cells.number].sum() / cells.total.sum())
+    def likelihood_weight(self, cells: Respondents, group: np.ndarray) -> np.ndarray:
+        """What a weight of one counts for in the likelihood, in each group."""
+        return np.bincount(group, self.fitted_mass[cells.number]) / np.bincount(group, cells.total)

@@ -96,7 +96,7 @@ class Tally:
             bias=root * bias,
             errors=None if errors is None else root * errors,
             leverage=resampling.leverage(cells, self.place),
-            likelihood_weight=resampling.likelihood_weight(cells),
+            likelihood_weight=resampling.likelihood_weight(cells, self.place),
         )
 
     def widened(self, resampling: Resampling) -> "Tally":
