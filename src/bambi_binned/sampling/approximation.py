@@ -56,6 +56,11 @@ class Approximation:
     def mean(self) -> np.ndarray:
         return self.theta + self.factor.solve(self.slope - self.prior_precision * self.theta)
 
+    @property
+    def decrement(self) -> float:
+        """Newton's: twice what the step from `theta` to the mean promises to gain."""
+        return (self.mean - self.theta) @ (self.slope - self.prior_precision * self.theta)
+
     @cached_property
     def pooled_variance(self) -> np.ndarray:
         """The posterior variance of each pooled unknown."""

@@ -16,6 +16,7 @@ _MOST_STEPS = 60
 _MOST_HALVINGS = 30
 _LONGEST_STEP = 2.0
 """In a log slope, or a parameter with a log or logit link."""
+_NEAR = 3.0
 _LEAST_ODDS = 1e-4
 _DIFFERENCE = 1e-5
 
@@ -77,7 +78,9 @@ class Search:
             here = Approximation(
                 problem, theta, slope + d_volume, curvature.matrix, log_tau, excess
             )
-            here = here.with_fitted_scales()
+            # Far from the mode the quadratic says nothing of the scales.
+            if here.decrement < _NEAR * len(theta):
+                here = here.with_fitted_scales()
             log_tau = here.log_tau
             excess = here.excess_variance
             reliability = here.reliability
@@ -85,7 +88,7 @@ class Search:
             precision = here.prior_precision
             height = value - precision @ theta**2 / 2
             step = here.mean - theta
-            if not step @ (here.slope - precision * theta) > 0.01 + 1e-3 * len(theta):
+            if not here.decrement > 0.01 + 1e-3 * len(theta):
                 break
             step *= _LONGEST_STEP / max(_LONGEST_STEP, self._longest_move(step))
             for halvings in range(_MOST_HALVINGS):
