@@ -4,7 +4,7 @@
 
 `--against` also fits with the package in another checkout, and gives the ratio of the times. The
 slowest cases are then made smaller for both, unless `--full` is given. With R's survival package,
-the large survey is also fitted by `survreg`.
+the lognormal survey is also fitted by `survreg`.
 """
 
 import argparse
@@ -34,7 +34,7 @@ import bambi_binned as bb
 
 HERE = Path(__file__).resolve().parents[1]
 INCOME_EDGES = np.array([0, 15, 25, 35, 50, 75, 100, 150, np.inf])
-MOST_CHECKED = 2_000
+MOST_CHECKED = 500
 """The diagnostics of a variable with more values than this are those of an even selection."""
 
 SURVREG = """
@@ -45,20 +45,20 @@ cat(median(replicate(3, system.time(survreg(f, d, dist = "lognormal"))[["elapsed
 """
 
 
-def binned_model(formula: str, data: pd.DataFrame, log_income: np.ndarray, latent: str):
+def binned_model(formula: str, data: pd.DataFrame, log_income: np.ndarray, latent="flexible"):
     scale = bb.Bins.from_edges(INCOME_EDGES)
     data = data.assign(bin=pd.cut(np.exp(log_income), INCOME_EDGES, labels=scale.labels))
     return bmb.Model(formula, data, family=bb.Binned(scale, latent))
 
 
-def large_survey(rows: int) -> bmb.Model:
+def large_survey(rows: int, latent: str = "flexible") -> bmb.Model:
     rng = np.random.default_rng(0)
     x = rng.normal(size=(rows, 5))
     state = rng.integers(50, size=rows)
     mu = 3.9 + x @ [0.2, -0.1, 0.15, 0, 0.05] + rng.normal(0, 0.2, 50)[state]
     data = pd.DataFrame(x, columns=list("abcde")).assign(state=state)
     formula = "bin ~ a + b + c + d + e + (1|state)"
-    return binned_model(formula, data, rng.normal(mu, 0.7), "lognormal")
+    return binned_model(formula, data, rng.normal(mu, 0.7), latent)
 
 
 def crossed(levels: int) -> bmb.Model:
@@ -66,7 +66,7 @@ def crossed(levels: int) -> bmb.Model:
     school, town = rng.integers(levels, size=(2, 20 * levels))
     mu = 3.9 + rng.normal(0, 0.3, levels)[school] + rng.normal(0, 0.2, levels)[town]
     data = pd.DataFrame({"school": school, "town": town})
-    return binned_model("bin ~ (1|school) + (1|town)", data, rng.normal(mu, 0.7), "lognormal")
+    return binned_model("bin ~ (1|school) + (1|town)", data, rng.normal(mu, 0.7))
 
 
 def many_groups(groups: int, as_table: bool = False) -> bmb.Model:
@@ -74,11 +74,11 @@ def many_groups(groups: int, as_table: bool = False) -> bmb.Model:
     group = np.arange(25 * groups) % groups
     log_income = rng.normal(3.9 + rng.normal(0, 0.3, groups)[group], 0.7)
     if not as_table:
-        return binned_model("bin ~ (1|g)", pd.DataFrame({"g": group}), log_income, "lognormal")
+        return binned_model("bin ~ (1|g)", pd.DataFrame({"g": group}), log_income)
     scale = bb.Bins.from_edges(INCOME_EDGES)
     answers = pd.cut(np.exp(log_income), INCOME_EDGES, labels=scale.labels)
     table = pd.DataFrame({"g": group, "bin": answers}).value_counts().reset_index(name="n")
-    return bmb.Model("binned(bin, count=n) ~ (1|g)", table, family=bb.Binned(scale, "lognormal"))
+    return bmb.Model("binned(bin, count=n) ~ (1|g)", table, family=bb.Binned(scale))
 
 
 def gb2_teams(teams: int) -> bmb.Model:
@@ -102,7 +102,7 @@ def county_table(counties: int) -> bmb.Model:
     return bmb.Model(formula, data, family=bb.Suppressed("poisson"))
 
 
-def county_incomes(counties: int, latent: str = "dagum") -> bmb.Model:
+def county_incomes(counties: int, latent: str = "flexible") -> bmb.Model:
     from counties import build_model, read_counties
 
     table, bins, columns = read_counties(pd.read_csv(DATA / "county_bins.csv"))
@@ -139,6 +139,7 @@ class Case:
 
 CASES = {
     "survey": Case(large_survey, 50_000, 500, 50_000),
+    "survey-lognormal": Case(lambda rows: large_survey(rows, "lognormal"), 50_000, 500, 50_000),
     "survey-tenfold": Case(large_survey, 500_000, 500),
     "county-table": Case(county_table, 1_000, 10, 250),
     "county-incomes": Case(county_incomes, 3_221, 20, 400),
@@ -159,13 +160,10 @@ def diagnostics(idata: xr.DataTree) -> dict[str, float | str]:
     for name, variable in idata["posterior"].data_vars.items():
         values = variable.to_numpy().reshape(*variable.shape[:2], -1)
         values = np.moveaxis(values[..., :: 1 + values.shape[-1] // MOST_CHECKED], -1, 0)
-        effective[name] = array_stats.ess(values).min()
+        effective[name] = array_stats.ess(values, method="tail", prob=(0.05, 0.95)).min()
         r_hat.append(array_stats.rhat(values).max())
-    least = pd.Series(effective)
-    is_sd = least.index.str.fullmatch(r".*\|.*_sigma")
     return {
-        "least ESS": least[~is_sd].min(),
-        "of a group sd": least[is_sd].min(),
+        "least tail ESS": min(effective.values()),
         "R-hat": f"{max(r_hat):.3f}",
         "divergences": int(idata["sample_stats"]["diverging"].sum()),
         "gradients": idata["sample_stats"].attrs["gradient_evaluations"],
@@ -233,9 +231,9 @@ def main() -> None:
         for large, small in GROWTH.items()
         if {large, small} <= ours.keys()
     ]
-    if options.rscript and "survey" in ours:
-        ratio = ours["survey"]["seconds"] / survreg_seconds(options.rscript)
-        ratios.append({"times": "survey / survreg", "ratio": ratio})
+    if options.rscript and "survey-lognormal" in ours:
+        ratio = ours["survey-lognormal"]["seconds"] / survreg_seconds(options.rscript)
+        ratios.append({"times": "survey-lognormal / survreg", "ratio": ratio})
     if ratios:
         print_table(ratios)
 

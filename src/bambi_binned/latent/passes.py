@@ -15,7 +15,17 @@ import numpy as np
 
 from bambi_binned.latent.inversion import make_inverse
 from bambi_binned.latent.values import Tail
-from bambi_binned.native import Entry, Reals, Record, aligned_rows, fill, helper, inline, where
+from bambi_binned.native import (
+    Entry,
+    Reals,
+    Record,
+    aligned_rows,
+    fill,
+    helper,
+    inline,
+    where,
+    whole_lines,
+)
 
 
 class _Columns(Record):
@@ -89,11 +99,13 @@ class Passes:
         has_second_try = self.quick_tail is not None
         prepare = self._prepare
         may_raise = not self._is_ours
+        in_vectors = self.vectorised and self._is_ours and not self.ratio
 
         def tails(points: Points, size: int) -> None:
             if may_raise:
                 fill(points.probability, size, math.nan)
-            for i in range(size):
+            # A point that is left over costs as much as a whole line of them.
+            for i in range(whole_lines(size) if in_vectors else size):
                 _store_tail(points, i, tail(points, i, prepare(points, i)))
 
         def tails_in_stretches(points: Points, size: int) -> None:
@@ -111,7 +123,7 @@ class Passes:
                     if math.isnan(points.probability[i]):
                         _store_tail(points, i, tail(points, i, constants))
 
-        return self._entry(tails if self.vectorised else tails_in_stretches)
+        return self._entry(tails if self.vectorised else tails_in_stretches, in_vectors)
 
     @cached_property
     def densities(self) -> Pass:
@@ -222,8 +234,8 @@ class Passes:
         function.__qualname__ = self._name(function.__name__)
         return function
 
-    def _entry[**P](self, loop: Callable[P, None]) -> Entry[P, None]:
-        return Entry(self._named(loop), cached=self._is_ours)
+    def _entry[**P](self, loop: Callable[P, None], interleaved: bool = False) -> Entry[P, None]:
+        return Entry(self._named(loop), cached=self._is_ours, interleaved=interleaved)
 
 
 @inline

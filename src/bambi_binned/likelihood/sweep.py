@@ -4,6 +4,7 @@ from bambi_binned.latent.elementary import expit, softplus
 from bambi_binned.likelihood.layout import SUPPORT
 from bambi_binned.likelihood.records import Block, Likelihood, Workspace
 from bambi_binned.native import (
+    Indices,
     Integers,
     RealCube,
     RealMatrix,
@@ -12,6 +13,7 @@ from bambi_binned.native import (
     copy,
     entry,
     fill,
+    helper,
     summing,
 )
 
@@ -43,8 +45,7 @@ def sweep(data: Likelihood, work: Workspace, with_gradient: bool) -> float:
         block = data.blocks[number]
         for row in range(parameters):
             if data.varies[row]:
-                for i in range(block.size):
-                    work.values[row, i] = work.eta[row, block.pattern[i]]
+                _gather(work.eta[row], block.pattern, work.values[row])
             elif number == 0:
                 fill(work.values[row], work.values.shape[1], work.eta[row, 0])
 
@@ -63,9 +64,7 @@ def sweep(data: Likelihood, work: Workspace, with_gradient: bool) -> float:
         weight = work.score_weight[block.first :]
         for row in range(parameters):
             if data.varies[row]:
-                for i in range(block.size):
-                    if weight[i] != 0:
-                        work.d_eta[row, block.pattern[i]] += weight[i] * work.scores[row, i]
+                _scatter(weight, work.scores[row], block.pattern, work.d_eta[row])
             else:
                 work.d_eta[row, 0] += _weighted_sum(weight, work.scores[row], block.size)
         if data.is_learned:
@@ -74,6 +73,19 @@ def sweep(data: Likelihood, work: Workspace, with_gradient: bool) -> float:
     if data.is_learned and with_gradient:
         data.axis_gradient(data.knots, work)
     return total
+
+
+@helper
+def _gather(source: Reals, index: Indices, target: Reals) -> None:
+    for i in range(len(index)):
+        target[i] = source[index[i]]
+
+
+@helper
+def _scatter(weight: Reals, values: Reals, index: Indices, totals: Reals) -> None:
+    for i in range(len(index)):
+        if weight[i] != 0:
+            totals[index[i]] += weight[i] * values[i]
 
 
 @summing

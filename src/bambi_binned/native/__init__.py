@@ -7,7 +7,15 @@ Compiled code elsewhere is plain Python over arrays and records:
 - a `helper` is compiled into the entries that call it.
 """
 
-from bambi_binned.native.arrays import add_multiple, aligned_rows, copy, dot, fill, sum_of
+from bambi_binned.native.arrays import (
+    add_multiple,
+    aligned_rows,
+    copy,
+    dot,
+    fill,
+    sum_of,
+    whole_lines,
+)
 from bambi_binned.native.functions import Entry, entry, helper, inline, summing, used_once
 from bambi_binned.native.intrinsics import acquire, bits_of, float_of, reals_at, release, where
 from bambi_binned.native.numbers import Numbers
@@ -52,4 +60,5 @@ __all__ = [
     "summing",
     "used_once",
     "where",
+    "whole_lines",
 ]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bambi_binned.native.functions import helper, summing
+from bambi_binned.native.functions import helper, inline, summing
 from bambi_binned.native.records import RealMatrix, Reals
 
 _LINE = 8
@@ -41,6 +41,12 @@ def sum_of(values: Reals) -> float:
 def add_multiple(target: Reals, factor: float, source: Reals) -> None:
     for i in range(len(source)):
         target[i] += factor * source[i]
+
+
+@inline
+def whole_lines(size: int) -> int:
+    """Rounded up, within the room that `aligned_rows` leaves."""
+    return (size + _LINE - 1) // _LINE * _LINE
 
 
 def aligned_rows(count: int, size: int) -> RealMatrix:

@@ -13,6 +13,7 @@ from inspect import signature
 from typing import Any, get_type_hints
 
 import numba
+from llvmlite import binding as llvm
 from numba import types
 from numba.core.ccallback import CFunc
 from numba.core.compiler_lock import global_compiler_lock
@@ -58,11 +59,16 @@ class Entry[**P, R]:
     """A compiled function of records, ints and floats, whose annotations give its signature.
 
     Call it from Python, which releases the interpreter's lock, or store it in a record.
+    If it is `interleaved`, its loops work on two vectors at once, which hides the waits in a long
+    chain of arithmetic.
     """
 
-    def __init__(self, function: Callable[P, R], *, cached: bool = True) -> None:
+    def __init__(
+        self, function: Callable[P, R], *, cached: bool = True, interleaved: bool = False
+    ) -> None:
         update_wrapper(self, function)
         self._function = function
+        self._interleaved = interleaved
         self._cached = cached and function.__module__.startswith("bambi_binned.")
 
     @cached_property
@@ -87,9 +93,11 @@ class Entry[**P, R]:
         # Compiling makes many objects, and collecting them on the way adds a fifth.
         was_collecting = gc.isenabled()
         gc.disable()
+        llvm.set_option("", f"-force-vector-interleave={2 if self._interleaved else 0}")
         try:
             compiled.compile()
         finally:
+            llvm.set_option("", "-force-vector-interleave=0")
             if was_collecting:
                 gc.enable()
         return compiled

@@ -1,6 +1,5 @@
 """Running chains side by side, whichever sampler makes their draws."""
 
-import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -100,11 +99,6 @@ def workers_for(settings: Settings) -> Iterator[Workers]:
             yield workers
         finally:
             workers.stop.set()
-
-
-def odd(thin: float) -> int:
-    """Rounded up. Successive draws lie on opposite sides, so every second is worth less."""
-    return math.ceil(thin) | 1
 
 
 def stacked(statistics: Sequence[Statistics]) -> Statistics:

@@ -155,8 +155,10 @@ def _like_ranks(values: np.ndarray) -> np.ndarray:
     """A rising map into (-1, 1), with the median near 0. Like ranks it tames heavy tails."""
     some = values[:, :: 1 + values.shape[1] // _DRAWS_FOR_MEDIAN]
     median = np.median(some, axis=(0, 1))
-    deviation = values - median
-    return deviation / (np.abs(deviation) + 2 * np.median(np.abs(some - median), axis=(0, 1)))
+    scores = np.subtract(values, median, out=np.empty(values.shape, np.float32))
+    divisor = np.abs(scores)
+    divisor += 2 * np.median(np.abs(some - median), axis=(0, 1)).astype(np.float32)
+    return np.divide(scores, divisor, out=scores)
 
 
 def convergence_problems(idata: xr.DataTree) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from bambi_binned.sampling.chains import Chains, Settings, Statistics, Workers, odd, stacked
+from bambi_binned.sampling.chains import Chains, Settings, Statistics, Workers, stacked
 from bambi_binned.sampling.engine import Engine
 from bambi_binned.sampling.trajectories import Chain
 
@@ -14,14 +14,13 @@ _WINDOW_ENDS = np.array([0.06, 0.14, 0.3, 0.6, 1.0])
 _FIRST_STEPS = 3.0
 _MOST_STEPS = 32
 _MOST_STEPS_A_DRAW = 100
+_MOST_CELLS_A_DRAW = 30_000
+"""Beyond both, NUTS is likely to be quicker."""
 _COSTLY_CELLS = 10_000
 """With fewer, a second step costs little and gives much better draws."""
 _REJECTIONS = 0.6
 """NUTS can pick among its steps and this sampler cannot, so it aims at fewer rejections."""
-_CHEAP_CELLS = 100
-_MOST_AUTOCORRELATION = 0.8
-_THINNED_AUTOCORRELATION = 0.35
-"""Above this the draws are thinned, and for a cheap model above zero."""
+_THINNED_AUTOCORRELATION = 0.4
 
 
 @dataclass(frozen=True)
@@ -72,13 +71,12 @@ class HamiltonianSampler:
                 self.engine.metric.adapt(
                     np.concatenate(window.position), np.concatenate(window.gradient), current
                 )
-        autocorrelation = window.autocorrelation() if length > 1 else 1.0
-        if autocorrelation > _MOST_AUTOCORRELATION or self.mean_steps >= _MOST_STEPS:
-            return False
-        is_cheap = self.chains[0].cells + self.engine.dimension < _CHEAP_CELLS
-        if autocorrelation > (0 if is_cheap else _THINNED_AUTOCORRELATION):
-            self.thin = max(self.thin, odd((1 + autocorrelation) / (1 - autocorrelation)))
-        return is_cheap or self.mean_steps * self.thin <= _MOST_STEPS_A_DRAW
+        correlation = window.autocorrelation() if length > 1 else 1.0
+        if correlation > _THINNED_AUTOCORRELATION:
+            self.thin = max(self.thin, round((1 + correlation) / (1.01 - correlation)))
+        size = self.chains[0].cells + self.engine.dimension
+        most = max(_MOST_STEPS_A_DRAW, _MOST_CELLS_A_DRAW / size)
+        return self.mean_steps < _MOST_STEPS and self.mean_steps * self.thin <= most
 
     def sample(self) -> Chains:
         settings = self.settings

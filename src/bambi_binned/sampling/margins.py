@@ -14,7 +14,7 @@ from bambi_binned.native import Reals, helper
 
 _REACH = 4
 KNOTS = np.arange(-_REACH, _REACH + 1.0)
-_PROBES = np.sinh(np.linspace(-5.2, 3.6, 34))
+_PROBES = np.sinh(np.linspace(-5.2, 3.6, 26))
 """In rough standard deviations. The tail towards a tau of zero is the long one."""
 _GRID = np.sinh(np.linspace(-5.2, 3.6, 500))
 

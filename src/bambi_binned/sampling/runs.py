@@ -1,11 +1,12 @@
 """Which sampler runs, and when a run is repeated."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bambi_binned.sampling.approximation import Approximation
-from bambi_binned.sampling.chains import Chains, Sampler, Settings, odd, workers_for
+from bambi_binned.sampling.chains import Chains, Sampler, Settings, workers_for
 from bambi_binned.sampling.convergence import Diagnosis, diagnose
 from bambi_binned.sampling.engine import Engine
 from bambi_binned.sampling.hamiltonian import HamiltonianSampler
@@ -28,9 +29,9 @@ _CAREFUL_TUNE = 500
 _LONGEST_TRIAL = 200
 """With no more draws a chain than this, the user wants a quick look."""
 _WANTED_EFFECTIVE_SHARE = 0.3
-_LEAST_EFFECTIVE_SHARE = {"hmc": 0.25, "resampling": 0.25, "nuts": 0.1}
+_LEAST_EFFECTIVE_SHARE = 0.1
 _APART_R_HAT = 1.2
-_MOST_THIN = 5
+_MOST_THIN = 8
 _MOST_RERUN = 10**10
 """In evaluations of a cell: some minutes. Whether more is worth it is for the user to say."""
 
@@ -77,7 +78,7 @@ def _samplers_after(run: Run, modes: list[Approximation], reruns: int) -> list[S
     """None, unless the run fell short for a reason other than its length and more care can help."""
     diagnosis = run.diagnosis
     sampler = run.chains.sampler
-    is_slow = diagnosis.effective_share < _LEAST_EFFECTIVE_SHARE[sampler]
+    is_slow = diagnosis.effective_share < _LEAST_EFFECTIVE_SHARE
     is_poor = diagnosis.diverges or diagnosis.disagrees or is_slow
     if not is_poor or diagnosis.draws <= _LONGEST_TRIAL:
         return []
@@ -144,5 +145,5 @@ def _more_careful(run: Run) -> Settings:
         settings,
         tune=max(settings.tune, _CAREFUL_TUNE),
         target_accept=accept,
-        thin=min(odd(thin), _MOST_THIN),
+        thin=min(math.ceil(thin), _MOST_THIN),
     )

@@ -13,6 +13,7 @@ from dataclasses import fields
 import numpy as np
 from scipy import sparse
 
+from bambi_binned.latent.elementary import exp, log
 from bambi_binned.native import (
     Indices,
     Integers,
@@ -22,6 +23,7 @@ from bambi_binned.native import (
     add_multiple,
     dot,
     fill,
+    sum_of,
     used_once,
 )
 from bambi_binned.sampling.approximation import Approximation
@@ -83,6 +85,7 @@ class Whitening(Record):
     gain: Reals
     mean: Reals
     sd: Reals
+    log_sd: Reals
     d_theta: Reals
     d_inflation: Reals
     d_prior_precision: Reals
@@ -144,31 +147,33 @@ def set_theta(w: Whitening) -> float:
     cross = given.cross
     theta = w.theta
     size = len(theta)
-    log_volume = 0.0
     for j in range(size - 1, -1, -1):
         dense = cross.dense_value[cross.dense_start[j] : cross.dense_start[j + 1]]
         total = given.linear[j] - dot(dense, theta[size - len(dense) :])
         for i in range(cross.sparse_start[j], cross.sparse_start[j + 1]):
             total -= cross.sparse_value[i] * theta[cross.sparse_column[i]]
-        w.gain[j] = 1 / (given.information[j] + w.prior_precision[j] * w.inflation[j])
         w.mean[j] = w.gain[j] * total
-        w.sd[j] = math.sqrt(w.gain[j] * w.inflation[j])
         theta[j] = w.mean[j] + w.sd[j] * w.z[j]
-        log_volume += math.log(w.sd[j])
-    return log_volume
+    return sum_of(w.log_sd)
 
 
 @used_once
 def _set_variances(w: Whitening) -> None:
     given = w.conditionals
     for i in range(len(given.pooled)):
-        w.scale[i] = math.exp(w.log_scale[i])
+        w.scale[i] = exp(w.log_scale[i])
+    for i in range(len(given.pooled)):
         variance = given.variance_ratio[i] * w.scale[i] * w.scale[i] + given.excess_variance[i]
         w.prior_precision[given.pooled[i]] = 1 / variance
     fill(w.inflation, len(w.inflation), 1.0)
     for k in range(len(w.tau)):
         ratio = w.tau[k] / given.mode_tau[k]
         add_multiple(w.inflation, ratio * ratio - 1, given.variance_share[k])
+    for j in range(len(w.gain)):
+        w.gain[j] = 1 / (given.information[j] + w.prior_precision[j] * w.inflation[j])
+        w.sd[j] = math.sqrt(w.gain[j] * w.inflation[j])
+    for j in range(len(w.gain)):
+        w.log_sd[j] = log(w.sd[j])
 
 
 @used_once
