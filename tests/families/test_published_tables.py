@@ -291,3 +291,17 @@ def test_zeros_inside_a_range_are_refused():
     model = bmb.Model("interval(a, b, count=n) ~ 1", data, family=bb.Binned(zero=True))
     with pytest.raises(ValueError, match=r"zero=True .* 0 to 400 is taken to hold no zeros"):
         fit(model)
+
+
+@pytest.mark.parametrize("latent", ["lognormal", "flexible"])
+def test_the_mean_of_a_brackets_losses_counts(latent):
+    means = [-950, np.nan, 310, 490, 730, 1100, 2100]
+    data = pd.DataFrame({"bin": ["Loss", "Nil income", *RENTS], "n": [25, 60, *COUNTS], "m": means})
+    model = model_of("binned(bin, count=n) ~ 1", data, latent=latent)
+    idata = fit(model)
+    table = bb.summarize(model, idata, stats="mean", of="sample", bin_means="m")
+    assert table["estimate"].item() == pytest.approx((data["n"] * data["m"]).sum() / 1085, 1e-3)
+    with pytest.raises(ValueError, match="'Loss' is counted together with the zeros"):
+        bb.summarize(model, idata, bin_means={"Loss": -950})
+    with pytest.raises(ValueError, match="not within its bin"):
+        bb.summarize(model, idata, bin_means=data["m"].abs())

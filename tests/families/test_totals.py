@@ -156,5 +156,6 @@ def test_a_total_is_not_the_reference_level(term):
         model = built(rows, formula)[2]
         idata = bb.fit(model, cores=1, random_seed=1, progressbar=False)
         wales = idata["posterior"][term].sel({f"{term}_dim": "Wales"})
+        assert not bb.coefficients(model, idata)["term"].str.contains("All lands").any()
         draws.append([wales.mean(), wales.std()])
     np.testing.assert_allclose(*draws, atol=0.005)

@@ -159,20 +159,25 @@ class BinMeans(PublishedMeans):
         """From a column with the mean of each row's bin, or from a mean for each label."""
         _require_movable(fitted, "bin_means")
         column = _entry_means(given, fitted, answers)
-        is_given = column.notna().to_numpy() & answers.answered & (answers.lower < answers.upper)
-        column = column[is_given]
+        is_zero = fitted.spec.law.is_zero(answers.lower, answers.upper)
+        is_range = column.notna().to_numpy() & (answers.lower < answers.upper)
+        is_given = answers.answered & (is_range | is_zero)
+        column = column.astype(object).where(column.notna(), 0)[is_given]
         answers = answers.take(is_given)
         values = numbers(column)
         bottom, top = fitted.spec.law.bounds()
         least, most = fitted.spec.response.whole_range
         lower = np.maximum(answers.lower, max(bottom, least))
         upper = np.minimum(answers.upper, min(top, most))
-        is_outside = (values < lower) | (values > upper) | np.isinf(values)
+        lower[is_zero[is_given]] = upper[is_zero[is_given]] = 0.0
+        # A tax table's "No income" holds the losses, where no other bin can.
+        is_loss = is_zero[is_given] & (bottom >= 0)
+        is_outside = (values < lower) & ~is_loss | (values > upper) | np.isinf(values)
         refuse_rows(column, is_outside, "is not within its bin. Give means in the scale's units.")
 
         cells = Cells.of(answers, group[answers.row], [lower, upper])
         bounds = np.array([lower[cells.first], upper[cells.first]])
-        order = np.lexsort((bounds[0], cells.group))
+        order = np.lexsort((bounds[1], bounds[0], cells.group))
         overlaps = (np.diff(cells.group[order]) == 0) & (
             bounds[1, order][:-1] > bounds[0, order][1:]
         )
@@ -199,6 +204,9 @@ class BinMeans(PublishedMeans):
         for lower, upper, means in zip(self.lower, self.upper, self.means.T, strict=True):
             means = means[groups]
             is_inside = (lower <= histogram.bin_lower) & (histogram.bin_upper <= upper)
+            if lower == upper:
+                values = np.where(is_inside, np.nan_to_num(means)[:, None], values)
+                continue
             is_inside = is_inside & (histogram.bin_lower < histogram.bin_upper)
             is_inside = is_inside & ~np.isnan(means[:, None])
             if not len(segments := np.flatnonzero(is_inside.any(axis=(0, 1)))):
@@ -291,5 +299,11 @@ def _entry_means(
             f"bin_means has the label {unknown[0]!r}, which the scale lacks. Use its labels, or "
             "name a column with the mean of each row's bin."
         )
+    if options and np.count_nonzero(options.upper == 0) > 1:
+        for label in (x for x in given if given[x] and options.upper[labels.index(x)] == 0):
+            raise ValueError(
+                f"{label!r} is counted together with the zeros. To give its mean, let bin_means "
+                "name a column with the mean of each row's bin."
+            )
     means = np.array([given.get(label) for label in labels], dtype=object)
     return pd.Series(means[answers.option], fitted.frame.index[answers.row], name="bin_means")

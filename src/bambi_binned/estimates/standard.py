@@ -12,8 +12,7 @@ from bambi_binned.estimates.groups import column_of, group_names
 from bambi_binned.estimates.respondents import entry_exposure
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.distinct import distinct_rows
-from bambi_binned.scales.arguments import as_text
-from bambi_binned.scales.text import nearest, quote, quote_all, spelling_key
+from bambi_binned.scales.text import as_text, nearest, quote, quote_all, spelling_key
 from bambi_binned.spec.design import Design
 from bambi_binned.spec.messages import warn
 

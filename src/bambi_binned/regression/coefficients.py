@@ -1,7 +1,7 @@
 """A regression table in the user's units."""
 
 from collections.abc import Iterator
-from itertools import product
+from itertools import compress, product
 from typing import NamedTuple
 
 import numpy as np
@@ -74,7 +74,11 @@ def _common_rows(fitted: Fitted, term: Term, ratios: bool, factor: np.ndarray) -
     scale = law.latent.axis.kind if is_position else link
     carrier = level_carrier(fitted.spec.design, term.parameter)
     is_baseline = carrier is not None and carrier.name == term.name
-    for name, draws in zip(_names(term, term.dims), fitted.draws[term.name][:, 0].T, strict=True):
+    # A level that only a table's totals have is no group.
+    counted = np.delete(fitted.spec.design.pattern, fitted.spec.response.outside_rows)
+    is_used = term.x[np.unique(counted)].any(axis=0)
+    columns = zip(_names(term, term.dims), fitted.draws[term.name][:, 0].T, strict=True)
+    for name, draws in compress(columns, is_used | ~term.x.any(axis=0)):
         if not ratios:
             yield Row(term.parameter, name, "coefficient", draws, null=0.0)
         elif is_baseline:
