@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.polynomial import Legendre
+from scipy import stats
 
 import bambi_binned as bb
 from bambi_binned.checks.pit import legendre_means
@@ -142,3 +143,51 @@ def test_the_residuals_are_means_of_orthonormal_polynomials():
     for degree, means in enumerate(legendre_means(low, high).T, start=1):
         integral = Legendre.basis(degree, [0, 1]).integ() * np.sqrt(2 * degree + 1)
         np.testing.assert_allclose(means, (integral(high) - integral(low)) / (high - low))
+
+
+CALLS = {
+    "curve": lambda fit, rows: bb.curve(*fit, "x", values=[0], draws=20),
+    "slopes": lambda fit, rows: bb.slopes(*fit, draws=20),
+    "coefficients": lambda fit, rows: bb.coefficients(*fit),
+    "adjusted gap": lambda fit, rows: bb.contrast(*fit, "sex", adjust=True, draws=20),
+    "other rows": lambda fit, rows: bb.summarize(*fit, data=rows, draws=20),
+    "other rows' bins": lambda fit, rows: bb.ungroup(*fit, [0, 30, np.inf], data=rows, draws=20),
+    "imputation": lambda fit, rows: bb.impute(*fit, data=rows),
+    "plot": lambda fit, rows: bb.plot_cdf(*fit, data=rows, draws=20),
+}
+
+
+@pytest.fixture(scope="module")
+def straight_and_bent(people, eight):
+    data = [answered(people, eight, f"mu + noise - {bend} * x**2") for bend in (0, 0.2)]
+    return [eight.fit(f"bin ~ {FORMULA}", rows, bb.Binned(eight.labels)) for rows in data]
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_a_call_that_rests_on_a_wrong_formula_says_so_once(straight_and_bent, people, name, caplog):
+    rows = people[["x", "age", "sex", "team"]].head(20)
+    for fit, lines in zip(straight_and_bent, [0, 1], strict=True):
+        caplog.clear()
+        CALLS[name](fit, rows)
+        assert ["Use bs(x, df=5)" in line for line in caplog.messages] == [True] * lines
+
+
+def test_a_call_that_the_misfit_does_not_concern_is_quiet(straight_and_bent, caplog):
+    model, idata = straight_and_bent[1]
+    bb.curve(model, idata, "age", values=[40], draws=20)
+    bb.slopes(model, idata, "age", draws=20)
+    bb.summarize(model, idata, "sex", draws=20)
+    bb.summarize(model, idata, data=model.data, draws=20)
+    assert not caplog.messages
+
+
+@pytest.mark.parametrize(("bend", "lines"), [(0.01, 0), (0.1, 1)])
+def test_in_a_huge_survey_only_a_misfit_that_matters_is_reported(eight, caplog, bend, lines):
+    table = pd.MultiIndex.from_product([range(-2, 3), eight.labels], names=["x", "bin"]).to_frame()
+    x = np.arange(-2, 3)[:, None]
+    below = stats.lognorm.cdf(eight.edges, 0.8, scale=np.exp(3.4 + 0.2 * x + bend * x**2))
+    table = table.reset_index(drop=True).assign(n=np.round(1e6 * np.diff(below)).ravel())
+    fit = eight.fit("binned(bin, count=n) ~ x", table)
+    assert bb.ppc(*fit, draws=50).attrs["tests"]["x"] < 1e-10
+    bb.coefficients(*fit)
+    assert sum("Use C(x)" in line for line in caplog.messages) == lines

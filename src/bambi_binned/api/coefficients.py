@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bambi_binned.checks.misfit import report_wrong_formula
 from bambi_binned.estimates.arguments import CI_PROB, interval_ends
 from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.estimates.respondents import counted_answers
@@ -56,4 +57,6 @@ def coefficients(
     fitted = Fitted.of(spec, idata, data, random_seed=random_seed)
     answers = counted_answers(spec, data, None, needs_answers=False)
     people = np.bincount(fitted.design.pattern[answers.row], answers.mass, fitted.design.patterns)
-    return coefficient_table(fitted, adjusted_posterior(spec, idata), people, ratios, ci_prob)
+    table = coefficient_table(fitted, adjusted_posterior(spec, idata), people, ratios, ci_prob)
+    report_wrong_formula(spec, idata)
+    return table

@@ -13,7 +13,7 @@ import xarray as xr
 
 from bambi_binned.api.fitting import fit
 from bambi_binned.api.imputation_model import Predictors, predictors_of
-from bambi_binned.api.respondents import impute
+from bambi_binned.estimates.imputation import impute
 from bambi_binned.families.flexible import is_flexible
 from bambi_binned.families.suppressed import Suppressed
 from bambi_binned.host.imputed import rows_in_use
@@ -82,10 +82,11 @@ class HiddenColumn:
         rows = self._frame(predictors)
         values = np.empty((len(rows), count))
         answered = rows[~is_blank]
-        values[~is_blank] = impute(model, idata, count, data=answered, random_seed=self.rng)
+        spec = read_spec(model, idata)
+        values[~is_blank] = impute(spec, idata, count, data=answered, random_seed=self.rng)
         if is_blank.any():
             unknown = rows[is_blank].rename(columns={self.name: "blank answer"})
-            values[is_blank] = impute(model, idata, count, data=unknown, random_seed=self.rng)
+            values[is_blank] = impute(spec, idata, count, data=unknown, random_seed=self.rng)
         return values.T
 
     @property

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bambi_binned.checks.misfit import report_for_other_rows
 from bambi_binned.estimates.curves import curves
 from bambi_binned.estimates.groups import By, group_rows
 from bambi_binned.estimates.observed import MOST_DRAWN_EDGES, observed_cdf, observed_histogram
@@ -76,6 +77,7 @@ def distributions(
     # Every table must see the same effects for new groups.
     rng = np.random.default_rng(options.get("random_seed"))
     options["random_seed"] = int(rng.integers(2**63))
+    data = options.get("data")
     options, groups = _largest_groups(spec, columns, max_groups, options)
 
     rough = replace(Target(columns, **options), draws=40)
@@ -112,6 +114,7 @@ def distributions(
     if is_truncated(spec.answers) and options.get("of") != "sample":
         observed = []  # Beside the whole population's curve, they would look like a misfit.
     fitted = of_each_group(columns, options)
+    report_for_other_rows(spec, idata, data)
     return Distributions(spec.response, labels, groups, values, fitted, components, observed)
 
 

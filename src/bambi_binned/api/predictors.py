@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from bambi_binned.checks.misfit import report_wrong_formula
 from bambi_binned.estimates.arguments import CI_PROB, listed
 from bambi_binned.estimates.groups import By
 from bambi_binned.estimates.respondents import RowValues
@@ -90,7 +91,9 @@ def curve(
         random_seed=random_seed,
         standardize=standardize,
     )
-    return curve_table(spec, idata, target, statistics, predictor, values, adjust, ci_prob)
+    table = curve_table(spec, idata, target, statistics, predictor, values, adjust, ci_prob)
+    report_wrong_formula(spec, idata, [] if adjust or data is not None else [predictor])
+    return table
 
 
 def slopes(
@@ -161,4 +164,6 @@ def slopes(
         random_seed=random_seed,
         standardize=standardize,
     )
-    return slope_table(spec, idata, target, statistics, listed(predictor), kind, ci_prob)
+    table = slope_table(spec, idata, target, statistics, listed(predictor), kind, ci_prob)
+    report_wrong_formula(spec, idata, set(table["predictor"]) if data is None else [])
+    return table

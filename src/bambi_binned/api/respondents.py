@@ -6,6 +6,7 @@ import bambi as bmb
 import pandas as pd
 import xarray as xr
 
+from bambi_binned.checks.misfit import report_for_other_rows
 from bambi_binned.estimates import imputation
 from bambi_binned.estimates.groups import By
 from bambi_binned.host.reading import read_spec
@@ -56,9 +57,10 @@ def impute(
     >>> bb.impute(model, bb.fit(model, progressbar=False), draws=5).shape
     (100, 5)
     """
-    return imputation.impute(
-        read_spec(model, idata), idata, draws, by=by, data=data, random_seed=random_seed
-    )
+    spec = read_spec(model, idata)
+    table = imputation.impute(spec, idata, draws, by=by, data=data, random_seed=random_seed)
+    report_for_other_rows(spec, idata, data)
+    return table
 
 
 def membership(

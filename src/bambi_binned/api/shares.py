@@ -6,6 +6,7 @@ import bambi as bmb
 import pandas as pd
 import xarray as xr
 
+from bambi_binned.checks.misfit import report_for_other_rows
 from bambi_binned.estimates.arguments import CI_PROB
 from bambi_binned.estimates.groups import By
 from bambi_binned.estimates.respondents import RowValues
@@ -64,7 +65,9 @@ def ungroup(
     """
     spec = read_spec(model, idata)
     target = Target(by, of, known_mean, bin_means, data, weights, draws, random_seed)
-    return share_table(spec, idata, target, new_bins(edges, spec.response.unit), ci_prob)
+    table = share_table(spec, idata, target, new_bins(edges, spec.response.unit), ci_prob)
+    report_for_other_rows(spec, idata, data)
+    return table
 
 
 def lorenz(
@@ -108,4 +111,7 @@ def lorenz(
     >>> table = bb.lorenz(model, bb.fit(model, progressbar=False))
     """
     target = Target(by, of, known_mean, bin_means, data, weights, draws, random_seed)
-    return lorenz_table(read_spec(model, idata), idata, target, ci_prob)
+    spec = read_spec(model, idata)
+    table = lorenz_table(spec, idata, target, ci_prob)
+    report_for_other_rows(spec, idata, data)
+    return table

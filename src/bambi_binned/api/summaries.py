@@ -7,6 +7,7 @@ import bambi as bmb
 import pandas as pd
 import xarray as xr
 
+from bambi_binned.checks.misfit import report_for_other_rows
 from bambi_binned.estimates import summary
 from bambi_binned.estimates.arguments import CI_PROB, interval_ends
 from bambi_binned.estimates.estimand import Estimand
@@ -129,7 +130,9 @@ def summarize(
         by, of, known_mean, bin_means, data, weights, draws, random_seed, standardize=standardize
     )
     describe = with_same_mix if adjust else Estimand.of
-    return summary.summarize(spec, idata, target, statistics, ci_prob, rank, describe)
+    table = summary.summarize(spec, idata, target, statistics, ci_prob, rank, describe)
+    report_for_other_rows(spec, idata, data, adjust)
+    return table
 
 
 def statistic_draws(
@@ -180,7 +183,9 @@ def statistic_draws(
         by, of, known_mean, bin_means, data, weights, draws, random_seed, standardize=standardize
     )
     describe = with_same_mix if adjust else Estimand.of
-    return summary.statistic_draws(spec, idata, target, statistics, describe)
+    values = summary.statistic_draws(spec, idata, target, statistics, describe)
+    report_for_other_rows(spec, idata, data, adjust)
+    return values
 
 
 def contrast(
@@ -268,6 +273,8 @@ def contrast(
     target = Target(
         by, of, known_mean, bin_means, data, weights, draws, random_seed, standardize=standardize
     )
-    return contrasts.contrast(
+    table = contrasts.contrast(
         spec, idata, target, statistics, kind, reference, within, adjust, ci_prob
     )
+    report_for_other_rows(spec, idata, data, adjust)
+    return table

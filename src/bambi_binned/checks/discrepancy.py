@@ -83,7 +83,11 @@ class Discrepancy:
             simulated=np.zeros((1, len(bias))),
         )
         if sums.errors is None and was_fitted:
-            return replace(plain, mean=sums.mean - trace(posterior))
+            mean = sums.mean - trace(posterior)
+            variance = sums.variance * mean / np.maximum(sums.mean, 1e-9)
+            # What the fit absorbs is itself estimated, from few draws.
+            variance += 2 * trace(posterior @ posterior) / len(moved)
+            return replace(plain, mean=mean, variance=variance)
         if sums.errors is None:
             variance = sums.variance + 4 * trace(sums.covariance @ posterior)
             mean = sums.mean + trace(posterior)

@@ -12,6 +12,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from scipy import sparse
 from scipy.special import chdtrc
@@ -24,6 +25,7 @@ from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.spec import Spec
 from bambi_binned.spec.messages import log
+from bambi_binned.spec.posterior import draws_in
 from bambi_binned.spec.response import Response
 from bambi_binned.survey.fits import as_sampled
 
@@ -89,25 +91,34 @@ class Misfit:
 
 
 def report_wrong_formula(
-    spec: Spec, idata: xr.DataTree, columns: Collection[Hashable] | None = None
+    spec: Spec, idata: xr.DataTree, columns: Collection[Hashable] = ()
 ) -> None:
-    """Log one line if the formula is clearly wrong in one of these columns, or else in any."""
+    """Log one line if the formula is clearly wrong in these columns, or by default in any."""
     if not spec.formulas.predictor_columns or spec.potentials or spec.graph_edits:
         return  # Those may be what pulls the fit away from the answers.
-    tested = [x for x in own_misfits(Fitted.of(spec, as_sampled(idata))) if x.columns]
-    concerned = [x for x in tested if columns is None or set(x.columns) & set(columns)]
+    tested = [x for x in own_misfits(spec, idata) if x.columns]
+    concerned = [x for x in tested if not columns or set(x.columns) & set(columns)]
     clear = [x for x in concerned if x.p_value * len(tested) < CLEAR and x.matters]
     if mendable := [x for x in clear if x.remedy]:
         worst = max(mendable, key=lambda x: x.evidence)
         log.warning(f"This result rests on the formula, which misses the answers. {worst}")
 
 
-def own_misfits(fitted: Fitted) -> list[Misfit]:
+def report_for_other_rows(
+    spec: Spec, idata: xr.DataTree, data: pd.DataFrame | None, adjust: bool = False
+) -> None:
+    """The same for an estimate, which rests on the formula only where its rows were not fitted."""
+    if adjust or not (data is None or data.equals(spec.frame)):
+        report_wrong_formula(spec, idata)
+
+
+def own_misfits(spec: Spec, idata: xr.DataTree) -> list[Misfit]:
     """`misfits` of the fitted rows, worked out once for a fit."""
-    known = _kept.setdefault(fitted.spec.response, {})
-    key = fitted.seed, fitted.size
+    known = _kept.setdefault(spec.response, {})
+    draws = draws_in(idata)[spec.design.terms[0].name]
+    key = draws.shape, draws.isel(chain=0, draw=0).to_numpy().tobytes()
     if key not in known:
-        known[key] = misfits(fitted, fitted.spec.response, was_fitted=True)
+        known[key] = misfits(Fitted.of(spec, as_sampled(idata)), spec.response, was_fitted=True)
     return known[key]
 
 
@@ -120,7 +131,7 @@ def misfits(
     """
     spec = fitted.spec
     names = sorted(spec.formulas.predictor_columns if columns is None else columns)
-    if fitted.size < 2 or not (names or spec.law.latent.is_count):
+    if fitted.size < _DRAWS[0] or not (names or spec.law.latent.is_count):
         return []
     frame = fitted.frame
     alike = distinct_rows([frame[name].factorize()[0] for name in names], len(frame))[0]

@@ -79,9 +79,8 @@ def ppc(
     elif idata is None or (isinstance(idata, xr.DataTree) and _has_only_priors(idata)):
         raise ValueError('Pass the fit, as in bb.ppc(model, bb.fit(model)), or group="prior".')
     was_fitted = group == "posterior" and data is None
-    if was_fitted or group == "prior":
-        idata = as_sampled(idata)
-    whole = Fitted.of(spec, idata, data, random_seed=rng)
+    sampled = as_sampled(idata) if was_fitted or group == "prior" else idata
+    whole = Fitted.of(spec, sampled, data, random_seed=rng)
     if whole.size < 2:
         raise ValueError("A predictive check needs a fit with more than one draw.")
     response = response_in(spec, data)
@@ -114,7 +113,7 @@ def ppc(
     if (is_linked := answers.group >= 0).any():
         found.append(_totals_test(fitted, answers.take(is_linked), rng))
     if group == "posterior":
-        found += own_misfits(whole) if was_fitted else misfits(whole, response, was_fitted)
+        found += own_misfits(spec, idata) if was_fitted else misfits(whole, response, was_fitted)
 
     tallies = [counted.widened(resampling) for counted in tallies]
     rows = pd.concat([_rows(counted, ends, cumulative, was_fitted) for counted in tallies])
