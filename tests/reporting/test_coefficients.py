@@ -36,6 +36,7 @@ def estimates(*fitted, **options):
     ("latent", "spread", "noise"),
     [
         ("lognormal", [], lambda rng, rows: rng.normal(0, 0.5, len(rows))),
+        ("flexible", [], lambda rng, rows: rng.normal(0, 0.5, len(rows))),
         ("weibull", [], lambda rng, rows: -rng.gumbel(0, 0.4, len(rows))),
         ("lognormal", ["sigma ~ x"], lambda rng, rows: rng.normal(0, 0.5 * 1.3 ** rows["x"])),
     ],
@@ -78,3 +79,43 @@ def test_counts_have_rate_ratios_and_the_exposure_explains_nothing():
     found = estimates(*fit(formula, rows, bb.Suppressed("poisson")))
     assert found["ratio", "x"] == pytest.approx(np.exp(0.3), rel=0.02)
     assert found["share of variance"].to_numpy() == pytest.approx([0.5, 0.5], abs=0.06)
+
+
+def test_effects_under_a_learned_shape_are_those_of_a_regression_on_the_logs():
+    # One site is skewed, so that its mean log and its median move by different amounts.
+    rows = people(
+        lambda rng, rows: rng.gumbel(0, 0.4, len(rows)) * np.where(rows.site == "b", 1, -1)
+    )
+    rows["x"] += np.random.default_rng(0).uniform(-1e-3, 1e-3, len(rows))
+    logs = rows["common"] + rows["effect"] + rows["residual"]
+    x = np.column_stack([np.ones(len(rows)), rows["x"], rows["site"] == "b"])
+    expected = np.exp(np.linalg.lstsq(x, logs)[0][1:])
+    table = bb.coefficients(*fit("interval(lo, hi) ~ x + site", rows, bb.Binned()))
+    assert list(table["term"][:4]) == ["Intercept", "x", "site[b]", "sigma"]
+    effects = table.query("statistic == 'ratio'")
+    assert set(effects["quantity"]) == {"geometric mean"}
+    assert (effects["lower"] < expected).all()
+    assert (expected < effects["upper"]).all()
+    assert effects["estimate"].to_numpy() == pytest.approx(expected, rel=0.03)
+
+
+def test_a_percentage_has_the_differences_of_its_means():
+    scale = ["0-20%", "20-40%", "40-60%", "60-80%", "80-100%"]
+    counts = [400, 250, 150, 100, 100]
+    rows = pd.DataFrame(
+        {"bin": scale * 2, "g": np.repeat(["a", "b"], 5), "n": counts + counts[::-1]}
+    )
+    fitted = fit("binned(bin, count=n) ~ g", rows, bb.Binned(scale))
+    found = estimates(*fitted)
+    means, medians = (bb.summarize(*fitted, "g", x)["estimate"] for x in ("mean", "median"))
+    assert found["baseline", "Intercept"] == pytest.approx(medians[0], abs=1)
+    assert found["difference", "g[b]"] == pytest.approx(means[1] - means[0], abs=1)
+
+
+def test_a_point_mass_has_odds_ratios():
+    scale = ["None", "Under 10", "10-20", "20-40", "40 or more"]
+    rows = pd.DataFrame({"bin": scale * 2, "g": np.repeat(["a", "b"], 5)})
+    rows["n"] = [200, 200, 200, 300, 100, 600, 100, 100, 150, 50]
+    found = estimates(*fit("binned(bin, count=n) ~ g", rows, bb.Binned(scale)))
+    assert found["odds ratio", "zero_g[b]"] == pytest.approx(6, rel=0.05)
+    assert found["ratio", "g[b]"] == pytest.approx(1, abs=0.03)

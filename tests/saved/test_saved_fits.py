@@ -20,7 +20,9 @@ def test_a_saved_fit_gives_the_estimates_that_it_gave(release, name):
     own, idata = model(name), az.from_netcdf(FOLDER / release / f"{name}.nc")
     then = pd.read_csv(FOLDER / release / "summaries.csv").query("fit == @name")
     now = bb.summarize(own, idata, **STATISTICS)
-    np.testing.assert_allclose(now["estimate"], then["estimate"], rtol=0.02)
+    # The median of so few draws moves by about 6% of their interval when the mix is drawn anew.
+    width = (then["upper"] - then["lower"]).to_numpy()
+    assert (np.abs(now["estimate"].to_numpy() - then["estimate"].to_numpy()) < 0.1 * width).all()
     assert bb.ppc(own, idata)["observed"].sum() == own.family.response.answers.answered.sum()
     assert np.isfinite(bb.loo(own, idata).elpd)
     own.predict(idata, kind="response")
