@@ -61,7 +61,7 @@ class Resampled:
         count = np.maximum(size[first], 1)
         return cls(unit[member], stratum[first], np.bincount(unit, size), count, is_clustered)
 
-    def by_unit(self, values: sparse.csr_array) -> Matrix:
+    def by_unit(self, values: sparse.csr_array) -> sparse.csr_array:
         """From values[sum, entry]."""
         return values @ membership(self.unit).T.tocsr()
 
@@ -127,7 +127,7 @@ class Resampled:
         digits, exponent = np.frexp(self.count * self._concentration[self.stratum])
         rounded = np.ldexp((32 * digits).round() / 32, exponent)
         shapes, kind = np.unique(rounded, return_inverse=True)
-        sequences = []
+        sequences: list[np.ndarray] = []
         start = np.empty(len(kind), dtype=np.int64)
         for number, (shape, units) in enumerate(zip(shapes, np.bincount(kind), strict=True)):
             room = _REPLICATES + 10 * units
@@ -224,8 +224,9 @@ class Bootstrap:
 
     def totals(self, draws: np.ndarray, cells: np.ndarray | None = None) -> np.ndarray:
         """As [draw, cell], for these draws of the fit and all cells or some."""
-        own = (self.parts, self.mass) if cells is None else (self.parts[cells], self.mass[cells])
-        return self.replication.totals(*own, draws).T
+        if cells is None:
+            return self.replication.totals(self.parts, self.mass, draws).T
+        return self.replication.totals(self.parts[cells], self.mass[cells], draws).T
 
 
 def inflation(freedom: np.ndarray | float) -> np.ndarray:

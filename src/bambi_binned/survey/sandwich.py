@@ -251,7 +251,7 @@ def _cell_mass(spec: Spec, weight: np.ndarray) -> np.ndarray:
 def _weight_over_fitted(spec: Spec, coefficients: Coefficients) -> np.ndarray:
     """For each coefficient, the ratio of the two weights of the respondents who inform it."""
     matrices = coefficients.matrices
-    squares = sum(x**2 for x in matrices.x)[spec.merged.cells.pattern]
+    squares = sum((x**2 for x in matrices.x[1:]), matrices.x[0] ** 2)[spec.merged.cells.pattern]
     is_axis = abs(matrices.to_log_slopes).sum(axis=0) > 0
     masses = (_cell_mass(spec, w) for w in (spec.answers.weight, spec.answers.fitted_weight))
     weighted, fitted = (squares.T @ mass + is_axis * mass.sum() for mass in masses)
