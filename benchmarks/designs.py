@@ -9,6 +9,7 @@ Woodruff's method for the median, as in R's survey package.
 import argparse
 import logging
 import time
+import tracemalloc
 import warnings
 from functools import partial
 
@@ -36,6 +37,16 @@ def stratified(schools, rng):
     for kind, size in {"E": 100, "M": 50, "H": 150}.items():
         stratum = schools[schools["stype"] == kind]
         parts.append(stratum.sample(size, random_state=rng).assign(w=len(stratum) / size))
+    return pd.concat(parts).assign(stratum=lambda sample: sample["stype"])
+
+
+def oversampled(schools, rng):
+    """The schools in which every pupil gets free meals have a thirtieth of the others' weight."""
+    parts = []
+    for name, stratum in schools.groupby("area"):
+        size = 400 if name == "poorest" else 50
+        chosen = stratum.sample(size, replace=True, random_state=rng)
+        parts.append(chosen.assign(w=len(stratum) / size, stratum=name))
     return pd.concat(parts)
 
 
@@ -44,19 +55,26 @@ def districts(count, schools, rng):
     return schools[schools["dnum"].isin(chosen)].assign(w=1.0)
 
 
-def two_stages(schools, rng):
-    """60 districts with chances that follow the root of their size, then up to 5 schools each."""
+def two_stages(schools, rng, count=60):
+    """Districts with chances that follow the root of their size, then up to 5 schools each."""
     members = list(schools.groupby("dnum").indices.values())
     sizes = np.array([len(rows) for rows in members])
     chance = np.sqrt(sizes) / np.sqrt(sizes).sum()
-    chosen = rng.choice(len(sizes), 60, p=chance)
+    chosen = rng.choice(len(sizes), count, p=chance)
     taken = np.minimum(sizes[chosen], 5)
     rows = np.concatenate([rng.permutation(members[district])[:5] for district in chosen])
-    weight = sizes[chosen] / taken / chance[chosen]
-    return schools.iloc[rows].assign(dnum=np.arange(60).repeat(taken), w=weight.repeat(taken))
+    weight = sizes[chosen] / taken / chance[chosen] / count
+    return schools.iloc[rows].assign(dnum=np.arange(count).repeat(taken), w=weight.repeat(taken))
 
 
-STRATA = "binned(bin, weight=w, strata=stype)"
+def small_domain(schools, rng):
+    """Two stages, with 6 of the 60 districts among the first 80."""
+    strata = schools.groupby("place")
+    counts = {"first districts": 6, "other": 54}
+    return pd.concat(two_stages(x, rng, counts[name]).assign(stratum=name) for name, x in strata)
+
+
+STRATA = "binned(bin, weight=w, strata=stratum)"
 CLUSTERS = "binned(bin, cluster=dnum)"
 BOTH_STAGES = "binned(bin, weight=w, cluster=dnum)"
 STUDIES = {
@@ -71,7 +89,10 @@ STUDIES = {
     "40 districts, predictors": (partial(districts, 40), f"{CLUSTERS} ~ meals + stype", "stype"),
     "Two stages": (two_stages, f"{BOTH_STAGES} ~ 1", None),
     "Two stages, group term": (two_stages, f"{BOTH_STAGES} ~ (1|dnum)", None),
+    "Oversampled, group term": (oversampled, f"{STRATA} ~ (1|area)", "area"),
+    "Small domain": (small_domain, f"{BOTH_STAGES[:-1]}, strata=stratum) ~ place", "place"),
 }
+SHOWN = ["all", "E", "H", "M", "poorest", "first districts"]
 
 
 def design_based(sample, inside, formula):
@@ -79,15 +100,16 @@ def design_based(sample, inside, formula):
     score = sample["api00"].to_numpy(float)
     weight = sample["w"].to_numpy() * inside / (sample["w"].to_numpy() @ inside)
     keys = [
-        sample["stype"].to_numpy() if "strata" in formula else np.zeros(len(sample)),
+        sample["stratum"].to_numpy() if "strata" in formula else np.zeros(len(sample)),
         sample["dnum"].to_numpy() if "cluster" in formula else np.arange(len(sample)),
     ]
 
     def interval(values):
         estimate = weight @ values
         totals = pd.Series(weight * (values - estimate)).groupby(keys).sum().groupby(level=0)
+        freedom = (totals.size() - 1)[np.unique(keys[0][weight > 0])].sum()
         error = np.sqrt((totals.var() * totals.size()).sum())
-        return estimate + error * stats.t.ppf([0.05, 0.95], (totals.size() - 1).sum())
+        return estimate + error * stats.t.ppf([0.05, 0.95], freedom)
 
     quantile = partial(np.quantile, score, weights=weight, method="inverted_cdf")
     below = interval(score <= quantile(0.5))
@@ -104,7 +126,8 @@ def one_sample(schools, study, latent, seed):
     summarize = partial(bb.summarize, model, idata, stats=["median", "mean"], above=EDGE)
     tables = {"all": summarize()} | (dict(list(summarize(by=by).groupby(by))) if by else {})
     rejected = bb.ppc(model, idata, random_seed=rng).attrs["p_value"] < 0.05
-    for domain, table in tables.items():
+    for domain in filter(tables.__contains__, SHOWN):
+        table = tables[domain]
         members = schools if domain == "all" else schools[schools[by] == domain]
         inside = np.ones(len(sample)) if domain == "all" else (sample[by] == domain).to_numpy()
         score = members["api00"]
@@ -142,25 +165,39 @@ def coverage(schools, title, latent, samples):
 
 
 def cost(latent):
-    """What a design adds to the fit of 50,000 respondents in 2,000 clusters."""
+    """What a design adds to a model, its fit and a table, for 50,000 respondents in 2,000 clusters."""
     rng = np.random.default_rng(0)
-    data = pd.DataFrame({"psu": np.arange(50_000) // 25, "age": rng.normal(size=50_000)})
+    data = pd.DataFrame({"psu": np.arange(50_000) // 25, "age": rng.integers(18, 90, 50_000)})
     data["stratum"] = data["psu"] // 20
     data["region"] = rng.choice(list("abcde"), 50_000)
     data["w"] = rng.lognormal(0, 0.5, 50_000)
     noise = rng.normal(0, 0.08, 2000)[data["psu"]] + rng.normal(0, 0.15, 50_000)
-    data["bin"] = pd.cut(np.exp(6.5 + 0.05 * data["age"] + noise), EDGES, labels=SCALE.labels)
-    for terms in ("region", "region + age", "region + (1|psu)"):
+    data["bin"] = pd.cut(np.exp(6.4 + 0.002 * data["age"] + noise), EDGES, labels=SCALE.labels)
+    halves = rng.choice([-0.5, 0.5], (1000, 160))[data["psu"] // 2]
+    factors = 1 + halves * (-1.0) ** data[["psu"]].to_numpy()
+    names = {"reps": bb.Replicates(factors * data[["w"]].to_numpy(), "fay", rho=0.5)}
+    responses = {
+        "No design": "bin",
+        "Clusters": "binned(bin, weight=w, cluster=psu, strata=stratum)",
+        "160 replicates": "binned(bin, weight=w, replicates=reps)",
+    }
+
+    def run(formula, draws=1000):
+        model = bmb.Model(formula, data, family=bb.Binned(SCALE, latent), extra_namespace=names)
+        idata = bb.fit(model, draws=draws, cores=1, random_seed=1, progressbar=False)
+        bb.summarize(model, idata, by="region")
+
+    for terms in ("region", "region + age"):
         row = {"Predictors": terms}
-        responses = {"Plain": "bin", "Design": "binned(bin, weight=w, cluster=psu, strata=stratum)"}
         for name, response in responses.items():
-            times = []
-            for seed in range(2):
-                start = time.process_time()
-                model = bmb.Model(f"{response} ~ {terms}", data, family=bb.Binned(SCALE, latent))
-                bb.fit(model, cores=1, random_seed=seed, progressbar=False)
-                times.append(time.process_time() - start)
-            row[f"{name} (s)"] = min(times)
+            run(f"{response} ~ {terms}", draws=20)  # Loads the compiled code.
+            start = time.process_time()
+            run(f"{response} ~ {terms}")
+            seconds = time.process_time() - start
+            tracemalloc.start()
+            run(f"{response} ~ {terms}")
+            row[name] = f"{seconds:.2f} s, {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB"
+            tracemalloc.stop()
         yield row
 
 
@@ -174,10 +211,12 @@ def main():
     logging.getLogger("bambi_binned").setLevel(logging.ERROR)
     warnings.simplefilter("ignore")  # A small sample can leave a bin empty.
     if options.time:
-        print_table(list(cost(options.latent)), "Processor time of a model and its fit")
+        print_table(list(cost(options.latent)), "Processor time and peak memory")
     elif path := reference_data("apipop.csv"):
         schools = pd.read_csv(path)
         schools["bin"] = pd.cut(schools["api00"], EDGES, labels=SCALE.labels, right=False)
+        schools["area"] = (schools["dnum"] % 7).astype(str).mask(schools["meals"] == 100, "poorest")
+        schools["place"] = np.where(schools["dnum"] <= 80, "first districts", "other")
         titles = [x for x in STUDIES if not options.words or any(w in x for w in options.words)]
         rows = [r for x in titles for r in coverage(schools, x, options.latent, options.samples)]
         print_table(rows, "Coverage of 90% intervals, and of the design-based ones in brackets")

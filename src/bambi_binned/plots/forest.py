@@ -28,12 +28,14 @@ class ForestPlot:
         interval: str = "interval",
         titled: bool = False,
         ax: Axes | None = None,
+        each: int = 1,
     ) -> None:
+        """A line has room for `each` intervals."""
         count = len(names)
         self.is_dense = count > MOST_NAMES
         named = np.linspace(0, count - 1, 25 if self.is_dense else count).round().astype(int)
         texts = [wrapped(names[line], _WIDEST_NAME) for line in named]
-        spacing = 1.25 * _LINE if count <= 12 else _LINE
+        spacing = max(1.25 if count <= 12 else 1.0, 0.8 * each) * _LINE
         height = max(1.0, 0.5 + spacing * len(named)) + (0.2 if titled else 0)
         margin = max(map(text_width, texts)) + 0.1
         self.grid = Grid(panels, 2.1, height, margin) if ax is None else UsersAxes(ax, panels)
@@ -47,14 +49,30 @@ class ForestPlot:
                 panel.set_yticks(named, texts)
             panel.tick_params(axis="y", length=2.5 if self.is_dense else 0)
 
-    def draw_statistic(self, place: int, statistic: str, rows: pd.DataFrame) -> None:
+    def draw_statistic(
+        self, place: int, statistic: str, rows: pd.DataFrame, color: str | np.ndarray = BLUE
+    ) -> None:
         """Draw rows of `summarize`, each on the line that its index gives."""
         axis, factor = statistic_axis(statistic, rows)
         scaled = rows.assign(**{name: factor * rows[name] for name in COLUMNS})
-        self.draw(place, scaled, axis, statistic_title(statistic, rows.attrs))
+        self.draw(place, scaled, axis, statistic_title(statistic, rows.attrs), color)
+
+    def add_column(self, texts: pd.Series) -> None:
+        """Write each text at the right of the line that its index gives."""
+        for place, panel in enumerate(self.grid.panels):
+            if self.grid.is_left(place + 1) or panel is self.grid.panels[-1]:
+                column = panel.secondary_yaxis("right")
+                column.set_yticks(texts.index, texts, size=SMALL, color=DARK_GREY)
+                column.tick_params(length=0)
+                column.spines["right"].set_visible(False)
 
     def draw(
-        self, place: int, rows: pd.DataFrame, axis: ValueAxis, title: str, color: str = BLUE
+        self,
+        place: int,
+        rows: pd.DataFrame,
+        axis: ValueAxis,
+        title: str,
+        color: str | np.ndarray = BLUE,
     ) -> None:
         """Draw each row's `estimate`, `lower` and `upper` on the line that its index gives."""
         panel = self.grid.panels[place]
@@ -69,27 +87,33 @@ class ForestPlot:
             panel.set_xticks([])
 
         size = float(np.clip(400 / len(y), 1.2, 3)) if self.is_dense else 4.5
-        lines = panel.hlines(y, lower.clip(low, high), upper.clip(low, high), color)
+        colors = np.broadcast_to(color, y.shape)
+        lines = panel.hlines(y, lower.clip(low, high), upper.clip(low, high), list(colors))
         lines.set(linewidth=size / 3.3, alpha=np.clip(60 / len(y), 0.15, 1.0))
 
         def mark(
-            chosen: np.ndarray, x: np.ndarray | float, marker: str, face: str, meaning: str = ""
+            chosen: np.ndarray,
+            x: np.ndarray | float,
+            marker: str,
+            meaning: str = "",
+            face: str = "",
         ) -> None:
-            if not chosen.any():
-                return
-            (points,) = panel.plot(np.broadcast_to(x, y.shape)[chosen], y[chosen], marker)
-            points.set(color=color, mfc=face, ms=size, mew=size / 5, clip_on=False, in_layout=False)
-            if meaning:
-                self.legend[meaning] = points
+            for own in np.unique(colors[chosen]):
+                drawn = chosen & (colors == own)
+                (points,) = panel.plot(np.broadcast_to(x, y.shape)[drawn], y[drawn], marker)
+                points.set(color=own, mfc=face or own, ms=size, mew=size / 5)
+                points.set(clip_on=False, in_layout=False)
+                if meaning:
+                    self.legend[meaning] = points
 
         finite = np.isfinite(estimate)
         in_tail = np.asarray(rows.get("extrapolated", 0.0)) > 0.5
-        mark(finite & ~in_tail, estimate, "o", color)
+        mark(finite & ~in_tail, estimate, "o")
         mark(
-            finite & in_tail, estimate, "o", "white", "Rests mostly on the tail past the last edge"
+            finite & in_tail, estimate, "o", "Rests mostly on the tail past the last edge", "white"
         )
-        mark(lower < low, low, "<", color, "Runs off the axis")
-        mark(upper > high, high, ">", color, "Runs off the axis")
+        mark(lower < low, low, "<", "Runs off the axis")
+        mark(upper > high, high, ">", "Runs off the axis")
         self._note_missing(place, y[~finite], estimate[~finite])
 
     def _note_missing(self, place: int, lines: np.ndarray, estimates: np.ndarray) -> None:
