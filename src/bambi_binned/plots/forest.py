@@ -52,10 +52,19 @@ class ForestPlot:
     def draw_statistic(
         self, place: int, statistic: str, rows: pd.DataFrame, color: str | np.ndarray = BLUE
     ) -> None:
-        """Draw rows of `summarize`, each on the line that its index gives."""
+        """Draw rows of `summarize` or `contrast`, each on the line that its index gives."""
         axis, factor = statistic_axis(statistic, rows)
         scaled = rows.assign(**{name: factor * rows[name] for name in COLUMNS})
-        self.draw(place, scaled, axis, statistic_title(statistic, rows.attrs), color)
+        title = statistic_title(statistic, rows.attrs)
+        if "prob_greater" not in rows:
+            self.draw(place, scaled, axis, title, color)
+            return
+        is_ratio = rows.attrs.get("kind", "ratio" if (rows["lower"] > 0).all() else "") == "ratio"
+        if is_ratio:
+            axis, scaled = ValueAxis("linear" if (rows["lower"] <= 0).any() else "log"), rows
+        title += ", ratio" if is_ratio else ", difference"
+        axis = axis if is_ratio else ValueAxis(unit=axis.unit)
+        self.draw(place, scaled, axis, title, color, equal=float(is_ratio))
 
     def add_column(self, texts: pd.Series) -> None:
         """Write each text at the right of the line that its index gives."""
@@ -73,13 +82,20 @@ class ForestPlot:
         axis: ValueAxis,
         title: str,
         color: str | np.ndarray = BLUE,
+        equal: float | None = None,
     ) -> None:
-        """Draw each row's `estimate`, `lower` and `upper` on the line that its index gives."""
+        """Draw each row's `estimate`, `lower` and `upper` on the line that its index gives.
+
+        For comparisons, `equal` is the value at which there is no gap.
+        """
         panel = self.grid.panels[place]
         values = rows[list(COLUMNS)].to_numpy(float).T
         estimate, lower, upper = values
         y = rows.index.to_numpy()
         low, high = axis_limits(values, axis)
+        if equal is not None:
+            low, high = axis_limits(np.column_stack([values, [equal] * len(values)]), axis)
+            panel.axvline(equal, color=DARK_GREY, linewidth=0.8, zorder=1)
         axis.apply(panel, low, high, self.grid.axis_width)
         title = wrapped(axis.title(title), self.grid.axis_width, lines=2, size=NORMAL)
         panel.set_xlabel(title, fontsize=NORMAL)

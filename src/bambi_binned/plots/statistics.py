@@ -9,9 +9,9 @@ import pandas as pd
 
 from bambi_binned.plots.ticks import ValueAxis
 
-_SHARE = re.compile(r"(share|above|below|top|bottom)\b.*")
+_SHARE = re.compile(r"(share|above|below|gap|top|bottom)\b.*")
 _IN_UNITS = re.compile(r"median|mean|sd|total|[pq][\d.e-]+|mean up to .*")
-_THRESHOLD = re.compile(r"(above|below|mean up to) ([-+\d.e]+)")
+_THRESHOLD = re.compile(r"(above|below|gap below|mean up to) ([-+\d.e]+)")
 _TITLES = {"sd": "Standard deviation", "gini": "Gini coefficient", "theil": "Theil index"}
 _RATES = {"offset": "Rate", "trials": "Proportion", None: "Mean count"}
 
@@ -22,6 +22,8 @@ _WIDE = 30
 def statistic_title(statistic: str, attrs: Mapping[Hashable, Any]) -> str:
     """`attrs` are those of the table."""
     title = _plain_title(statistic, attrs.get("unit"))
+    if divisor := attrs.get("divide_by"):
+        title += f" (over {divisor})"
     if "exposure" in attrs and statistic in ("mean", "median", "total"):
         title += " count"
     if "exposure" in attrs and statistic == "rate":
@@ -41,6 +43,8 @@ def _plain_title(statistic: str, unit: str | None) -> str:
         statistic = f"{match[1]} {ValueAxis(unit=unit).exact(float(match[2]))}"
     if statistic.startswith(("above ", "below ")):
         return f"Share {statistic}"
+    if statistic.startswith("gap below "):
+        return f"Poverty {statistic}"
     if statistic.startswith(("top ", "bottom ")):
         return f"Share of the {statistic}"
     if match := re.fullmatch(r"[pq]([\d.e-]+)", statistic):
