@@ -165,7 +165,7 @@ def coverage(schools, title, latent, samples):
 
 
 def cost(latent):
-    """What a design adds to a model, its fit and a table, for 50,000 respondents in 2,000 clusters."""
+    """A model, its fit and a table, for 50,000 respondents in 2,000 clusters."""
     rng = np.random.default_rng(0)
     data = pd.DataFrame({"psu": np.arange(50_000) // 25, "age": rng.integers(18, 90, 50_000)})
     data["stratum"] = data["psu"] // 20

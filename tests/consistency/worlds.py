@@ -63,6 +63,19 @@ def design(rows, rng):
     return "binned(bin, weight=w, cluster=psu)", rows.assign(psu=rows.index % 60), {"bins": SCALE}
 
 
+def replicates(rows, rng):
+    _, rows, options = design(rows, rng)
+    signs = rng.choice([-0.5, 0.5], (30, 40))[rows["psu"] // 2] * (-1.0) ** rows[["psu"]].to_numpy()
+    rows[[f"w{number}" for number in range(40)]] = (1 + signs) * rows[["w"]].to_numpy()
+    return "binned(bin, weight=w, replicates=reps)", rows, options
+
+
+def margins(rows, rng):
+    _, table, options = long_table(rows, rng)
+    table = table.assign(n=30 * table["n"], moe=50 * np.sqrt(table["n"]))
+    return "binned(bin, count=n, moe=moe)", table, options
+
+
 def zeros(rows, rng):
     is_zero = rng.random(len(rows)) < np.where(rows["g"] == "a", 0.3, 0.1)
     answer = np.where(is_zero, "None", np.array(SCALE)[place(rows)])
@@ -108,6 +121,8 @@ FORMS = {
     whole_numbers: CONTINUOUS,
     hidden_counts: [None, "poisson"],
     out_of_trials: [None, "binomial"],
+    replicates: CONTINUOUS,
+    margins: CONTINUOUS,
 }
 """Each form, and the families that it may draw. The first is the default, which it always has."""
 
@@ -150,7 +165,11 @@ class World:
             family = bb.BinnedMixture(shared_sigma=True, **options)
         else:
             family = bb.Binned(latent=self.latent, **options)
-        model = bmb.Model(formula, own if rows is None else rows, family=family)
+        rows = own if rows is None else rows
+        names = {}
+        if self.form is replicates:
+            names["reps"] = bb.Replicates(rows.filter(regex=r"w\d"), "fay", rho=0.5)
+        model = bmb.Model(formula, rows, family=family, extra_namespace=names)
         return model, bb.fit(model, chains=2, draws=400, cores=1, random_seed=1, progressbar=False)
 
 

@@ -18,6 +18,7 @@ from bambi_binned.estimates.statistic_names import choose_statistics
 from bambi_binned.estimates.summary import summarize
 from bambi_binned.estimates.target import COMPONENT, Target, data_columns
 from bambi_binned.host.reading import read_spec
+from bambi_binned.likelihood.answers import Answers
 from bambi_binned.spec import Spec
 from bambi_binned.spec.response import MissingResponse, Response
 
@@ -83,12 +84,18 @@ def distributions(
     rough = replace(Target(columns, **options), draws=40)
     quantiles = summarize(spec, idata, rough, choose_statistics(spec, _QUANTILES))
     labels = quantiles[columns].iloc[:: len(_QUANTILES)]
-    values = _value_range(spec.response, quantiles)
-    grid = _grid(spec.response, values)
+    response = spec.response
+    if is_divided := options.get("divide_by") is not None:
+        # The scale's edges are no longer those of anyone's value.
+        anything = Answers.of(np.array([-np.inf]), np.array([np.inf]))
+        law = replace(spec.law, support=None)
+        response = replace(response, law=law, answers=anything, options=None, whole=False)
+    values = _value_range(response, quantiles)
+    grid = _grid(response, values)
     height: Any = "axis_density" if kind == "density" and values.spacing == "log" else kind
     # These distributions are worked out in small steps, which would show as a saw's teeth.
     has_means = any(options.get(name) is not None for name in ("known_mean", "bin_means"))
-    is_stepped = spec.law.knots or has_means or options.get("of") == "sample"
+    is_stepped = spec.law.knots or has_means or is_divided or options.get("of") == "sample"
     span = np.ptp(_TO_POSITION[values.spacing]([values.low, values.high]))
     window = _WINDOW * span if is_stepped else 0.0
 
@@ -111,11 +118,11 @@ def distributions(
         observed = [answers[answers.index == group] for group in range(len(labels))]
     except MissingResponse:
         observed = []
-    if is_truncated(spec.answers) and options.get("of") != "sample":
+    if is_divided or (is_truncated(spec.answers) and options.get("of") != "sample"):
         observed = []  # Beside the whole population's curve, they would look like a misfit.
     fitted = of_each_group(columns, options)
     report_for_other_rows(spec, idata, data)
-    return Distributions(spec.response, labels, groups, values, fitted, components, observed)
+    return Distributions(response, labels, groups, values, fitted, components, observed)
 
 
 def is_discrete(response: Response) -> bool:
@@ -139,7 +146,7 @@ def _largest_groups(
     kept = np.isin(group, largest)
     of_kept_rows = {
         name: row_values(frame, options[name], name)[kept]
-        for name in ("weights", "known_mean", "bin_means")
+        for name in ("weights", "divide_by", "known_mean", "bin_means")
         if pd.api.types.is_list_like(options.get(name)) and not isinstance(options[name], dict)
     }
     return options | of_kept_rows | {"data": frame[kept], "data_is_fitted": data is None}, len(

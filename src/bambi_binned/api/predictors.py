@@ -34,6 +34,7 @@ def curve(
     below: Numbers = None,
     data: pd.DataFrame | None = None,
     weights: RowValues | None = None,
+    divide_by: RowValues | None = None,
     standardize: Standard | None = None,
     per: float | None = None,
     ci_prob: float = CI_PROB,
@@ -61,7 +62,7 @@ def curve(
         Where to estimate. By default the predictor's levels, or about 25 of its values.
     adjust : bool
         Give every group the same mix of the other predictors, that of all the rows.
-    quantiles, above, below, data, weights, standardize, per, ci_prob, draws, random_seed
+    quantiles, above, below, data, weights, divide_by, standardize, per, ci_prob, draws, random_seed
         As in `summarize`.
 
     Returns
@@ -90,6 +91,7 @@ def curve(
         draws=draws,
         random_seed=random_seed,
         standardize=standardize,
+        divide_by=divide_by,
     )
     table = curve_table(spec, idata, target, statistics, predictor, values, adjust, ci_prob)
     report_wrong_formula(spec, idata, [] if adjust or data is not None else [predictor])
@@ -109,6 +111,7 @@ def slopes(
     below: Numbers = None,
     data: pd.DataFrame | None = None,
     weights: RowValues | None = None,
+    divide_by: RowValues | None = None,
     standardize: Standard | None = None,
     per: float | None = None,
     ci_prob: float = CI_PROB,
@@ -134,7 +137,7 @@ def slopes(
         Statistics as in `summarize`. By default the median, or for whole numbers the mean.
     kind : {"difference", "ratio"}
         "ratio" gives the factor by which the statistic grows.
-    quantiles, above, below, data, weights, standardize, per, ci_prob, draws, random_seed
+    quantiles, above, below, data, weights, divide_by, standardize, per, ci_prob, draws, random_seed
         As in `summarize`.
 
     Returns
@@ -163,6 +166,7 @@ def slopes(
         draws=draws,
         random_seed=random_seed,
         standardize=standardize,
+        divide_by=divide_by,
     )
     table = slope_table(spec, idata, target, statistics, listed(predictor), kind, ci_prob)
     report_wrong_formula(spec, idata, set(table["predictor"]) if data is None else [])

@@ -27,6 +27,7 @@ def ungroup(
     bin_means: RowValues | Mapping[str, float] | None = None,
     data: pd.DataFrame | None = None,
     weights: RowValues | None = None,
+    divide_by: RowValues | None = None,
     ci_prob: float = CI_PROB,
     draws: int | None = None,
     random_seed: Seed = None,
@@ -46,7 +47,7 @@ def ungroup(
         Columns that form the groups.
     of : {"population", "sample"}
         With "sample", the new bins within an old one add up to its observed share.
-    known_mean, bin_means, data, weights, ci_prob, draws, random_seed
+    known_mean, bin_means, data, weights, divide_by, ci_prob, draws, random_seed
         As in `summarize`.
 
     Returns
@@ -64,7 +65,9 @@ def ungroup(
     >>> table = bb.ungroup(model, bb.fit(model, progressbar=False), edges=range(20, 51))
     """
     spec = read_spec(model, idata)
-    target = Target(by, of, known_mean, bin_means, data, weights, draws, random_seed)
+    target = Target(
+        by, of, known_mean, bin_means, data, weights, draws, random_seed, divide_by=divide_by
+    )
     table = share_table(spec, idata, target, new_bins(edges, spec.response.unit), ci_prob)
     report_for_other_rows(spec, idata, data)
     return table
@@ -80,6 +83,7 @@ def lorenz(
     bin_means: RowValues | Mapping[str, float] | None = None,
     data: pd.DataFrame | None = None,
     weights: RowValues | None = None,
+    divide_by: RowValues | None = None,
     ci_prob: float = CI_PROB,
     draws: int | None = None,
     random_seed: Seed = None,
@@ -94,7 +98,7 @@ def lorenz(
         Its fit.
     by : str or list of str, optional
         Columns whose groups each get a curve.
-    of, known_mean, bin_means, data, weights, ci_prob, draws, random_seed
+    of, known_mean, bin_means, data, weights, divide_by, ci_prob, draws, random_seed
         As in `summarize`.
 
     Returns
@@ -110,7 +114,9 @@ def lorenz(
     >>> model = bmb.Model("binned(pay, count=n) ~ 1", rows, family=bb.Binned(rows["pay"]))
     >>> table = bb.lorenz(model, bb.fit(model, progressbar=False))
     """
-    target = Target(by, of, known_mean, bin_means, data, weights, draws, random_seed)
+    target = Target(
+        by, of, known_mean, bin_means, data, weights, draws, random_seed, divide_by=divide_by
+    )
     spec = read_spec(model, idata)
     table = lorenz_table(spec, idata, target, ci_prob)
     report_for_other_rows(spec, idata, data)

@@ -35,6 +35,7 @@ def summarize(
     bin_means: RowValues | Mapping[str, float] | None = None,
     data: pd.DataFrame | None = None,
     weights: RowValues | None = None,
+    divide_by: RowValues | None = None,
     standardize: Standard | None = None,
     per: float | None = None,
     rank: bool = False,
@@ -59,8 +60,12 @@ def summarize(
         group into its components, from 1 (the lowest) up, and adds their `share`.
     stats : str, callable, list or dict, optional
         Any of "median" (the default), "mean", "sd", "gini", "theil" and "total", and with any
-        numbers "q90", "p90/p10", "above 60", "top 10%", "bottom 40%", "below 60% of median" and
-        "mean up to 100". For counts also "rate", the group's count over its exposure, which is its
+        numbers "q90", "p90/p10", "above 60", "top 10%", "bottom 40%" and "mean up to 100".
+        "below 60% of overall median" is a poverty rate. In its place write "of own median" for
+        each group's own line, or "of median by year" for one in each level of a column; the mean
+        serves as well. "gap below 60" or "gap below 60% of ..." is the poverty gap: everyone's
+        mean shortfall, as a share of the line.
+        For counts also "rate", the group's count over its exposure, which is its
         trials or its sum of exp(offset). It is their default, or "mean" if they have no exposure.
         A function of your own gets the distribution, with the methods `quantile(p)`, `cdf(x)`,
         `sf(x)`, `mean()` and `partial_mean(x)`; a dict names it.
@@ -85,6 +90,9 @@ def summarize(
     weights : str or array_like, optional
         How many people each row stands for, in place of its count or survey weight, and in a rate
         of its exposure. The bins of a long table may instead all give the whole table's number.
+    divide_by : str or array_like, optional
+        A positive number for each row, by which its value is divided first: an equivalence scale,
+        a price index, or its own poverty line, for the statistic "below 1".
     standardize : dict, optional
         `{column: {level: weight}}` gives every group this mix of the levels, as in an
         age-standardised rate.
@@ -127,7 +135,7 @@ def summarize(
     spec = read_spec(model, idata)
     statistics = choose_statistics(spec, stats, quantiles, above, below, by, per)
     target = Target(
-        by, of, known_mean, bin_means, data, weights, draws, random_seed, standardize=standardize
+        by, of, known_mean, bin_means, data, weights, draws, random_seed, standardize, divide_by
     )
     describe = with_same_mix if adjust else Estimand.of
     table = summary.summarize(spec, idata, target, statistics, ci_prob, rank, describe)
@@ -149,6 +157,7 @@ def statistic_draws(
     bin_means: RowValues | Mapping[str, float] | None = None,
     data: pd.DataFrame | None = None,
     weights: RowValues | None = None,
+    divide_by: RowValues | None = None,
     standardize: Standard | None = None,
     per: float | None = None,
     adjust: bool = False,
@@ -180,7 +189,7 @@ def statistic_draws(
     spec = read_spec(model, idata)
     statistics = choose_statistics(spec, stats, quantiles, above, below, by, per)
     target = Target(
-        by, of, known_mean, bin_means, data, weights, draws, random_seed, standardize=standardize
+        by, of, known_mean, bin_means, data, weights, draws, random_seed, standardize, divide_by
     )
     describe = with_same_mix if adjust else Estimand.of
     values = summary.statistic_draws(spec, idata, target, statistics, describe)
@@ -207,6 +216,7 @@ def contrast(
     bin_means: RowValues | Mapping[str, float] | None = None,
     data: pd.DataFrame | None = None,
     weights: RowValues | None = None,
+    divide_by: RowValues | None = None,
     standardize: Standard | None = None,
     per: float | None = None,
     ci_prob: float = CI_PROB,
@@ -239,7 +249,7 @@ def contrast(
         of `within`) into each group in turn. By default each group has its own mix.
     stat
         Another name for `stats`.
-    quantiles, above, below, of, known_mean, bin_means, data, weights, standardize, per
+    quantiles, above, below, of, known_mean, bin_means, data, weights, divide_by, standardize, per
         As in `summarize`.
     ci_prob, draws, random_seed
         As in `summarize`.
@@ -271,7 +281,7 @@ def contrast(
     wanted = stats if stat is None else stat
     statistics = choose_statistics(spec, wanted, quantiles, above, below, by, per, share=False)
     target = Target(
-        by, of, known_mean, bin_means, data, weights, draws, random_seed, standardize=standardize
+        by, of, known_mean, bin_means, data, weights, draws, random_seed, standardize, divide_by
     )
     table = contrasts.contrast(
         spec, idata, target, statistics, kind, reference, within, adjust, ci_prob

@@ -55,16 +55,18 @@ def curves(
     along = spec.law.latent.axis if kind == "axis_density" else IDENTITY
     ends = np.column_stack([np.full(len(grid), -np.inf), grid])
     widths = np.ones(len(grid))
-    if kind != "cdf" and spec.response.is_discrete:
+    is_plain = options.get("divide_by") is None
+    is_discrete = is_plain and spec.response.is_discrete
+    if kind != "cdf" and is_discrete:
         ends = np.add.outer(grid.round(), [-1, 0])
     elif kind != "cdf":
         window = window or 1e-5 * (np.ptp(spec.response.edges) if along.is_linear else 1)
-        limits = along.forward(np.array(spec.law.bounds()))
+        limits = along.forward(np.array(spec.law.bounds() if is_plain else (along.bottom, np.inf)))
         positions = np.add.outer(along.forward(grid), [-window / 2, window / 2]).clip(*limits)
         ends = along.backward(positions)
         with np.errstate(invalid="ignore"):
             widths = np.where(ends[:, 0] < ends[:, 1], positions[:, 1] - positions[:, 0], np.inf)
-    without_zero = kind != "cdf" and spec.law.has_zero and not spec.response.is_discrete
+    without_zero = kind != "cdf" and spec.law.has_zero and not is_discrete
     points = [
         Statistic(kind, partial(_height, *own, width, without_zero), cuts=tuple(own))
         for own, width in zip(ends, widths, strict=True)

@@ -42,7 +42,7 @@ def population_of(
     scenarios: Scenarios | None,
 ) -> Population:
     """Where a sample's values are drawn one by one, each respondent is a cell."""
-    if not _takes_values(fitted.spec, target, answers):
+    if not takes_values(fitted.spec, target, answers):
         return Population.of(fitted, answers, group, keys, scenarios)
     answers = _with_hidden_apart(answers.take(answers.mass > 0))
     return Population.of_respondents(fitted, answers, group)
@@ -58,6 +58,7 @@ class Distributions:
         edges: Each group's first and last stated edge.
         values: For a sample that has no grid, each cell's value as [draw, cell].
         totals: The sums of published counts, the hidden ones among them, as [draw, group].
+        divisors: What each row's `values` are divided by.
     """
 
     population: Population
@@ -67,6 +68,7 @@ class Distributions:
     means: PublishedMeans | None
     values: np.ndarray | None
     totals: np.ndarray | None
+    divisors: np.ndarray | None = None
 
     @classmethod
     def of(
@@ -82,7 +84,7 @@ class Distributions:
         is_count = spec.law.latent.is_count
         answers = population.answers
         everything = list(range(len(statistics)))
-        if _takes_values(spec, target, answers):
+        if takes_values(spec, target, answers):
             values = _hidden_values(fitted, answers.take(answers.lower < answers.upper))
             return cls(population, target, [(everything, None)], edges, means, values, None)
 
@@ -205,7 +207,7 @@ class Batch:
         # Only survey weights estimate how many people there are.
         is_estimated = whole.target.weights is None and spec.call.options.keys() & {"weight", "moe"}
         size = self._sums(weight if is_estimated else population.mass[None, self.cells])
-        facts = GroupFacts(*(edge[self.groups] for edge in whole.edges), size)
+        facts = GroupFacts(*(edge[self.groups] for edge in whole.edges), size, self._sums(weight))
         if not spec.law.latent.is_count:
             return facts
         exposure = population.exposure[self.cells]
@@ -322,10 +324,13 @@ class Batch:
         cell = self._starts[:, None] + np.minimum(place, sizes - 1)
         mass = np.broadcast_to(weight[:, cell] * (place < sizes), (len(values), *cell.shape))
         bins = (x.clip(*law.bounds())[None, cell] for x in self._bounds[:2])
-        points = (values[:, cell],) * 3
-        histogram = Histogram(
-            facts, law.latent.axis, mass, *points, *bins, whole=response.is_discrete
+        divisors = self.whole.divisors
+        own = (
+            values if divisors is None else values / divisors[self.whole.population.row[self.cells]]
         )
+        points = (own[:, cell],) * 3
+        is_whole = response.is_discrete and divisors is None
+        histogram = Histogram(facts, law.latent.axis, mass, *points, *bins, whole=is_whole)
         if self.whole.parts == 1:
             return histogram, mass[..., None]
         position = np.where(law.is_zero(values, values), 0.0, law.latent.axis.forward(values))
@@ -358,7 +363,7 @@ def _components(histogram: Histogram, mass: np.ndarray) -> list[Histogram]:
     ]
 
 
-def _takes_values(spec: Spec, target: Target, answers: Answers) -> bool:
+def takes_values(spec: Spec, target: Target, answers: Answers) -> bool:
     """Whether each respondent needs a value, because the answers fit no grid."""
     if target.of != "sample":
         return False

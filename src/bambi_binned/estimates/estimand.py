@@ -1,7 +1,7 @@
 """The one computation: from a call's keywords to the draws of each group's statistics."""
 
-from collections.abc import Collection, Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -11,10 +11,11 @@ import xarray as xr
 
 from bambi_binned.estimates.arguments import draws_to_use
 from bambi_binned.estimates.departures import with_departures
-from bambi_binned.estimates.distributions import Batch, Distributions, population_of
+from bambi_binned.estimates.distributions import Batch, Distributions, population_of, takes_values
+from bambi_binned.estimates.division import RANGE, DividedBatch, Parts, divisors_of, with_ranges
 from bambi_binned.estimates.fitted import Fitted
-from bambi_binned.estimates.groups import by_columns, group_rows
-from bambi_binned.estimates.histogram import Measured
+from bambi_binned.estimates.groups import by_columns, column_of, group_rows, matching_rows
+from bambi_binned.estimates.histogram import Histogram, Measured
 from bambi_binned.estimates.population import Scenarios
 from bambi_binned.estimates.published_means import BinMeans, GroupMeans, PublishedMeans
 from bambi_binned.estimates.respondents import (
@@ -27,13 +28,16 @@ from bambi_binned.estimates.respondents import (
     stated_edges,
 )
 from bambi_binned.estimates.standard import standardised, warn_if_not_modelled
-from bambi_binned.estimates.statistics import Statistic
+from bambi_binned.estimates.statistics import Line, Statistic
 from bambi_binned.estimates.target import COMPONENT, Target, data_columns, splits_components
 from bambi_binned.estimates.threads import in_threads
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.spec import Spec
 from bambi_binned.spec.budgets import require_room
+from bambi_binned.survey.bootstrap import membership
 from bambi_binned.survey.design import Survey
+
+_WEIGHT = Statistic("weight", lambda x: Measured(x.facts.weight * x.facts.share), cuts=())
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,8 @@ class Estimand:
     Attributes:
         labels: A row for each group, or with `by="component"` for each component of each group.
         respondents: How many gave an answer, for each row of `labels`.
+        parts: With `divide_by`, the parts of the groups, which are what `distributions` describes.
+        lines: By a statistic's number, what it takes from other people, as [row, draw].
     """
 
     target: Target
@@ -50,6 +56,8 @@ class Estimand:
     labels: pd.DataFrame
     respondents: np.ndarray
     distributions: Distributions
+    parts: Parts | None = None
+    lines: dict[int, Measured] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -66,8 +74,14 @@ class Estimand:
 
         The groups of the columns `apart` keep their departures, as if they were in `by`.
         """
-        fitted = Fitted.of(spec, idata, target.data, random_seed=target.random_seed)
         columns = data_columns(spec.law, target.by)
+        if any(statistic.line for statistic in statistics):
+            # A line must see the same effects for new groups.
+            seed = np.random.default_rng(target.random_seed).integers(2**63)
+            target = replace(target, random_seed=int(seed))
+        if target.divide_by is not None:
+            spec, target = with_ranges(spec, target, [*columns, *apart])
+        fitted = Fitted.of(spec, idata, target.data, random_seed=target.random_seed)
         if COMPONENT in columns and COMPONENT not in fitted.frame:
             raise ValueError('by="component" needs a model with the family bb.BinnedMixture.')
         group, labels = group_rows(fitted.frame, columns, reserved)
@@ -84,20 +98,30 @@ class Estimand:
         if target.standardize is not None:
             stratum = group_rows(fitted.frame, [*columns, *target.standardize])[0]
             keys.append(stratum)
+        parts = None
+        if target.divide_by is not None and not takes_values(spec, target, answers):
+            parts = Parts.of(fitted.frame, answers, group, target, scenarios)
+            group = parts.of_row
         population = population_of(fitted, answers, group, target, keys, scenarios)
 
         numbers = fitted.evenly_spaced(draws_to_use(target.draws, len(population)))
         needs_bins = target.of == "population" or has_unsure_bins(spec, answers)
-        drawn = with_departures(population.fitted, [*columns, *apart], numbers, needs_bins)
+        drawn = with_departures(population.fitted, [*columns, *apart, RANGE], numbers, needs_bins)
         population = replace(population, fitted=drawn)
         if _is_mix_sampled(spec, target):
             population = population.resampled(stratum)
 
         if scenarios is not None:
             labels = labels.merge(scenarios.labels, how="cross")
-        distributions = Distributions.of(
-            population, target, statistics, stated_edges(spec, labels), means
-        )
+        first, last = stated_edges(spec, labels)
+        if parts is None:
+            distributions = Distributions.of(population, target, statistics, (first, last), means)
+        else:
+            fine = [replace(statistic, cuts=None) for statistic in statistics]
+            edges = first[parts.group], last[parts.group]
+            distributions = Distributions.of(population, target, fine, edges, None)
+        if target.divide_by is not None:
+            distributions = replace(distributions, divisors=divisors_of(fitted.frame, target))
         # Other rows rest on the fitted respondents who have their labels.
         is_own = target.of == "sample" or not set(labels) <= set(spec.frame)
         respondents = count_respondents(spec, target.data if is_own else None, labels)
@@ -106,7 +130,49 @@ class Estimand:
             order = [*by_columns(target.by), *labels.columns.difference(columns, sort=False)]
             labels = labels.merge(components, how="cross")[order]
             respondents = respondents.repeat(len(components))
-        return cls(target, statistics, labels, respondents, distributions)
+        estimand = cls(target, statistics, labels, respondents, distributions, parts)
+        return estimand._with_lines(partial(cls.of, spec, idata), scenarios, apart)
+
+    def _with_lines(
+        self,
+        describe: Callable[..., "Estimand"],
+        scenarios: Scenarios | None,
+        apart: Sequence[Hashable],
+    ) -> "Estimand":
+        """Relative lines come from the people as they are, under the same draws."""
+        target = replace(self.target, draws=self.fitted.size)
+        is_as_it_is = scenarios is None and target.standardize is None
+        statistics = list(self.statistics)
+        lines = {}
+        references: dict[tuple[str, tuple[Hashable, ...]], Measured] = {}
+        for number, statistic in enumerate(self.statistics):
+            line = statistic.line
+            if not line or line.by is None or (is_as_it_is and {*line.by} == {*self.labels}):
+                continue
+            if lacking := _lacking_columns(line, self.labels, self.fitted.frame, target):
+                finer = replace(target, by=[*by_columns(target.by), *lacking])
+                lines[number] = self._averaged(
+                    describe(finer, [statistic, _WEIGHT], (), scenarios, apart)
+                )
+                statistics[number] = replace(statistic, measure=_as_given)
+                continue
+            if (key := (line.base.name, line.by)) not in references:
+                everyone = replace(target, by=[*line.by], standardize=None)
+                groups = [*data_columns(self.fitted.spec.law, target.by), *apart]
+                reference = describe(everyone, [line.base], apart=groups)
+                row = matching_rows(self.labels, reference.labels)
+                references[key] = Measured(
+                    *(np.where(row[:, None] < 0, np.nan, x[0, row]) for x in reference._all())
+                )
+            lines[number] = references[key]
+        return replace(self, statistics=statistics, lines=lines)
+
+    def _averaged(self, finer: "Estimand") -> Measured:
+        """A share or a gap, from `finer` groups that each have one line."""
+        (value, weight), (extrapolated, _) = np.nan_to_num(finer._all())
+        members = membership(matching_rows(finer.labels, self.labels), len(self.labels))
+        total = (members @ weight).clip(np.finfo(float).tiny)
+        return Measured(*(members @ (weight * x) / total for x in (value, extrapolated)))
 
     @property
     def fitted(self) -> Fitted:
@@ -123,6 +189,11 @@ class Estimand:
             "axis": latent.axis.kind,
             "standardized": self.target.standardize is not None,
         }
+        if not self.distributions.population.is_as_it_is:
+            attrs["adjust"] = True
+        if (divisor := self.target.divide_by) is not None:
+            name = divisor if isinstance(divisor, Hashable) else getattr(divisor, "name", None)
+            attrs["divide_by"] = str(name or "a divisor")
         if latent.is_count:
             exposure = "offset" if has_exposure(spec) else None
             attrs["per"] = next((x.per for x in self.statistics if x.per), 1.0)
@@ -136,7 +207,11 @@ class Estimand:
         """
         distributions = self.distributions
         parts = distributions.parts
-        for batch in distributions.batches():
+        batches: Iterator[Batch | DividedBatch] = distributions.batches()
+        if self.parts is not None:
+            cuts = [cut for statistic in self.statistics for cut in statistic.cuts or ()]
+            batches = DividedBatch.all_of(distributions, self.parts, cuts)
+        for batch in batches:
             shape = len(self.statistics), len(batch.groups), parts, self.fitted.size
             values, extrapolated = results = np.empty((2, *shape))
             in_threads(partial(self._measure, batch, results), batch.runs_of_draws())
@@ -148,12 +223,17 @@ class Estimand:
             distributions.means.review(self.labels[columns].iloc[::parts])
 
     @np.errstate(all="ignore")
-    def _measure(self, batch: Batch, results: np.ndarray, draws: slice) -> None:
+    def _measure(self, batch: Batch | DividedBatch, results: np.ndarray, draws: slice) -> None:
         """Fill in these draws of results[:, statistic, group, component, draw]."""
         for numbers, histograms in batch.histograms(draws):
             for part, histogram in enumerate(histograms):
                 for number in numbers:
-                    measured = self.statistics[number].measure(histogram)
+                    own = histogram
+                    if number in self.lines:
+                        rows = len(histograms) * batch.groups + part
+                        line = Measured(*(np.asarray(x)[rows, draws].T for x in self.lines[number]))
+                        own = replace(histogram, facts=replace(histogram.facts, line=line))
+                    measured = self.statistics[number].measure(own)
                     for result, values in zip(results, measured, strict=True):
                         result[number, :, part, draws].T[:] = values
 
@@ -169,6 +249,30 @@ class Estimand:
         for rows, measured in self.measure():
             values[:, rows] = measured.value
         return values
+
+    def _all(self) -> np.ndarray:
+        """As [value or extrapolated, statistic, row, draw]."""
+        found = np.stack([self.empty_draws()] * 2)
+        for rows, measured in self.measure():
+            found[:, :, rows] = np.array(measured)
+        return found
+
+
+def _as_given(group: Histogram) -> Measured:
+    assert group.facts.line is not None
+    return group.facts.line
+
+
+def _lacking_columns(
+    line: Line, labels: pd.DataFrame, frame: pd.DataFrame, target: Target
+) -> list[Hashable]:
+    """Those by which a line differs within the described groups."""
+    if target.known_mean is not None:
+        raise ValueError(f'known_mean is that of each group, so it cannot go with "{line}".')
+    lacking = [column_of(frame, x, "stats").name for x in line.by or () if x not in labels]
+    if lacking and target.standardize is not None:
+        raise ValueError(f'To standardise against "{line}", add {lacking[0]!r} to `by`.')
+    return lacking
 
 
 def _described(fitted: Fitted, target: Target, group: np.ndarray, labels: pd.DataFrame) -> Answers:

@@ -35,19 +35,23 @@ class GroupFacts:
         first_edge: The answers say nothing about the shape below this value.
         last_edge: Nor above this one.
         size: How many people, or cells of a table, the group stands for.
+        weight: The sum of its weights in each draw, by which groups add up to larger ones.
         share: If the group is one component of a mixture, its share of all the components.
-        mean: For counts the exact mean, which needs no grid.
+        mean: The exact mean, which needs no grid.
         total: For counts, their sum.
         rate: For counts, their sum over that of their exposures.
+        line: For a statistic that refers to the median or mean of other people, that value.
     """
 
     first_edge: np.ndarray
     last_edge: np.ndarray
     size: np.ndarray
+    weight: np.ndarray
     share: Values = 1.0
     mean: np.ndarray | None = None
     total: np.ndarray | None = None
     rate: np.ndarray | None = None
+    line: Measured | None = None
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ import numpy as np
 
 from bambi_binned.estimates import statistics
 from bambi_binned.estimates.arguments import listed
-from bambi_binned.estimates.groups import By
+from bambi_binned.estimates.groups import By, by_columns
 from bambi_binned.estimates.histogram import Histogram, Values
 from bambi_binned.estimates.respondents import has_exposure
-from bambi_binned.estimates.statistics import COMPONENT_SHARE, MEDIAN, RATE, Statistic
+from bambi_binned.estimates.statistics import COMPONENT_SHARE, MEDIAN, RATE, Line, Statistic
 from bambi_binned.estimates.target import splits_components
 from bambi_binned.spec import Spec
 
@@ -35,9 +35,11 @@ _NAMED = {
     )
 }
 _NUMBER = r"([-+]?(?:\d{1,3}(?:,\d{3})+(?:\.\d*)?|\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)"
+_WHOSE = "(?:the )?(?:(overall|own) )?(median|mean)(?: by (.+))?"
+_RELATIVE = f"(above|below|gap below) {_NUMBER} ?% of {_WHOSE}"
 _EXAMPLES = (
-    '"q90", "p90/p10", "above 60", "below 60", "below 60% of median", "top 10%", "bottom 40%" '
-    'or "mean up to 100"'
+    '"q90", "p90/p10", "above 60", "below 60", "below 60% of overall median", "gap below 60", '
+    '"top 10%", "bottom 40%" or "mean up to 100"'
 )
 
 
@@ -58,9 +60,9 @@ def choose_statistics(
         is_rate = has_exposure(spec) or per is not None
         stats = (RATE if is_rate else statistics.MEAN) if law.latent.is_count else MEDIAN
     if isinstance(stats, Mapping):
-        chosen = [replace(_read(stat), name=str(name)) for name, stat in stats.items()]
+        chosen = [replace(_read(stat, spec), name=str(name)) for name, stat in stats.items()]
     else:
-        chosen = [_read(stat) for stat in listed(stats)]
+        chosen = [_read(stat, spec) for stat in listed(stats)]
     given = [*stats.values()] if isinstance(stats, Mapping) else listed(stats)
     own_names = [
         x.name
@@ -72,6 +74,8 @@ def choose_statistics(
     chosen += [statistics.share_below(_threshold(x, "below")) for x in listed(below)]
     if any(statistic.per for statistic in chosen) and not law.latent.is_count:
         raise ValueError('"rate" is a statistic of counts. For binned answers use "mean".')
+    for statistic in chosen if by_columns(by) else ():
+        _require_whose_line(statistic)
     if per is not None:
         chosen = _with_rates_per(chosen, per)
     if COMPONENT_SHARE in chosen and not by_component:
@@ -100,7 +104,7 @@ def _with_rates_per(chosen: list[Statistic], per: float) -> list[Statistic]:
     return [replace(scaled, name=x.name) if x.per else x for x in chosen]
 
 
-def _read(stat: Stat) -> Statistic:
+def _read(stat: Stat, spec: Spec) -> Statistic:
     if isinstance(stat, Statistic):
         return stat
     if isinstance(stat, Real):
@@ -118,8 +122,15 @@ def _read(stat: Stat) -> Statistic:
     if found := re.fullmatch(f"(above|below) {_NUMBER}", text):
         share = statistics.share_above if found[1] == "above" else statistics.share_below
         return share(_threshold(_number(found[2]), found[1]))
-    if found := re.fullmatch(f"(above|below) {_NUMBER} ?% of (?:the )?(median|mean)", text):
-        return statistics.share_relative(found[1], _number(found[2]) / 100, _NAMED[found[3]])
+    if (found := re.fullmatch(f"gap below {_NUMBER}", text)) and _number(found[1]) > 0:
+        return statistics.gap_below(_threshold(_number(found[1]), "gap below"))
+    if found := re.fullmatch(_RELATIVE, " ".join(str(stat).split()), re.IGNORECASE):
+        side, percent, whose, base = (str(word or "").lower() for word in found.groups()[:4])
+        if whose == "own" and found[5]:
+            raise ValueError(f'{stat!r} names two lines. Leave out "own" or "by {found[5]}".')
+        by = _line_columns(found[5], spec) if found[5] else () if whose == "overall" else None
+        line = Line(_number(percent) / 100, _NAMED[base], by, whose)
+        return statistics.against_line(side, line)
     if found := re.fullmatch(f"(top|bottom) {_NUMBER} ?%", text):
         held = statistics.top_share if found[1] == "top" else statistics.bottom_share
         return held(_percent(found[2]))
@@ -131,6 +142,23 @@ def _read(stat: Stat) -> Statistic:
         f"There is no statistic {stat!r}.{guess} Choose from {', '.join(_NAMED)}, or with any "
         f"numbers {_EXAMPLES}."
     )
+
+
+def _line_columns(text: str, spec: Spec) -> tuple[str, ...]:
+    names = [text] if text in spec.frame else re.split(", ?| and ", text)
+    return tuple(name.strip("`") for name in names)
+
+
+def _require_whose_line(statistic: Statistic) -> None:
+    if (line := statistic.line) and line.by is None and not line.whose:
+        start = f"below {100 * line.fraction:.12g}% of"
+        base = line.base.name
+        raise ValueError(
+            f'With `by`, "{statistic.name}" does not say whose {base} draws the line. Write '
+            f'"{start} overall {base}" for one line for everyone, as in a poverty rate, '
+            f'"{start} own {base}" for each group\'s own, or "{start} {base} by year" for one in '
+            "each level of a column."
+        )
 
 
 def _number(text: str) -> float:

@@ -1,12 +1,31 @@
 """The statistics, as functions of a group's distribution."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from bambi_binned.estimates.histogram import Histogram, Measured, Values, share_of
+
+
+@dataclass(frozen=True)
+class Line:
+    """A fraction of some people's median or mean, such as a poverty line.
+
+    Attributes:
+        by: The columns whose groups each have a line, or None if each described group has its own.
+        whose: The word of the statistic's name that says so, if it has one.
+    """
+
+    fraction: float
+    base: "Statistic"
+    by: tuple[Hashable, ...] | None
+    whose: str
+
+    def __str__(self) -> str:
+        words = f"{100 * self.fraction:.12g}% of {self.whose} {self.base.name}".split()
+        return " ".join(words) + (f" by {' and '.join(map(str, self.by))}" if self.by else "")
 
 
 @dataclass(frozen=True)
@@ -22,6 +41,7 @@ class Statistic:
         is_sum: Whether it follows from the sum of the values, as a mean or a rate does.
         is_total: Whether it is the sum over the group.
         per: For a rate, the exposure that it is for.
+        line: The relative line against which it is measured.
     """
 
     name: str
@@ -33,6 +53,7 @@ class Statistic:
     is_sum: bool = False
     is_total: bool = False
     per: float | None = None
+    line: Line | None = None
 
 
 def quantile(p: float, name: str | None = None) -> Statistic:
@@ -59,12 +80,17 @@ def share_between(lower: float, upper: float) -> Statistic:
     )
 
 
-def share_relative(side: str, fraction: float, base: Statistic) -> Statistic:
-    """The share "above" or "below" a fraction of another statistic of the same group."""
-    name = f"{side} {100 * fraction:.12g}% of {base.name}"
-    share = _share_above if side == "above" else _share_below
-    measure = partial(_share_relative, share, fraction, base)
-    return Statistic(name, measure, integrates=base.integrates)
+def gap_below(value: float) -> Statistic:
+    """The poverty gap: everyone's mean shortfall from a line, as a share of that line."""
+    return Statistic(f"gap below {value:.12g}", partial(_gap_below, value), integrates=True)
+
+
+def against_line(side: str, line: Line) -> Statistic:
+    """The share "above" or "below" a relative line, or the "gap below" it."""
+    measure = {"above": _share_above, "below": _share_below, "gap below": _gap_below}[side]
+    integrates = line.base.integrates or measure is _gap_below
+    name = f"{side} {line}"
+    return Statistic(name, partial(_against, measure, line), integrates=integrates, line=line)
 
 
 def bottom_share(p: float) -> Statistic:
@@ -123,14 +149,22 @@ def _share_between(lower: float, upper: float, group: Histogram) -> Measured:
     return Measured(end.value - start.value, np.maximum(start.extrapolated, end.extrapolated))
 
 
-def _share_relative(
-    share: Callable[[Values, Histogram], Measured],
-    fraction: float,
-    base: Statistic,
-    group: Histogram,
+def _gap_below(value: Values, group: Histogram) -> Measured:
+    def shortfall(line: Values) -> np.ndarray:
+        return np.maximum(line * group.cdf(line) - group.partial_mean(line), 0.0)
+
+    whole = shortfall(value)
+    unstated = shortfall(np.minimum(value, group.facts.first_edge))
+    return Measured(
+        np.where(np.greater(value, 0), whole / value, np.nan), share_of(unstated, whole)
+    )
+
+
+def _against(
+    measure: Callable[[Values, Histogram], Measured], line: Line, group: Histogram
 ) -> Measured:
-    reference = base.measure(group)
-    found = share(fraction * reference.value, group)
+    reference = group.facts.line or line.base.measure(group)
+    found = measure(line.fraction * reference.value, group)
     return Measured(found.value, np.maximum(found.extrapolated, reference.extrapolated))
 
 

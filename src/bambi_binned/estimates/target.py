@@ -36,6 +36,7 @@ class Target:
     draws: int | None = None
     random_seed: Seed = None
     standardize: Standard | None = None
+    divide_by: RowValues | None = None
     data_is_fitted: bool = False
 
     def __post_init__(self) -> None:

@@ -124,7 +124,7 @@ def plot_lorenz(
 
     Args:
         model: A model, followed by its fit. Or rows of a table from `lorenz`.
-        max_groups: With more groups than this, the first are drawn.
+        max_groups: With more groups than this, the largest are drawn.
         ax: Where to draw.
         **options: The other arguments of `lorenz`, such as `bin_means` and `ci_prob`.
 
@@ -139,7 +139,7 @@ def plot_lorenz(
     fix = "plot_lorenz takes a model and its fit, or the table from bb.lorenz."
     require_columns(table, ("bottom", *COLUMNS), fix)
     columns = columns_before(table, "bottom")
-    table, names, notes = _largest_groups(table, columns, None, max_groups)
+    table, names, notes = _largest_groups(table, columns, table.get("respondents"), max_groups)
 
     grid = Grid.of(1, ax=ax)
     grid.grow(1.5)
@@ -160,13 +160,12 @@ def _largest_groups(
 ) -> tuple[pd.DataFrame, list[str], list[str]]:
     """The rows to draw, indexed by the number of their group; the groups' names; and a note."""
     group, labels = group_rows(table, columns)
-    shown = np.arange(min(most, len(labels)))
-    if sizes is not None:
-        shown = np.sort(np.argsort(-np.bincount(group, sizes), kind="stable")[:most])
+    people = np.zeros(len(labels)) if sizes is None else np.bincount(group, sizes)
+    shown = np.sort(np.argsort(-people, kind="stable")[:most])
     kept = np.isin(group, shown)
     rows = table[kept].set_axis(np.searchsorted(shown, group[kept]))
     names = names_of(labels.iloc[shown]) if columns else ["Estimate"]
-    which = f"first {most}" if sizes is None else f"{most} largest"
+    which = f"first {most}" if not np.ptp(people) else f"{most} largest"
     notes = [] if kept.all() else [f"Showing the {which} of {len(labels):,} groups."]
     return rows, names, notes
 

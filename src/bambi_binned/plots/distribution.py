@@ -46,8 +46,8 @@ def plot_cdf(
         max_groups: With more groups than this, the largest are drawn. To choose them yourself,
             pass their rows as `data`.
         ax: Where to draw a plot of one group.
-        **options: `of`, `known_mean`, `bin_means`, `data`, `weights`, `draws` and `random_seed`,
-            as in `summarize`.
+        **options: `of`, `known_mean`, `bin_means`, `data`, `weights`, `divide_by`, `draws` and
+            `random_seed`, as in `summarize`.
 
     Examples:
         >>> import bambi as bmb, pandas as pd, bambi_binned as bb

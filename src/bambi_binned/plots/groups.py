@@ -139,7 +139,7 @@ def _layout(table: pd.DataFrame, columns: list[Hashable]) -> tuple[list[Hashable
     if len(columns) != 2 or any(str(name).endswith("_versus") for name in columns):
         return [], columns
     sizes = table[columns].nunique(dropna=False)
-    few, many = sorted(reversed(columns), key=sizes.get)
+    few, many = columns if sizes.iloc[0] < sizes.iloc[1] else columns[::-1]
     if not 1 < sizes[few] <= len(_COLORS):
         return [], columns
     # Teams within departments keep a line each, and sites that each have both sexes share one.
