@@ -36,7 +36,7 @@ SIZES = {
     "continuous": (5_000, 40, 5, True),
 }
 QUIET = {"progressbar": False, "random_seed": 1}
-INEQUALITY = ["p90/p10", "top 10%", "below 60% of median"]
+INEQUALITY = ["p90/p10", "top 10%", "below 60% of overall median"]
 EVERY_STATISTIC = ["median", "mean", "sd", "gini", "theil"]
 
 

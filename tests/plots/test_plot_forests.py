@@ -138,3 +138,38 @@ def test_the_wrong_kind_of_result_is_refused(teams, plot):
     for wrong in (teams[0], summary([1, 2])):
         with pytest.raises(ValueError, match=f"{plot.__name__} takes the table"):
             plot(wrong)
+
+
+def test_respondents_stand_beside_their_groups(teams):
+    figure = bb.plot_groups(*teams, by="team", draws=20)
+    beside = dict(zip(names(figure.axes[0]), names(figure.axes[0].child_axes[0]), strict=True))
+    assert (beside["team 3"], beside["team 4"]) == ("n = 200", "n = 60")
+
+
+def test_a_second_column_gives_the_colours(read):
+    table = summary([1, 2, 3, 4, 5, 6], g=[*"aabbcc"])
+    table.insert(1, "sex", ["female", "male"] * 3)
+    figure = bb.plot_groups(table)
+    assert names(figure.axes[0]) == ["c", "b", "a"]
+    assert sorted(sorted(line.get_xdata()) for line in figure.axes[0].lines) == [
+        [1, 3, 5],
+        [2, 4, 6],
+    ]
+    assert [text.get_text() for text in figure.legends[0].texts] == ["female", "male"]
+    assert "by g and sex" in read(figure)
+
+
+def test_a_contrast_is_drawn_around_no_gap(teams, read):
+    table = bb.contrast(*teams, "team", reference="overall", adjust=True, draws=40)
+    figure = bb.plot_groups(table, sort=False)
+    assert names(figure.axes[0]) == table["team"].tolist()
+    assert ends(figure.axes[0]) == pytest.approx(table[["lower", "upper"]].to_numpy())
+    assert list(figure.axes[0].lines[0].get_xdata()) == [1, 1]
+    assert all(text in read(figure) for text in ("against everyone", "same mix"))
+
+
+def test_the_largest_groups_are_those_with_most_respondents(teams, read):
+    for plot in (bb.plot_lorenz, bb.plot_cdf):
+        words = read(plot(*teams, by="team", max_groups=2, draws=20))
+        assert "2 largest" in words
+        assert "team 3" in words

@@ -16,7 +16,7 @@ TRUTHS = {
     "p50/p20": lambda y: y.median() / y.quantile(0.2),
     "top 10%": lambda y: 1 - held_by_lowest(y, 0.9),
     "bottom 40%": lambda y: held_by_lowest(y, 0.4),
-    "below 60% of median": lambda y: (y < 0.6 * y.median()).mean(),
+    "below 60% of own median": lambda y: (y < 0.6 * y.median()).mean(),
     "below 25": lambda y: (y < 25).mean(),
     "mean up to 40": lambda y: y.clip(upper=40).mean(),
     "total": lambda y: y.sum(),

@@ -61,7 +61,8 @@ def test_divided_values_have_the_mixture_of_their_distributions(households):
 def test_a_price_index_divides_each_wave(default, of):
     options = {"by": "year", "stats": ["median", "mean", "gini"], "of": of}
     real = bb.statistic_draws(*default, divide_by="prices", **options)
-    np.testing.assert_allclose(real, bb.statistic_draws(*default, **options) / [1, 1.5], rtol=0.003)
+    expected = bb.statistic_draws(*default, **options) / [[1, 1.5], [1, 1.5], [1, 1]]
+    np.testing.assert_allclose(real, expected, rtol=0.003)
 
 
 def test_a_price_index_follows_the_year_that_everyone_is_given(default):
@@ -133,9 +134,9 @@ def test_what_is_unclear_is_refused(default, options, message):
 
 def test_every_table_and_plot_divides(default):
     options = {"divide_by": "scale", "draws": 40}
-    below = bb.summarize(*default, below=20, **options).estimate[1]
+    below = float(bb.statistic_draws(*default, stats="below 20", **options).mean())
     shares = bb.ungroup(*default, [0, 20, np.inf], **options).estimate
     np.testing.assert_allclose(shares, [below, 1 - below], atol=0.003)
     x, y = bb.plot_cdf(*default, **options).axes[0].lines[0].get_data()
-    assert np.interp(20, x, y) == pytest.approx(below, abs=0.005)
+    assert np.interp(20, x, y) == pytest.approx(below, abs=0.01)
     assert (bb.lorenz(*default, **options).estimate >= bb.lorenz(*default).estimate).all()

@@ -123,9 +123,11 @@ def ppc(
     table = CheckTable(pd.concat([side.reset_index(drop=True) for side in sides], axis=1))
     order = np.argsort(groups)
     totals = np.concatenate([counted.total[:, 0] for counted in tallies])
+    people = np.bincount(codes[answers.row], answers.frequency * answers.answered, len(labels))
     table.attrs = _overall_test(found) | {
         "group_p_values": p_values[order].tolist(),
         "group_totals": dict(zip(names[order], totals[order].tolist(), strict=True)),
+        "group_respondents": dict(zip(names[order], people[groups][order].tolist(), strict=True)),
         "by": list(labels),
         "counted": "cells" if spec.law.latent.is_count else "answers",
         "draws": fitted.size,

@@ -126,7 +126,7 @@ def plot_ppc(
         any_outside |= _draw_bins(panel, heights[place], grid.width)
         _set_height_axis(panel, view, tallest, grid.is_left(place))
         if columns:
-            grid.name(place, name, f"n = {totals[place]:,.0f}")
+            grid.name(place, name, f"n = {check['group_respondents'][keys[shown[place]]]:,.0f}")
     label_height = _label_bins(grid, scales)
 
     is_pit = set(scales) == {PIT_LABELS}
