@@ -72,7 +72,7 @@ def replicates(rows, rng):
 
 def margins(rows, rng):
     _, table, options = long_table(rows, rng)
-    table = table.assign(n=30 * table["n"], moe=50 * np.sqrt(table["n"]))
+    table = table.assign(n=3 * table["n"], moe=5 * np.sqrt(table["n"]))
     return "binned(bin, count=n, moe=moe)", table, options
 
 

@@ -1,5 +1,7 @@
 """What can be said of each respondent: plausible values, and membership of a component."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -32,6 +34,10 @@ def impute(
     rng = np.random.default_rng(random_seed)
     fitted = Fitted.of(spec, idata, data, random_seed=rng)
     answers = answers_in(spec, data)
+    if "moe" in spec.call.options:
+        # A value is wanted for everyone whom the table counts, and not for the sample behind it.
+        counts = (answers.mass * answers.weight_unit).round()
+        answers = replace(answers, frequency=counts, weight=np.ones(len(answers)))
     size = int(answers.frequency.sum())
     what = f"{draws:,} values for each of {size:,} people"
     require_room(size * (int(draws) + 10), what, "Ask for fewer `draws` or rows.")
