@@ -12,13 +12,12 @@ import bambi_binned as bb
 from bambi_binned.host.priors import from_bambi
 from bambi_binned.host.reading import read_spec
 from bambi_binned.sampling import cholesky, curvature, linear, problem
-from bambi_binned.sampling.basis import unknown_count
 from bambi_binned.sampling.cholesky import Factor, elimination_order
 from bambi_binned.sampling.engine import Engine
 from bambi_binned.sampling.prior_table import PriorTable, prior_rows
 from bambi_binned.sampling.problem import read_problem
 from bambi_binned.sampling.search import Search
-from bambi_binned.sampling.unknowns import places_of, prior_precision
+from bambi_binned.sampling.unknowns import places_of, prior_precision, unknown_count
 from bambi_binned.spec.effects import level_places
 
 HEAVY = Prior("StudentT", nu=4, sigma=Prior("Exponential", lam=2))
@@ -165,7 +164,9 @@ def test_elimination_in_stages_agrees_with_dense_algebra():
 
 
 @pytest.mark.parametrize("name", ["teams", "scale", "own priors"])
-def test_the_curvature_is_the_derivative_of_the_slope(survey, name):
+@pytest.mark.parametrize("dense_values", [0, 10**6])
+def test_the_curvature_is_the_derivative_of_the_slope(survey, name, dense_values, monkeypatch):
+    monkeypatch.setattr(curvature, "_MOST_DENSE_VALUES", dense_values)
     formula, family, _ = MODELS[name]
     model = bmb.Model(formula, survey(20_000), family=family)
     search = Search(read_problem(read_spec(model)))

@@ -5,6 +5,8 @@ import arviz as az
 import bambi as bmb
 import numpy as np
 import pandas as pd
+import pymc as pm
+import pytensor
 import pytest
 import xarray as xr
 from bambi import Prior
@@ -168,6 +170,30 @@ def test_a_fit_that_has_not_converged_says_so(survey):
 def test_bad_settings_are_named(survey, option):
     with pytest.raises(ValueError, match=f"{next(iter(option))} must be a whole number"):
         fit(bmb.Model("bin ~ 1", survey(), family=bb.Binned(latent="lognormal")), **option)
+
+
+@pytest.mark.parametrize("method", ["numpyro", "blackjax"])
+def test_jax_samplers_are_refused_by_name(survey, method):
+    model = bmb.Model("bin ~ 1", survey(), family=bb.Binned())
+    with pytest.raises(NotImplementedError, match=r"Use bb\.fit"):
+        model.fit(inference_method=method)
+
+
+@pytest.mark.parametrize("centred", [True, False])
+def test_draws_straight_from_pymc_are_read_only_if_nothing_is_centred(survey, centred):
+    family = bb.Binned(latent="lognormal")
+    model = bmb.Model("bin ~ z", survey(), family=family, center_predictors=centred)
+    model.build()
+    with pytensor.config.change_flags(mode="FAST_COMPILE"), model.backend.model:
+        draws = pm.sample(20, tune=0, chains=1, step=pm.Metropolis(), progressbar=False)
+    if centred:
+        for call in bb.summarize, bmb.Model.predict:
+            with pytest.raises(ValueError, match="center_predictors=False"):
+                call(model, draws)
+    else:
+        table = bb.summarize(model, draws, stats="median", data=pd.DataFrame({"z": [0.0]}))
+        expected = np.exp(draws.posterior["Intercept"])
+        assert table["estimate"].item() == pytest.approx(expected.median().item(), rel=0.05)
 
 
 def test_another_family_is_refused():

@@ -171,6 +171,11 @@ def fit(original: Callable[..., Any], model: bmb.Model, *arguments: Any, **keywo
     """Record which model a fit is of, as `bb.fit` does."""
     if not isinstance(model.family, HiddenFamily):
         return original(model, *arguments, **keywords)
+    if str(keywords.get("inference_method")).lower() in ("numpyro", "blackjax"):
+        raise NotImplementedError(
+            "JAX cannot run this family's compiled likelihood. Use bb.fit(model), which is "
+            'quicker, or inference_method="nutpie".'
+        )
     spec = read_spec_to_fit(model)
     if any(term.name.endswith("_offset") for term in spec.design.terms):
         # Bambi would take it for a standardised group effect, drop it, and then miss it.

@@ -14,6 +14,7 @@ from bambi_binned.spec.design import Design
 
 _STEP = 1e-5
 _MOST_DENSE_VALUES = 200_000
+_FULL_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ class LogLikelihood:
         if self.varies.any():
             places = np.arange(len(within) + 1)
             blocks = sparse.bsr_array((within, places[:-1], places)).tocsr()
-            matrix = matrix + (blocks @ x).T @ x
+            matrix = matrix + _quadratic_form(blocks, x)
         of_eta = np.zeros((len(within), len(self.varies), len(self.varies)))
         of_eta[:, *np.ix_(self.varies, self.varies)] = within
         return Curvature(matrix, of_eta)
@@ -156,6 +157,18 @@ class Objective:
         if sparse.issparse(matrix):
             matrix = matrix.tocsr() if self.is_staged else matrix.toarray()
         return Curvature(matrix, found.of_eta)
+
+
+def _quadratic_form(middle: sparse.csr_array, x: Matrix) -> Matrix:
+    """`x.T @ middle @ x`. The full columns of a sparse x are several times quicker as an array."""
+    if isinstance(x, np.ndarray):
+        return x.T @ (middle @ x)
+    is_full = np.bincount(x.indices, minlength=x.shape[1]) > _FULL_SHARE * x.shape[0]
+    rest = x @ sparse.diags_array(1.0 * ~is_full)
+    # Each product of two full columns comes again with the transpose.
+    columns = x.T @ (middle @ x[:, is_full].toarray()) / np.where(is_full, 2, 1)[:, None]
+    border = sparse.csr_array(columns) @ sparse.eye_array(x.shape[1], format="csr")[is_full]
+    return rest.T @ (middle @ rest) + border + border.T
 
 
 def _semi_definite(blocks: np.ndarray) -> np.ndarray:

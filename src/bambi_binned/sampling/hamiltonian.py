@@ -16,10 +16,10 @@ _MOST_STEPS = 32
 _MOST_STEPS_A_DRAW = 100
 _MOST_CELLS_A_DRAW = 30_000
 """Beyond both, NUTS is likely to be quicker."""
-_COSTLY_CELLS = 10_000
-"""With fewer, a second step costs little and gives much better draws."""
 _REJECTIONS = 0.6
 """NUTS can pick among its steps and this sampler cannot, so it aims at fewer rejections."""
+_COSTLY_CELLS = 10_000
+"""With more, a draw may take a single step, and is rejected as often as the settings allow."""
 _THINNED_AUTOCORRELATION = 0.4
 
 
@@ -54,7 +54,9 @@ class HamiltonianSampler:
         self.chains = [Chain(engine, own) for own in rng.spawn(settings.chains)]
         self.mean_steps = _FIRST_STEPS
         self.thin = settings.thin
-        self.wanted_rejections = _REJECTIONS * (1 - settings.target_accept)
+        is_costly = self.chains[0].cells > _COSTLY_CELLS
+        self.fewest_steps = 1 if is_costly else 2
+        self.wanted_rejections = (1 if is_costly else _REJECTIONS) * (1 - settings.target_accept)
 
     @property
     def gradients(self) -> int:
@@ -125,5 +127,4 @@ class HamiltonianSampler:
             (1 + np.array([window.rejections(), self.wanted_rejections])) / 2
         )
         factor = np.clip(np.sqrt(error_sd / wanted_sd), 0.4, 2.5)
-        fewest = 1 if self.chains[0].cells > _COSTLY_CELLS else 2
-        self.mean_steps = float(np.clip(self.mean_steps * factor, fewest, _MOST_STEPS))
+        self.mean_steps = float(np.clip(self.mean_steps * factor, self.fewest_steps, _MOST_STEPS))

@@ -16,7 +16,6 @@ from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.law import FROM_LINK
 from bambi_binned.likelihood.merging import Merged
 from bambi_binned.likelihood.records import Likelihood
-from bambi_binned.sampling.basis import unknown_count
 from bambi_binned.sampling.cholesky import SMALL, elimination_order
 from bambi_binned.sampling.prior_table import NeedsPyMC, PriorTable, prior_rows, typical
 from bambi_binned.sampling.spectra import Spectra
@@ -26,6 +25,7 @@ from bambi_binned.sampling.unknowns import (
     places_of,
     priors_of,
     sampled_matrices,
+    unknown_count,
     varying_parameters,
 )
 from bambi_binned.spec import Spec

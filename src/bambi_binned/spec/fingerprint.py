@@ -58,6 +58,7 @@ def has_fingerprint(attrs: Mapping[Any, Any]) -> bool:
 
 def check_fingerprint(spec: Spec, attrs: Mapping[Any, Any]) -> None:
     """Raise if a posterior's attributes speak of another model. Older fits say less."""
+    _refuse_centred_draws(spec, attrs)
     if _IDENTITY in attrs and (theirs := attrs[_IDENTITY]) != (ours := _identity(spec)):
         latent = theirs.partition(" [")[0]
         fix = ""
@@ -75,6 +76,17 @@ def check_fingerprint(spec: Spec, attrs: Mapping[Any, Any]) -> None:
             tolerance = _TOLERANCE * checksum[0]
             if not np.allclose(saved.get(name, checksum), checksum, rtol=0, atol=tolerance):
                 raise OtherModel(f"it was made with other values of {name}")
+
+
+def _refuse_centred_draws(spec: Spec, attrs: Mapping[Any, Any]) -> None:
+    """Only Bambi's fits and ours move an intercept from the predictors' means back to zero."""
+    is_raw = "inference_library" in attrs and not {"modeling_interface", _IDENTITY} & attrs.keys()
+    if is_raw and any(term.mean is not None and term.mean.any() for term in spec.design.terms):
+        raise ValueError(
+            "These draws come straight from PyMC, as those of pm.sample and "
+            'inference_method="vi" do, so their intercept is for centred predictors. Use '
+            "bb.fit(model), or make the model with center_predictors=False and draw again."
+        )
 
 
 def _identity(spec: Spec) -> str:
