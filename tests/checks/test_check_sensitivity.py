@@ -144,6 +144,12 @@ def test_a_prior_in_conflict_is_flagged_and_moves_the_median(survey, eight):
     assert row.stronger_prior < row.estimate < row.weaker_prior
 
 
+def test_prior_sensitivity_lists_the_terms_that_the_user_wrote(survey, eight):
+    table = bb.prior_sensitivity(*eight.fit("bin ~ site", survey, bb.Binned(eight.labels)))
+    assert set(table.quantity) == {"median", "Intercept", "site", "sigma"}
+    assert (table.diagnosis == "✓").all()
+
+
 def test_prior_sensitivity_of_a_table_and_a_mixture(cells, two_groups, eight):
     fit = eight.fit("suppressed(n) ~ x + (1|row)", cells, bb.Suppressed("poisson"))
     table = bb.prior_sensitivity(*fit).set_index("quantity")

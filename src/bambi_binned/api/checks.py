@@ -215,7 +215,7 @@ def prior_sensitivity(
     -------
     pandas.DataFrame
         One row for each `quantity`: the statistics, such as "median[coding]", and then the
-        parameters, with three groups of each group term. `prior` and `likelihood` are ArviZ's
+        formulas' parameters, with three groups of a term. `prior` and `likelihood` are ArviZ's
         sensitivities. A `prior` above 0.05 means that the prior matters, and `diagnosis` then says
         whether it conflicts with the data or stands in for them. `estimate` is the posterior
         median, and `weaker_prior` and `stronger_prior` are the same with the priors to the power

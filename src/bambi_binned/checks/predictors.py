@@ -23,6 +23,8 @@ _COARSE = 1 / 3, 2 / 3
 _CODE = re.compile(r"-\d+|[7-9]|9+\d|(\d)\1+")
 """What surveys write for a missing answer: -9, 8, 95, 998, 77."""
 
+_WIDER = {"poisson": "negativebinomial", "binomial": "betabinomial"}
+
 
 @dataclass(frozen=True)
 class Split:
@@ -154,8 +156,7 @@ def remedy(spec: Spec, predictors: Sequence[Predictor], feature: str) -> str:
         return f"Use {_flexible_term(predictors)} for {predictors[0].name} in {formula}."
     if parameter and any(x.is_number for x in predictors):
         return f"Add {_flexible_term(predictors)} to {formula}."
-    if latent.is_count and len(latent.parameters) == 1:
-        wider = "betabinomial" if latent.shape.has_trials else "negativebinomial"
+    if wider := _WIDER.get(latent.name):
         return f'Use bb.Suppressed("{wider}"), which learns the dispersion.'
     if latent.is_count or latent.name == "flexible":
         return ""

@@ -38,7 +38,9 @@ def prior_sensitivity(
     posterior = draws_in(idata)
     statistics = statistic_draws(spec, idata, replace(target, draws=fitted.size), wanted)
     named = statistics.to_dataset("statistic")
-    quantities = [*parameters(named).items(), *parameters(posterior).items()]
+    # What the family adds matters only through the statistics and the user's own terms.
+    added = [name for x in spec.design.terms if x.is_added for name in (x.name, x.scale_name)]
+    quantities = [*parameters(named).items(), *parameters(posterior.drop_vars(added)).items()]
     values = np.array([draws for _, draws in quantities], dtype=float)
     with without_deprecations():
         log_prior = _log_prior(add_log_prior, fitted, posterior)

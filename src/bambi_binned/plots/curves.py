@@ -54,20 +54,35 @@ def plot_curve(
     The points are the observed figures, larger where they rest on more answers. They keep each
     respondent's other predictors, so they leave the line where those go with this one.
 
-    Args:
-        model: A model, followed by its fit and the predictor. Or rows of a table from `curve`.
-        observed: Whether to draw the points.
-        max_groups: With more groups than this, the largest are drawn.
-        ax: Where to draw a plot of one statistic.
-        **options: The other arguments of `curve`, such as `values`, `adjust` and `ci_prob`.
+    Parameters
+    ----------
+    model : bambi.Model or pandas.DataFrame
+        A model with one of this package's families. Or rows of a table from `curve`.
+    idata : xarray.DataTree, optional
+        The model's fit.
+    predictor, by, stats : optional
+        The column to go along, the groups and their statistics, as for `curve`.
+    observed : bool
+        Whether to draw the points.
+    max_groups : int
+        With more groups than this, the largest are drawn.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw a plot of one statistic.
+    **options
+        The other arguments of `curve`, such as `values`, `adjust` and `ci_prob`.
 
-    Examples:
-        >>> import bambi as bmb, pandas as pd, bambi_binned as bb
-        >>> scale = ["Under 20", "20-50", "50 or more"]
-        >>> rows = pd.DataFrame({"pay": scale * 2, "n": [30, 50, 20, 15, 45, 40]})
-        >>> rows["age"] = [30] * 3 + [50] * 3
-        >>> model = bmb.Model("binned(pay, count=n) ~ age", rows, family=bb.Binned(scale))
-        >>> figure = bb.plot_curve(model, bb.fit(model, progressbar=False), "age")
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> import bambi as bmb, pandas as pd, bambi_binned as bb
+    >>> scale = ["Under 20", "20-50", "50 or more"]
+    >>> rows = pd.DataFrame({"pay": scale * 2, "n": [30, 50, 20, 15, 45, 40]})
+    >>> rows["age"] = [30] * 3 + [50] * 3
+    >>> model = bmb.Model("binned(pay, count=n) ~ age", rows, family=bb.Binned(scale))
+    >>> figure = bb.plot_curve(model, bb.fit(model, progressbar=False), "age")
     """
     check_panels(max_groups)
     table = table_to_draw(curve, model, idata, predictor=predictor, by=by, stats=stats, **options)
@@ -122,17 +137,31 @@ def plot_lorenz(
 
     The further a curve sags below the diagonal, the more unequal the group.
 
-    Args:
-        model: A model, followed by its fit. Or rows of a table from `lorenz`.
-        max_groups: With more groups than this, the largest are drawn.
-        ax: Where to draw.
-        **options: The other arguments of `lorenz`, such as `bin_means` and `ci_prob`.
+    Parameters
+    ----------
+    model : bambi.Model or pandas.DataFrame
+        A model with one of this package's families. Or rows of a table from `lorenz`.
+    idata : xarray.DataTree, optional
+        The model's fit.
+    by : str or list of str, optional
+        Columns whose values define the groups.
+    max_groups : int
+        With more groups than this, the largest are drawn.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw.
+    **options
+        The other arguments of `lorenz`, such as `bin_means` and `ci_prob`.
 
-    Examples:
-        >>> import bambi as bmb, pandas as pd, bambi_binned as bb
-        >>> rows = pd.DataFrame({"pay": ["Under 20", "20-50", "50 or more"], "n": [30, 50, 20]})
-        >>> model = bmb.Model("binned(pay, count=n) ~ 1", rows, family=bb.Binned(rows["pay"]))
-        >>> figure = bb.plot_lorenz(model, bb.fit(model, progressbar=False))
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> import bambi as bmb, pandas as pd, bambi_binned as bb
+    >>> rows = pd.DataFrame({"pay": ["Under 20", "20-50", "50 or more"], "n": [30, 50, 20]})
+    >>> model = bmb.Model("binned(pay, count=n) ~ 1", rows, family=bb.Binned(rows["pay"]))
+    >>> figure = bb.plot_lorenz(model, bb.fit(model, progressbar=False))
     """
     check_panels(max_groups)
     table = table_to_draw(lorenz, model, idata, by=by, **options)
