@@ -65,9 +65,13 @@ def test_the_distribution_of_counts(rate, alpha):
     }
     options = {"latent": "negativebinomial", "values": {"alpha": alpha}} if alpha else {}
     fit = fitted(rate=rate, **options)
-    table = bb.summarize(*fit, stats=STATS, quantiles=0.95, above=5, draws=2)
+    # The fitted cells of an overdispersed family would have rates of their own.
+    new = TABLE.assign(people=TABLE.people * (1 + 1e-14)) if alpha else None
+    table = bb.summarize(*fit, stats=STATS, quantiles=0.95, above=5, data=new, draws=2)
     assert column(table) == pytest.approx(expected, rel=2e-3)
-    masses = curves(read_spec(fit[0]), fit[1], [0, 1, 4], kind="density", draws=2).estimate
+    masses = curves(
+        read_spec(fit[0]), fit[1], [0, 1, 4], kind="density", data=new, draws=2
+    ).estimate
     np.testing.assert_allclose(masses, p[[0, 1, 4]], atol=1e-12)
 
 

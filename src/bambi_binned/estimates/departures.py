@@ -101,9 +101,10 @@ def _other_groupings(fitted: Fitted, factors: list[Grouping], by: list[Hashable]
         grouping = Grouping.of(fitted.frame, columns)
         if grouping.size == 1 or any(map(grouping.is_same_as, (*factors, *found))):
             continue
-        # A named family is taken as true wherever its formula tells the groups apart.
+        # A named continuous family is taken as true wherever its formula tells the groups apart.
         unknown = Grouping.of(fitted.frame, set(columns) - spec.formulas.predictor_columns)
-        if spec.law.knots or not (unknown.size == 1 or any(map(unknown.follows_from, factors))):
+        is_free = spec.law.knots or spec.law.latent.is_count
+        if is_free or not (unknown.size == 1 or any(map(unknown.follows_from, factors))):
             found.append(grouping)
     return found
 

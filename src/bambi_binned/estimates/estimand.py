@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy import sparse
 
 from bambi_binned.estimates.arguments import draws_to_use
 from bambi_binned.estimates.departures import with_departures
@@ -16,19 +17,22 @@ from bambi_binned.estimates.division import RANGE, DividedBatch, Parts, divisors
 from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.estimates.groups import by_columns, column_of, group_rows, matching_rows
 from bambi_binned.estimates.histogram import Histogram, Measured
+from bambi_binned.estimates.own_rates import has_own_rates, with_own_rates
 from bambi_binned.estimates.population import Scenarios
 from bambi_binned.estimates.published_means import BinMeans, GroupMeans, PublishedMeans
+from bambi_binned.estimates.ratios import strata_of
 from bambi_binned.estimates.respondents import (
     as_seen,
     count_respondents,
     counted_answers,
+    entry_exposure,
     has_exposure,
     has_unsure_bins,
     is_truncated,
     stated_edges,
 )
 from bambi_binned.estimates.standard import standardised, warn_if_not_modelled
-from bambi_binned.estimates.statistics import Line, Statistic
+from bambi_binned.estimates.statistics import RATE, Line, Statistic
 from bambi_binned.estimates.target import COMPONENT, Target, data_columns, splits_components
 from bambi_binned.estimates.threads import in_threads
 from bambi_binned.likelihood.answers import Answers
@@ -75,7 +79,8 @@ class Estimand:
         The groups of the columns `apart` keep their departures, as if they were in `by`.
         """
         columns = data_columns(spec.law, target.by)
-        if any(statistic.line for statistic in statistics):
+        target, strata = strata_of(target, statistics)
+        if any(statistic.line or statistic.needs_expected_rate for statistic in statistics):
             # A line must see the same effects for new groups.
             seed = np.random.default_rng(target.random_seed).integers(2**63)
             target = replace(target, random_seed=int(seed))
@@ -102,12 +107,17 @@ class Estimand:
         if target.divide_by is not None and not takes_values(spec, target, answers):
             parts = Parts.of(fitted.frame, answers, group, target, scenarios)
             group = parts.of_row
+        own_rates = target.of == "population" and has_own_rates(spec)
+        if own_rates and scenarios is None:
+            keys.append(np.arange(len(fitted.frame)))
         population = population_of(fitted, answers, group, target, keys, scenarios)
 
         numbers = fitted.evenly_spaced(draws_to_use(target.draws, len(population)))
         needs_bins = target.of == "population" or has_unsure_bins(spec, answers)
         drawn = with_departures(population.fitted, [*columns, *apart, RANGE], numbers, needs_bins)
         population = replace(population, fitted=drawn)
+        if own_rates:
+            population = with_own_rates(population, fitted.frame, [*columns, *apart])
         if _is_mix_sampled(spec, target):
             population = population.resampled(stratum)
 
@@ -131,7 +141,37 @@ class Estimand:
             labels = labels.merge(components, how="cross")[order]
             respondents = respondents.repeat(len(components))
         estimand = cls(target, statistics, labels, respondents, distributions, parts)
-        return estimand._with_lines(partial(cls.of, spec, idata), scenarios, apart)
+        describe = partial(cls.of, spec, idata)
+        estimand = estimand._with_lines(describe, scenarios, apart)
+        return estimand._with_expected_rates(describe, strata, answers, group)
+
+    def _with_expected_rates(
+        self,
+        describe: Callable[..., "Estimand"],
+        strata: list[Hashable],
+        answers: Answers,
+        group: np.ndarray,
+    ) -> "Estimand":
+        """Each group's rate if its rows had those of everyone in their `strata`, draw by draw."""
+        numbers = [i for i, x in enumerate(self.statistics) if x.needs_expected_rate]
+        if not numbers:
+            return self
+        fitted = self.fitted
+        if not self.distributions.population.is_as_it_is or self.target.divide_by is not None:
+            raise ValueError(
+                f'"{self.statistics[numbers[0]].name}" describes the groups as they are. Use '
+                'bb.summarize without adjust= or divide_by=, or ask for the "rate".'
+            )
+        strata = [column_of(fitted.frame, name, "standardize").name for name in strata]
+        everyone = describe(replace(self.target, by=strata, draws=fitted.size), [RATE])
+        stratum = matching_rows(fitted.frame, everyone.labels)
+        exposure = answers.mass * entry_exposure(fitted.spec, fitted.design, answers)
+        where = group[answers.row], stratum[answers.row]
+        mix = sparse.csr_array((exposure, where), (len(self.labels), len(everyone.labels)))
+        mix.eliminate_zeros()  # A stratum without exposure has no rate.
+        with np.errstate(invalid="ignore"):
+            expected = Measured(*(mix @ x[0] / mix.sum(axis=1)[:, None] for x in everyone._all()))
+        return replace(self, lines=self.lines | dict.fromkeys(numbers, expected))
 
     def _with_lines(
         self,
@@ -197,6 +237,7 @@ class Estimand:
         if latent.is_count:
             exposure = "offset" if has_exposure(spec) else None
             attrs["per"] = next((x.per for x in self.statistics if x.per), 1.0)
+            attrs["probabilities"] = [x.name for x in self.statistics if x.is_probability]
             attrs["exposure"] = "trials" if latent.shape.has_trials else exposure
         return attrs
 

@@ -60,6 +60,7 @@ class Population:
         centring: Where some rows stand for others, this takes the numbers of draws. It gives what
             restores each group's mean eta, as [draw, group, parameter].
         is_as_it_is: Whether no scenario has changed the rows.
+        own_shift: What `own_rates` adds to the eta of counts, as [draw, source, parameter].
     """
 
     fitted: Fitted
@@ -73,6 +74,7 @@ class Population:
     factors: np.ndarray | None = None
     centring: Callable[[np.ndarray, slice], np.ndarray] | None = None
     is_as_it_is: bool = True
+    own_shift: np.ndarray | None = None
 
     @classmethod
     def of(
@@ -157,6 +159,8 @@ class Population:
     def eta(self, cells: slice, draws: slice) -> np.ndarray:
         """eta[draw, cell, parameter]."""
         eta = self.fitted.eta_of_rows(self.row[cells], draws)
+        if self.own_shift is not None:
+            eta += self.own_shift[draws].take(self.source[cells], axis=1)
         if self.centring is not None:
             group = self.group[cells]
             shift = self.centring(self.fitted.numbers[draws], slice(group[0], group[-1] + 1))

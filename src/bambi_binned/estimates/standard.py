@@ -1,6 +1,6 @@
 """Direct standardisation: every group is given the mix of one standard population."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 
@@ -17,7 +17,8 @@ from bambi_binned.spec.design import Design
 from bambi_binned.spec.messages import warn
 
 type Weights = Mapping[Hashable, float] | pd.Series
-type Standard = Mapping[str, Weights]
+type Standard = Mapping[str, Weights] | Sequence[str]
+"""The weights of a direct standardisation, or the columns of an indirect one."""
 
 _FORM = 'Write standardize={"age": {"0-44": 0.65, "45+": 0.35}}, with a weight for each level.'
 

@@ -8,7 +8,7 @@ from numbers import Real
 
 import numpy as np
 
-from bambi_binned.estimates import statistics
+from bambi_binned.estimates import ratios, statistics
 from bambi_binned.estimates.arguments import listed
 from bambi_binned.estimates.groups import By, by_columns
 from bambi_binned.estimates.histogram import Histogram, Values
@@ -19,7 +19,7 @@ from bambi_binned.spec import Spec
 
 type Stat = str | float | Statistic | Callable[[Histogram], Values]
 type Stats = Stat | Sequence[Stat] | Mapping[str, Stat] | None
-type Numbers = float | Sequence[float] | None
+type Numbers = float | str | Sequence[float | str] | None
 
 _NAMED = {
     statistic.name: statistic
@@ -31,6 +31,7 @@ _NAMED = {
         statistics.THEIL,
         statistics.TOTAL,
         RATE,
+        ratios.SMR,
         COMPONENT_SHARE,
     )
 }
@@ -70,14 +71,15 @@ def choose_statistics(
         if callable(stat) or isinstance(stats, Mapping)
     ]
     chosen += [statistics.quantile(_probability(p)) for p in listed(quantiles)]
-    chosen += [statistics.share_above(_threshold(x, "above")) for x in listed(above)]
-    chosen += [statistics.share_below(_threshold(x, "below")) for x in listed(below)]
-    if any(statistic.per for statistic in chosen) and not law.latent.is_count:
-        raise ValueError('"rate" is a statistic of counts. For binned answers use "mean".')
+    chosen += [_share_at("above", value) for value in listed(above)]
+    chosen += [_share_at("below", value) for value in listed(below)]
+    for x in (x for x in chosen if (x.per or x.needs_expected_rate) and not law.latent.is_count):
+        raise ValueError(f'"{x.name}" is a statistic of counts. For binned answers use "mean".')
     for statistic in chosen if by_columns(by) else ():
         _require_whose_line(statistic)
     if per is not None:
-        chosen = _with_rates_per(chosen, per)
+        chosen = _with_rates_per(chosen, per, law.latent.is_count)
+    chosen = ratios.with_rate_thresholds(chosen, per)
     if COMPONENT_SHARE in chosen and not by_component:
         raise ValueError(
             '"share" is the share of a mixture\'s component, and needs by="component". For the '
@@ -95,10 +97,10 @@ def choose_statistics(
     return list({statistic.name: statistic for statistic in chosen}.values())
 
 
-def _with_rates_per(chosen: list[Statistic], per: float) -> list[Statistic]:
+def _with_rates_per(chosen: list[Statistic], per: float, is_count: bool) -> list[Statistic]:
     if isinstance(per, bool) or not isinstance(per, Real) or not 0 < per < np.inf:
         raise ValueError(f"`per` takes a positive number, such as 100_000, not {per!r}.")
-    if not any(statistic.per for statistic in chosen):
+    if not (is_count and any(statistic.per or statistic.side for statistic in chosen)):
         raise ValueError('`per` applies to the "rate" of counts alone. Ask for it, or omit `per`.')
     scaled = statistics.rate(float(per))
     return [replace(scaled, name=x.name) if x.per else x for x in chosen]
@@ -119,9 +121,8 @@ def _read(stat: Stat, spec: Spec) -> Statistic:
         return statistics.quantile(p, f"{found[1]}{100 * p:.12g}")
     if found := re.fullmatch(f"[pq]{_NUMBER} ?/ ?[pq]{_NUMBER}", text):
         return statistics.quantile_ratio(_percent(found[1]), _percent(found[2]))
-    if found := re.fullmatch(f"(above|below) {_NUMBER}", text):
-        share = statistics.share_above if found[1] == "above" else statistics.share_below
-        return share(_threshold(_number(found[2]), found[1]))
+    if found := re.fullmatch(f"(above|below) (?:{_NUMBER}|overall)", text):
+        return _share_at(found[1], _number(found[2]) if found[2] else "overall")
     if (found := re.fullmatch(f"gap below {_NUMBER}", text)) and _number(found[1]) > 0:
         return statistics.gap_below(_threshold(_number(found[1]), "gap below"))
     if found := re.fullmatch(_RELATIVE, " ".join(str(stat).split()), re.IGNORECASE):
@@ -142,6 +143,13 @@ def _read(stat: Stat, spec: Spec) -> Statistic:
         f"There is no statistic {stat!r}.{guess} Choose from {', '.join(_NAMED)}, or with any "
         f"numbers {_EXAMPLES}."
     )
+
+
+def _share_at(side: str, value: object) -> Statistic:
+    if isinstance(value, str) and value.strip().lower() == "overall":
+        return ratios.against_overall(side)
+    share = statistics.share_above if side == "above" else statistics.share_below
+    return share(_threshold(value, side))
 
 
 def _line_columns(text: str, spec: Spec) -> tuple[str, ...]:

@@ -42,6 +42,9 @@ class Statistic:
         is_total: Whether it is the sum over the group.
         per: For a rate, the exposure that it is for.
         line: The relative line against which it is measured.
+        side: For a share at a given value, "above" or "below".
+        needs_expected_rate: Whether its line is the rate that everyone's rates imply for the group.
+        is_probability: Whether each draw is 0 or 1, so that only their mean is of interest.
     """
 
     name: str
@@ -54,6 +57,9 @@ class Statistic:
     is_total: bool = False
     per: float | None = None
     line: Line | None = None
+    side: str = ""
+    needs_expected_rate: bool = False
+    is_probability: bool = False
 
 
 def quantile(p: float, name: str | None = None) -> Statistic:
@@ -66,11 +72,11 @@ def quantile_ratio(high: float, low: float) -> Statistic:
 
 
 def share_above(value: float) -> Statistic:
-    return Statistic(f"above {value:.12g}", partial(_share_above, value), (value,))
+    return Statistic(f"above {value:.12g}", partial(_share_above, value), (value,), side="above")
 
 
 def share_below(value: float) -> Statistic:
-    return Statistic(f"below {value:.12g}", partial(_share_below, value), (value,))
+    return Statistic(f"below {value:.12g}", partial(_share_below, value), (value,), side="below")
 
 
 def share_between(lower: float, upper: float) -> Statistic:

@@ -50,6 +50,7 @@ def summary_table(
     intervals = np.full((len(COLUMNS), len(statistics), len(labels)), np.nan)
     extrapolated = np.full((len(statistics), len(labels)), np.nan)
     integrates = np.array([statistic.integrates for statistic in statistics])
+    is_probability = np.array([statistic.is_probability for statistic in statistics])
     undefined_is_high = np.array([x.undefined_is_high for x in statistics])[:, None, None]
     values = estimand.empty_draws() if rank else None
     for rows, measured in estimand.measure():
@@ -58,12 +59,15 @@ def summary_table(
         intervals[:, :, rows] = median_and_interval(measured.value, ci_prob, undefined_is_high)
         if means:
             intervals[0][:, rows] = measured.value.mean(axis=-1)
+        for number in np.flatnonzero(is_probability):
+            intervals[:, number, rows] = measured.value[number].mean(axis=-1)
         # A quantile is extrapolated or not, so its mean is a probability.
         typical = np.mean(measured.extrapolated, axis=-1)
         typical[integrates] = np.median(np.asarray(measured.extrapolated)[integrates], axis=-1)
         extrapolated[:, rows] = typical
     columns = {**dict(zip(COLUMNS, intervals, strict=True)), "extrapolated": extrapolated}
     if values is not None:
+        values[is_probability] = np.nan
         columns |= dict(zip(RANK_COLUMNS, rank_intervals(values, ci_prob), strict=True))
     table = labels.merge(names, how="cross").assign(
         **{name: x.T.ravel() for name, x in columns.items()}

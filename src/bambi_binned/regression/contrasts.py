@@ -10,6 +10,7 @@ import xarray as xr
 from bambi_binned.estimates.estimand import Estimand
 from bambi_binned.estimates.groups import By, by_columns, group_names, matching_rows
 from bambi_binned.estimates.intervals import COLUMNS, median_and_interval
+from bambi_binned.estimates.ratios import refuse_probabilities
 from bambi_binned.estimates.statistics import Statistic
 from bambi_binned.estimates.target import Target, data_columns
 from bambi_binned.regression.scenarios import with_same_mix
@@ -40,6 +41,7 @@ def contrast(
     ci_prob: float,
 ) -> pd.DataFrame:
     """The table of `bb.contrast`."""
+    refuse_probabilities(statistics)
     by = by_columns(target.by)
     within = by_columns(within)
     if both := [name for name in by if name in within]:

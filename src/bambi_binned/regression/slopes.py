@@ -11,6 +11,7 @@ from bambi_binned.estimates.estimand import Estimand
 from bambi_binned.estimates.groups import by_columns
 from bambi_binned.estimates.intervals import COLUMNS
 from bambi_binned.estimates.population import Scenarios
+from bambi_binned.estimates.ratios import refuse_probabilities
 from bambi_binned.estimates.statistics import Statistic
 from bambi_binned.estimates.target import Target
 from bambi_binned.regression.contrasts import Kind, compared, require_kind, warn_of_ties
@@ -78,6 +79,7 @@ def _slopes_of(
             f"`by` cannot hold {name!r}, whose slope is wanted. Copy it to another column, or cut "
             "it into ranges, and name that."
         )
+    refuse_probabilities(statistics)
     scenarios, step = _one_step(spec, name, target.data)
     estimand = Estimand.of(spec, idata, target, statistics, _RESERVED, scenarios)
     is_after = estimand.labels[_AFTER].to_numpy()
