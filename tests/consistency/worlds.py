@@ -111,6 +111,22 @@ def out_of_trials(rows, rng):
     return "suppressed(n, trials=size)", rows.assign(n=cells), {}
 
 
+def percentages(rows, rng):
+    rows = rows[:150].assign(size=rng.integers(30, 90, 150))
+    count = rng.binomial(rows["size"], rows["y"] / (rows["y"] + 20))
+    low = (np.round(100 * count / rows["size"]) // 5 * 5).astype(int)
+    cells = [f"{x}-{x + 4}" if x < 80 else "GE80" for x in low]
+    return "suppressed(n, trials=size, percent=True)", rows.assign(n=cells), {}
+
+
+def with_a_total(rows, rng):
+    rows = rows[:100].assign(size=rng.integers(50, 200, 100))
+    rows = rows.assign(n=rng.poisson(rows["y"] * rows["size"] / 120), place=rows.index.astype(str))
+    total = rows[:1].assign(place="Total", n=rows["n"].sum(), size=rows["size"].sum(), g="a")
+    rows = pd.concat([rows, total], ignore_index=True)
+    return "suppressed(n)", rows.assign(n=rows["n"].astype(str).mask(rows["n"] < 15, "<15")), {}
+
+
 FORMS = {
     labels: [*CONTINUOUS, "mixture"],
     bounds: CONTINUOUS,
@@ -149,7 +165,7 @@ class World:
 
     @property
     def is_count(self):
-        return self.form in (hidden_counts, out_of_trials)
+        return self.form in (hidden_counts, out_of_trials, percentages, with_a_total)
 
     @cached_property
     def fit(self):
@@ -160,7 +176,7 @@ class World:
         formula = f"{response} ~ {terms or self.terms}"
         if self.is_count:
             family = bb.Suppressed(*filter(None, [self.latent]))
-            formula += " + offset(log(size))" * (self.form is hidden_counts)
+            formula += " + offset(log(size))" * ("trials=" not in response)
         elif self.latent == "mixture":
             family = bb.BinnedMixture(shared_sigma=True, **options)
         else:
@@ -180,4 +196,6 @@ def drawn_worlds(seed=0):
         named = [latent for latent in latents[1:] if latent != latents[0]]
         for latent in (latents[0], named[rng.integers(len(named))]):
             worlds.append(World(form, latent, str(rng.choice(FORMULAS)), int(rng.integers(1000))))
-    return worlds
+    smooth = "g + hsgp(x, m=4, c=2)"
+    worlds += [World(labels, "flexible", smooth, seed), World(percentages, None, smooth, seed)]
+    return [*worlds, World(with_a_total, None, "g + x", seed)]

@@ -98,7 +98,8 @@ def test_a_total_adds_draws_of_the_hidden_counts_to_the_printed_ones():
 def test_proportions_are_pooled_over_the_trials():
     fit = fitted("suppressed(n, trials=people) ~ area + age + year", "binomial")
     share = special.expit(np.log(RATE))
-    table = bb.summarize(*fit, stats=["rate", "mean", "sd"], above=20, per=100, draws=2)
+    rates = bb.summarize(*fit, stats=["rate", "mean", "sd"], per=100, draws=2)
+    table = pd.concat([rates, bb.summarize(*fit, stats="above 20", draws=2)])
     counts = stats.binom(TABLE.people, share)
     sd = np.sqrt(counts.var().mean() + counts.mean().var())
     rate = 100 * np.average(share, weights=TABLE.people)

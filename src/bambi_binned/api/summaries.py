@@ -65,15 +65,17 @@ def summarize(
         each group's own line, or "of median by year" for one in each level of a column; the mean
         serves as well. "gap below 60" or "gap below 60% of ..." is the poverty gap: everyone's
         mean shortfall, as a share of the line.
-        For counts also "rate", the group's count over its exposure, which is its
-        trials or its sum of exp(offset). It is their default, or "mean" if they have no exposure.
+        For counts also "rate", the group's count over its exposure, which is its trials or its sum
+        of exp(offset). It is their default, or "mean" if they have no exposure. "smr" is the count
+        over that expected at the rates of all the rows, within the columns in `standardize`.
         A function of your own gets the distribution, with the methods `quantile(p)`, `cdf(x)`,
         `sf(x)`, `mean()` and `partial_mean(x)`; a dict names it.
     quantiles : float or list of float, optional
         Probabilities. The row for 0.9 is called "q90".
     above, below : float or list of float, optional
         Thresholds, for the share of people above or below each. Neither counts those exactly at
-        the threshold. The row is called "above 60".
+        the threshold. The row is called "above 60". Beside `per` or "smr" it is instead the
+        probability that the group's rate or ratio is above the value, or above "overall".
     of : {"population", "sample"}
         "population" is everyone from whom these groups were sampled. "sample" is the values of
         these very respondents, whose bins are known.
@@ -93,9 +95,9 @@ def summarize(
     divide_by : str or array_like, optional
         A positive number for each row, by which its value is divided first: an equivalence scale,
         a price index, or its own poverty line, for the statistic "below 1".
-    standardize : dict, optional
+    standardize : dict or list of str, optional
         `{column: {level: weight}}` gives every group this mix of the levels, as in an
-        age-standardised rate.
+        age-standardised rate. For "smr", a list of columns, which changes no other statistic.
     per : float, optional
         The exposure that a rate is for, such as 100_000.
     rank : bool

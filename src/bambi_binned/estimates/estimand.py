@@ -237,7 +237,8 @@ class Estimand:
         if latent.is_count:
             exposure = "offset" if has_exposure(spec) else None
             attrs["per"] = next((x.per for x in self.statistics if x.per), 1.0)
-            attrs["probabilities"] = [x.name for x in self.statistics if x.is_probability]
+            if probabilities := [x.name for x in self.statistics if x.is_probability]:
+                attrs["probabilities"] = probabilities
             attrs["exposure"] = "trials" if latent.shape.has_trials else exposure
         return attrs
 

@@ -12,7 +12,12 @@ from bambi_binned.plots.ticks import ValueAxis
 _SHARE = re.compile(r"(share|above|below|gap|top|bottom)\b.*")
 _IN_UNITS = re.compile(r"median|mean|sd|total|[pq][\d.e-]+|mean up to .*")
 _THRESHOLD = re.compile(r"(above|below|gap below|mean up to) ([-+\d.e]+)")
-_TITLES = {"sd": "Standard deviation", "gini": "Gini coefficient", "theil": "Theil index"}
+_TITLES = {
+    "sd": "Standard deviation",
+    "gini": "Gini coefficient",
+    "theil": "Theil index",
+    "smr": "Ratio to the expected count",
+}
 _RATES = {"offset": "Rate", "trials": "Proportion", None: "Mean count"}
 
 _WIDE = 30
@@ -22,6 +27,8 @@ _WIDE = 30
 def statistic_title(statistic: str, attrs: Mapping[Hashable, Any]) -> str:
     """`attrs` are those of the table."""
     title = _plain_title(statistic, attrs.get("unit"))
+    if statistic in attrs.get("probabilities", ()):
+        return title.replace("Share", "Probability of being")
     if divisor := attrs.get("divide_by"):
         title += f" (over {divisor})"
     if "exposure" in attrs and statistic in ("mean", "median", "total"):
