@@ -26,6 +26,7 @@ type Spacing = Literal["linear", "log", "log1p"]
 
 _POINTS = 120
 _MOST_LINEAR_COUNT = 60
+_FIRST_BIN_RATIO = 8
 _WINDOW = 0.08
 """The part of the axis over which a stepped density is averaged."""
 
@@ -175,6 +176,10 @@ def _value_range(response: Response, quantiles: pd.DataFrame) -> ValueRange:
     # Bounds on each row are no scale, and their outliers need not be shown.
     if response.options or len(response.edges) <= MOST_DRAWN_EDGES:
         bins = response.options or response.answers
+        # A full first bin from 0 reaches down without end on a log axis.
+        if spacing == "log" and (first := response.edges[response.edges > 0][:1]).size:
+            bulk[0] = bulk[0].clip(lower=first[0] / _FIRST_BIN_RATIO)
+            least = max(least, first[0] / _FIRST_BIN_RATIO)
         bulk += [bins.lower, bins.upper]
     with np.errstate(divide="ignore", invalid="ignore"):
         positions = _TO_POSITION[spacing](np.concatenate(bulk))
@@ -184,7 +189,7 @@ def _value_range(response: Response, quantiles: pd.DataFrame) -> ValueRange:
     # The open bins need some width, but a heavy tail must not squeeze the rest.
     low = np.clip(least, positions.min() - 0.8 * span, positions.min() - 0.1 * span)
     high = np.clip(most, positions.max() + 0.1 * span, positions.max() + 0.8 * span)
-    low, high = np.clip(_TO_VALUE[spacing]([low, high]), *law.bounds())
+    low, high = np.clip(_TO_VALUE[spacing]([low, high]), *response.ends)
     return ValueRange(spacing, low, high)
 
 
@@ -196,7 +201,7 @@ def _grid(response: Response, values: ValueRange) -> np.ndarray:
     steps = np.linspace(to_position(values.low), to_position(values.high), _POINTS + 1)
     if is_discrete(response):
         return np.unique(np.round(to_value(steps).clip(values.low + 0.5, values.high - 0.5)))
-    jumps = list(law.support or ())
+    jumps = list(response.ends)
     if law.has_zero:
         jumps.append(0.0)
     inside = [jump for jump in jumps if values.low < jump < values.high]

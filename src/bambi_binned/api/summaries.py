@@ -7,6 +7,7 @@ import bambi as bmb
 import pandas as pd
 import xarray as xr
 
+from bambi_binned.checks.components import with_family_range
 from bambi_binned.checks.misfit import report_for_other_rows
 from bambi_binned.estimates import summary
 from bambi_binned.estimates.arguments import CI_PROB, interval_ends
@@ -15,10 +16,11 @@ from bambi_binned.estimates.groups import By
 from bambi_binned.estimates.respondents import RowValues
 from bambi_binned.estimates.standard import Standard
 from bambi_binned.estimates.statistic_names import Numbers, Stats, choose_statistics
-from bambi_binned.estimates.target import KnownMean, Of, Seed, Target
+from bambi_binned.estimates.target import KnownMean, Of, Seed, Target, splits_components
 from bambi_binned.host.reading import read_spec
 from bambi_binned.regression import contrasts
 from bambi_binned.regression.scenarios import with_same_mix
+from bambi_binned.spec import Spec
 
 
 def summarize(
@@ -119,10 +121,11 @@ def summarize(
         One row for each group and statistic: the `by` columns, `statistic`, the posterior median
         `estimate`, the interval `lower` to `upper`, `extrapolated`, and last the number of
         `respondents` who gave an answer. `extrapolated` is how much of the statistic, from 0 to 1,
-        rests on what lies outside the group's stated edges, where the answers say nothing of the
-        shape. A moment that does not exist is inf, or NaN if it has no limit. `attrs` holds
-        `draws`, `ci_prob`, the `unit`, the family's `axis`, `standardized`, and for counts `per`
-        and the kind of `exposure`.
+        rests on what lies outside the group's stated edges, or inside a wide bin that holds most
+        of the answers. A mixture's components also get `family_lower` and `family_upper`, which
+        span the intervals under this family and two others. A moment that does not exist is inf,
+        or NaN if it has no limit. `attrs` holds `draws`, `ci_prob`, the `unit`, the family's
+        `axis`, `standardized`, and for counts `per` and the kind of `exposure`.
 
     Examples
     --------
@@ -140,7 +143,12 @@ def summarize(
         by, of, known_mean, bin_means, data, weights, draws, random_seed, standardize, divide_by
     )
     describe = with_same_mix if adjust else Estimand.of
-    table = summary.summarize(spec, idata, target, statistics, ci_prob, rank, describe)
+
+    def table_of(spec: Spec, idata: xr.DataTree) -> pd.DataFrame:
+        return summary.summarize(spec, idata, target, statistics, ci_prob, rank, describe)
+
+    is_split = splits_components(spec.law, by)
+    table = with_family_range(spec, idata, table_of) if is_split else table_of(spec, idata)
     report_for_other_rows(spec, idata, data, adjust)
     return table
 

@@ -44,6 +44,9 @@ def prior_sensitivity(
     values = np.array([draws for _, draws in quantities], dtype=float)
     with without_deprecations():
         log_prior = _log_prior(add_log_prior, fitted, posterior)
+    if spec.law.knots:
+        of_statistics = values[: len(parameters(named))]
+        log_prior += _log_shape_prior(fitted, of_statistics).reshape(log_prior.shape)
 
     table = pd.DataFrame({"quantity": [name for name, _ in quantities]})
     usable = np.isfinite(values).all(axis=1) & (values != values[:, :1]).any(axis=1)
@@ -61,6 +64,15 @@ def prior_sensitivity(
         weights = np.exp(array_stats.power_scale_lw(log_prior, power, axis=(0, 1))).ravel()
         table[name] = np.quantile(values, 0.5, axis=1, weights=weights, method="inverted_cdf")
     return table
+
+
+def _log_shape_prior(fitted: Fitted, statistics: np.ndarray) -> np.ndarray:
+    """That of the shape inside and beyond the bins. Parts that move no statistic add only noise."""
+    noise = fitted.shape_noise
+    ranks = statistics.argsort(axis=1).argsort(axis=1)
+    correlation = (ranks - ranks.mean()) @ noise / (ranks.std() * fitted.size)
+    matters = np.abs(correlation).max(axis=0) > max(0.2, 4 / np.sqrt(fitted.size))
+    return -np.square(noise[:, matters]).sum(axis=1) / 2
 
 
 def _log_prior(

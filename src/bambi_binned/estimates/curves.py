@@ -61,7 +61,7 @@ def curves(
         ends = np.add.outer(grid.round(), [-1, 0])
     elif kind != "cdf":
         window = window or 1e-5 * (np.ptp(spec.response.edges) if along.is_linear else 1)
-        limits = along.forward(np.array(spec.law.bounds() if is_plain else (along.bottom, np.inf)))
+        limits = along.forward(np.array(spec.response.ends if is_plain else (along.bottom, np.inf)))
         positions = np.add.outer(along.forward(grid), [-window / 2, window / 2]).clip(*limits)
         ends = along.backward(positions)
         with np.errstate(invalid="ignore"):

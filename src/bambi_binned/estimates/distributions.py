@@ -17,7 +17,7 @@ from bambi_binned.estimates.histogram import GroupFacts, Histogram
 from bambi_binned.estimates.noise import Noise
 from bambi_binned.estimates.population import Population, Scenarios
 from bambi_binned.estimates.published_means import PublishedMeans
-from bambi_binned.estimates.respondents import counted_answers, finite_bounds
+from bambi_binned.estimates.respondents import counted_answers, finite_bounds, wide_bin
 from bambi_binned.estimates.statistics import Statistic
 from bambi_binned.estimates.tabulation import Spread, Tabulation
 from bambi_binned.estimates.target import Target, splits_components
@@ -112,6 +112,10 @@ class Distributions:
     def parts(self) -> int:
         law = self.population.fitted.spec.law
         return law.components if splits_components(law, self.target.by) else 1
+
+    @cached_property
+    def wide_bin(self) -> tuple[float, float] | None:
+        return wide_bin(self.population.fitted.spec.response)
 
     def batches(self) -> Iterator["Batch"]:
         has_own_grids = self.values is None and any(grid is None for _, grid in self.grids)
@@ -208,6 +212,7 @@ class Batch:
         is_estimated = whole.target.weights is None and spec.call.options.keys() & {"weight", "moe"}
         size = self._sums(weight if is_estimated else population.mass[None, self.cells])
         facts = GroupFacts(*(edge[self.groups] for edge in whole.edges), size, self._sums(weight))
+        facts = replace(facts, wide_bin=whole.wide_bin)
         if not spec.law.latent.is_count:
             return facts
         exposure = population.exposure[self.cells]
@@ -323,7 +328,7 @@ class Batch:
         place = np.arange(sizes.max())
         cell = self._starts[:, None] + np.minimum(place, sizes - 1)
         mass = np.broadcast_to(weight[:, cell] * (place < sizes), (len(values), *cell.shape))
-        bins = (x.clip(*law.bounds())[None, cell] for x in self._bounds[:2])
+        bins = (x.clip(*response.ends)[None, cell] for x in self._bounds[:2])
         divisors = self.whole.divisors
         own = (
             values if divisors is None else values / divisors[self.whole.population.row[self.cells]]

@@ -12,6 +12,7 @@ import xarray as xr
 from scipy import sparse
 from scipy.special import ndtri_exp
 
+from bambi_binned.estimates.bin_shapes import BinShapes
 from bambi_binned.estimates.groups import matching_rows
 from bambi_binned.estimates.interpolation import InterpolatedAxis
 from bambi_binned.estimates.noise import Noise
@@ -24,6 +25,8 @@ from bambi_binned.spec.design import Design, Term
 from bambi_binned.spec.posterior import new_added_effects, term_draws
 from bambi_binned.spec.priors import Prior
 from bambi_binned.survey.fits import adjusted_posterior
+
+_TYPICAL_PATTERNS = 64
 
 type Index = slice | np.ndarray | list[int]
 
@@ -111,7 +114,6 @@ class Fitted:
         numbers: Each draw's place among all those of the fit, before any thinning.
         posterior: All the fit's draws, from which new groups get theirs.
         seed: A number that the fit decides, for random numbers that belong to it.
-        heights: On a learned axis, the mean and sd of the fitted rows' heights.
         whole: The same with all the draws, if these are only some.
     """
 
@@ -124,7 +126,6 @@ class Fitted:
     posterior: xr.Dataset
     seed: int
     rng: np.random.Generator
-    heights: tuple[float, float] = (0.0, 1.0)
     departures: tuple[Departure, ...] = ()
     whole: "Fitted | None" = None
 
@@ -145,10 +146,6 @@ class Fitted:
         numbers = np.arange(posterior.sizes["chain"] * posterior.sizes["draw"])
         rng = np.random.default_rng(random_seed)
         own = cls(spec, spec.frame, spec.design, draws, samples, numbers, posterior, seed, rng)
-        if spec.law.knots:
-            latent = spec.law.split(own.few.eta(slice(5_000)).mean(axis=0))[1]
-            sd = np.sqrt(latent.location.var() + np.mean(latent.scale**2))
-            own = replace(own, heights=(latent.location.mean(), sd))
         return own if data is None else own.for_rows(data)
 
     def for_rows(self, data: pd.DataFrame) -> "Fitted":
@@ -263,15 +260,35 @@ class Fitted:
         """The learned axis, completed between and beyond its knots."""
         if (axis := self.learned_axis) is None:
             return None
-        law = self.spec.law
-        base = law.latent.axis
-        edges = base.forward(self.spec.response.edges)
-        limits = base.forward(np.array(law.bounds()))
-        noise = Noise.of([self.seed], self.numbers // 2)
-        sign = 1 - 2 * (self.numbers % 2)
-        return InterpolatedAxis.draw(
-            axis, edges, *self.heights, base.kind == "log", limits, noise, sign
-        )
+        patterns, weights = self._typical_patterns
+        eta = self.spec.design.eta(self.draws, patterns)
+        rows = self.spec.law.split(eta)[1].map(lambda x: x[..., 0])
+        return InterpolatedAxis(self.spec.response, axis, rows, weights, self.shape_noise)
+
+    @cached_property
+    def shape_noise(self) -> np.ndarray:
+        """Each draw's standard normal draws from the prior inside the bins and beyond them.
+
+        Those of two chains are opposite, which steadies a median however the draws are thinned.
+        """
+        chain, draw = np.divmod(self.numbers, len((self.whole or self).samples["draw"]))
+        noise = Noise.of([self.seed], chain // 2 + (draw << 20))
+        shape = self.size, BinShapes.noise_size(len(self.spec.law.knots))
+        return noise.standard_normal(shape) * (1 - 2 * (chain[:, None] % 2))
+
+    @property
+    def _typical_patterns(self) -> tuple[np.ndarray, np.ndarray]:
+        """Some that are evenly spread over the fitted respondents, and the share of each."""
+        design, answers = self.spec.design, self.spec.answers
+        mass = np.bincount(design.pattern[answers.row], answers.mass, design.patterns)
+        if design.patterns <= _TYPICAL_PATTERNS:
+            return np.arange(design.patterns), mass / mass.sum()
+        means = {name: x.mean(axis=0, keepdims=True) for name, x in self.few.draws.items()}
+        order = np.argsort(design.eta(means, slice(None))[0, :, 0])
+        levels = (np.arange(_TYPICAL_PATTERNS) + 0.5) / _TYPICAL_PATTERNS
+        chosen = order[np.searchsorted(mass[order].cumsum(), levels * mass.sum())]
+        patterns, counts = np.unique(chosen, return_counts=True)
+        return patterns, counts / _TYPICAL_PATTERNS
 
     def evenly_spaced(self, most: int) -> np.ndarray:
         """The numbers of at most this many draws, but of one a chain at least."""

@@ -17,6 +17,7 @@ _LOG_REST = np.log([1e-7])
 _SEGMENTS_IN_SD = 7
 _MOST_IN_BULK = 300
 _FEWEST_IN_BIN = 4
+_FEWEST_AT_END = 20
 _WIDENING = 1.15
 """From one segment of a tail to the next."""
 
@@ -47,7 +48,7 @@ class Grid:
     ) -> "Grid":
         """With no more nodes than it takes to give the shares on each side of these cuts."""
         law = response.law
-        bottom, top = law.bounds()
+        bottom, top = response.ends
         cuts = np.array([*cuts, *points], dtype=float)
         if response.is_discrete:
             cuts = np.concatenate([np.floor(cuts) + 0.5, np.ceil(cuts) - 0.5])
@@ -59,7 +60,8 @@ class Grid:
         # The way to the axis and back rounds an edge, and must not make a second one of it.
         knots = np.array(law.knots)
         is_new = ~np.isclose(knots[:, None], law.latent.axis.forward(nodes), 1e-13, 1e-13).any(1)
-        nodes = np.union1d(nodes, law.latent.axis.backward(knots[is_new]))
+        values = law.latent.axis.backward(knots[is_new])
+        nodes = np.union1d(nodes, values[(bottom < values) & (values < top)])
         return cls(response, nodes, nodes, np.unique(np.array(points, dtype=float)))
 
     def refined(self, fitted: Fitted, rows: np.ndarray) -> "Grid":
@@ -73,6 +75,9 @@ class Grid:
         counted = np.interp(edges, spacing, np.arange(len(spacing)))
         fewest = _FEWEST_IN_BIN if len(edges) <= _MOST_IN_BULK / _FEWEST_IN_BIN else 1
         segments = np.maximum(np.ceil(np.diff(counted)), fewest).astype(int)
+        if law.knots:  # Normal scores bend ever more sharply towards a stated end.
+            is_closed = np.isfinite(edges[[0, -1]])
+            segments[[0, -1]] = np.maximum(segments[[0, -1]], _FEWEST_AT_END * is_closed)
         bin, step = ragged_range(segments)
         places = counted[bin] + np.diff(counted)[bin] * step / segments[bin]
         positions = np.interp(places[step > 0], np.arange(len(spacing)), spacing)

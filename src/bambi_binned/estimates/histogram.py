@@ -21,7 +21,7 @@ _NEGLIGIBLE_SHARE = 1e-4
 
 
 class Measured(NamedTuple):
-    """A statistic, and how much of it, from 0 to 1, rests on values outside the stated edges."""
+    """A statistic, and how much of it, from 0 to 1, rests on the tails or on one wide bin."""
 
     value: np.ndarray
     extrapolated: Values = 0.0
@@ -40,6 +40,7 @@ class GroupFacts:
         mean: The exact mean, which needs no grid.
         total: For counts, their sum.
         rate: For counts, their sum over that of their exposures.
+        wide_bin: The answers say little of the shape between these values.
         line: For a statistic that refers to the median or mean of other people, that value.
     """
 
@@ -52,6 +53,7 @@ class GroupFacts:
     total: np.ndarray | None = None
     rate: np.ndarray | None = None
     line: Measured | None = None
+    wide_bin: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -157,8 +159,9 @@ class Histogram:
         return _at(self._sums_up_to, segment) + np.where(within > 0, within * centre, 0.0)
 
     def is_extrapolated(self, value: Values) -> np.ndarray:
-        """Whether a value lies outside the group's stated edges. Exactly 0 is a stated answer."""
+        """Whether a value lies in a tail or the wide bin. Exactly 0 is a stated answer."""
         is_outside = (value < self.facts.first_edge) | (value > self.facts.last_edge)
+        is_outside = is_outside | self._is_in_wide_bin(value)
         # The share up to and including 0 is found as that below the very next float.
         return is_outside & (np.abs(value) >= np.finfo(float).tiny)
 
@@ -230,7 +233,14 @@ class Histogram:
     def _is_extrapolated(self) -> np.ndarray:
         first = self.facts.first_edge[:, None]
         last = self.facts.last_edge[:, None]
-        return ((self.centre < first) | (self.centre > last)) & (self.centre != 0)
+        is_outside = (self.centre < first) | (self.centre > last)
+        return (is_outside | self._is_in_wide_bin(self.centre)) & (self.centre != 0)
+
+    def _is_in_wide_bin(self, value: Values) -> np.ndarray | bool:
+        if self.facts.wide_bin is None:
+            return False
+        lower, upper = self.facts.wide_bin
+        return (np.nextafter(lower, np.inf) < value) & (value < np.nextafter(upper, -np.inf))
 
     def _expectation(self, terms: np.ndarray) -> Measured:
         """The mean of terms that are never negative."""

@@ -1,55 +1,29 @@
 """The learned axis between and beyond its knots, where only the prior speaks.
 
-The answers fix h at the knots and nowhere else. So each draw of the fit is completed by a draw from
-the prior of the rest: a smooth curve through the knots with random ripples, and a random slope in
-each tail. The constants were chosen on real populations (benchmarks/populations.py).
+The answers fix h at the knots and nowhere else. Each draw is completed so that the respondents
+together take a shape from `BinShapes`, and each row keeps its place among them.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
-from bambi_binned.estimates.noise import Noise
+from bambi_binned.estimates.bin_shapes import BinShapes
+from bambi_binned.estimates.segments import DEEPEST_IN_TAIL
+from bambi_binned.latent.axis import LOG, Axis
 from bambi_binned.latent.distribution import Distribution
 from bambi_binned.latent.learned_axis import LearnedAxis, stretch_of
+from bambi_binned.spec.response import Response
 
-_NARROW_LOG_SD = 0.3
-"""Quantities that vary less than this, such as scores and body weights, are more regular."""
-_NARROW_IRREGULARITY = 0.67
-"""Their ripples and long tails are this part of the others'. They have ceilings as often."""
-
-_RIPPLE = 0.2
-"""The sd of the mean log slope over one standard deviation of the quantity, in a typical one."""
-_RIPPLE_EVIDENCE = 5
-"""That guess counts as much as this many of the bins' own departures from a smooth curve."""
-_NARROWEST_BIN = 0.15
-"""In standard deviations. A narrower bin is no rougher inside than one this wide."""
-_MOST_BINS = 9
-_HARMONICS = 2
-
-_TOP_SD = 0.35
-"""Of the log slope beyond the last knot, around that of the last bin."""
-_TOP_SKEW = 0.6
-"""A tail is more often cut short, by a ceiling or a top code, than it is drawn out."""
-_LONGEST_TOP = 2.3
-"""In those sds. The mean grows so fast with a tail that a rare longer one would rule it."""
-_BOTTOM_SD = 0.58
-_BOTTOM_MEAN = -0.35
-"""On a log axis, since widely spread quantities come nearer to zero than a lognormal does."""
-
-_PILE_MEAN = 0.2
-_PILE_SD = 0.22
-"""Of the log power by which a bin piles up at a hard limit, for each unit of `_pile_evidence`."""
-_MOST_PILE_EVIDENCE = 2.0
-
-_USUAL_LOG_EXCESS = 0.46
-"""The mean log excess over a high edge in skewed quantities: a Pareto index of about 2.2."""
-_NARROW_LOG_EXCESS = 0.12
-"""Quantities with much less, such as body weights, are of another kind and are left alone."""
-_SHRINKAGE = 0.85
-_CLEAR_CURVATURE = 0.14
-"""The sd of the log slopes from which the answers clearly are not lognormal."""
+_OWN_TAIL = 0.5
+"""The power to which a row keeps the length of its own tail, relative to everyone's."""
+_MOST_LOG_RATIO = 0.8
+"""Of a row's tail to everyone's, however far out its predictors lie."""
+_FEW_LOSSES = 0.2
+_FARTHEST_SCORE = 7.0
+_LONGEST_RISE = 100.0
 
 
 @dataclass(frozen=True)
@@ -57,162 +31,151 @@ class InterpolatedAxis:
     """Arrays have the draws along their first axis.
 
     Attributes:
-        heights: h at each knot.
-        slopes: h' at each knot.
-        ripples: `[draw, stretch, harmonic]`, each between -1 and 1.
-        bottom_slope: h' below the first knot.
-        top_slope: h' above the last.
-        shrinkage: How far a top tail is drawn towards the usual one, on the log scale.
-        end_powers: `[draw, end]`. Below 1, the first or last stretch piles up at its outer knot.
+        rows: The distributions of some rows as [draw, row], which stand for all the respondents.
+        weights: Each of those rows' share of them.
+        noise: That of `BinShapes`.
     """
 
-    knots: np.ndarray
-    heights: np.ndarray
-    slopes: np.ndarray
-    ripples: np.ndarray
-    bottom_slope: np.ndarray
-    top_slope: np.ndarray
-    shrinkage: np.ndarray
-    end_powers: np.ndarray
+    response: Response
+    axis: LearnedAxis
+    rows: Distribution
+    weights: np.ndarray
+    noise: np.ndarray
 
-    @classmethod
-    def draw(
-        cls,
-        axis: LearnedAxis,
-        edges: np.ndarray,
-        centre: float,
-        sd: float,
-        is_log: bool,
-        limits: np.ndarray,
-        random: Noise,
-        sign: np.ndarray,
-    ) -> "InterpolatedAxis":
-        """Complete each draw of `axis`.
+    def forward(self, position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """h up to the outer knots, and the rest in typical tail lengths, as [draw, position]."""
+        knots = np.asarray(self.axis.knots)
+        heights = self.axis.heights
+        nearest = np.abs(position[:, None] - knots).argmin(axis=1)
+        inside = heights[:, nearest]
+        beyond = np.zeros(inside.shape)
+        is_between = ~np.isclose(position, knots[nearest], 1e-13, 1e-13)
+        bottom, top = self._base.forward(np.array(self.response.ends))
+        for end, is_past in enumerate([position <= bottom, position >= top]):
+            inside[:, is_past] = heights[:, [-end]]
+            beyond[:, is_past] = 0 if self._is_cut[end] else (2 * end - 1) * _LONGEST_RISE
+            is_between &= ~is_past
+        if is_between.any():
+            inside[:, is_between], beyond[:, is_between] = self._between(position[is_between])
+        return inside, beyond
 
-        `edges` are the positions of all the answers' bounds, and `limits` those of the ends of the
-        support. `centre` and `sd` are the mean and sd of the quantity's heights over all rows.
+    def tail_slopes(self, rows: Distribution, draws: slice | np.ndarray) -> list[np.ndarray]:
+        """How far the normal score of each [draw, row] moves over a typical length of each tail.
+
+        A normal's tail thins with its distance from `mu`, and real tails vary less than that.
         """
-        knots = np.asarray(axis.knots)
-        widths = np.diff(knots)
-        log_slopes = np.log(axis.slopes)
+        slopes = []
+        for end, usual in enumerate(self._usual_log_lengths):
+            depth, log_length = _tail_of(rows, self.axis.heights[draws], end)
+            ratio = np.tanh(_OWN_TAIL * (log_length - usual[draws]) / _MOST_LOG_RATIO)
+            slopes.append(_mean_excess(depth) * np.exp(-_MOST_LOG_RATIO * ratio))
+        return slopes
 
-        def noise(*shape: int) -> np.ndarray:
-            # Opposite pairs keep the median of a few hundred draws on the smooth curve.
-            return (random.standard_normal((len(sign), *shape)).T * sign).T
+    @property
+    def _base(self) -> Axis:
+        return self.response.law.latent.axis
 
-        is_wide = 1 / (1 + (_NARROW_LOG_SD / sd) ** 6) if is_log else 1.0
-        irregularity = _NARROW_IRREGULARITY + (1 - _NARROW_IRREGULARITY) * is_wide
-        roughness = _roughness(widths / sd, log_slopes, irregularity * _RIPPLE)
-        variance = 2 / np.maximum(widths / sd, _NARROWEST_BIN)
-        # Answers with bounds inside a stretch leave less of it to the prior.
-        bins = np.diff(np.searchsorted(edges, knots))
-        ripple_sd = np.outer(roughness, np.sqrt(variance / np.clip(bins, 1, _MOST_BINS)))
-        ripples = np.tanh(ripple_sd[..., None] * noise(len(widths), _HARMONICS))
+    @property
+    def _is_cut(self) -> np.ndarray:
+        """Whether the law is truncated at its first knot, and at its last."""
+        return np.isfinite(self._base.forward(np.array(self.response.law.bounds())))
 
-        bottom = irregularity * _BOTTOM_SD * noise() + _BOTTOM_MEAN * is_log * is_wide
-        top = noise()
-        drawn_out = _LONGEST_TOP * np.tanh(1.2 * top / _LONGEST_TOP)
-        top = _TOP_SD * np.where(top > 0, top + _TOP_SKEW * top**2, irregularity * drawn_out)
-        curvature = np.minimum(log_slopes.std(axis=1) / _CLEAR_CURVATURE, 1.0)
-        shrinkage = _SHRINKAGE * (0.3 + 1.4 * ndtr(noise())) * curvature * is_log
-        evidence = _pile_evidence(widths, (axis.heights - centre) / sd) * (knots[[0, -1]] == limits)
-        return cls(
-            knots,
-            axis.heights,
-            _slopes_at_knots(widths, axis.slopes),
-            ripples,
-            bottom_slope=axis.slopes[:, 0] * np.exp(bottom),
-            top_slope=axis.slopes[:, -1] * np.exp(top),
-            shrinkage=shrinkage,
-            end_powers=np.exp(evidence * (_PILE_SD * noise(2) - _PILE_MEAN)),
-        )
+    def _between(self, position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        at_knots = self._scores
+        score = self._scores_at(self._base.backward(position))
+        within = score.clip(at_knots[:, :1], at_knots[:, -1:])
+        stretch = stretch_of(self.axis.knots, position)
+        part = (within - at_knots[:, stretch]) / np.diff(at_knots)[:, stretch]
+        inside = self.axis.heights[:, stretch] + part * np.diff(self.axis.heights)[:, stretch]
+        rise = (score - within).clip(-_LONGEST_RISE, _LONGEST_RISE)
+        lengths = _mean_excess(-at_knots[:, :1]), _mean_excess(at_knots[:, -1:])
+        return inside, rise / np.where(rise < 0, *lengths)
 
-    def take(self, draws: slice | np.ndarray) -> "InterpolatedAxis":
-        arrays = {name: x[draws] for name, x in vars(self).items() if name != "knots"}
-        return replace(self, **arrays)
+    @cached_property
+    def _scores(self) -> np.ndarray:
+        """The probits of everyone's shares below the knots, before any truncation."""
+        rows = self.rows.map(lambda x: x[:, None])
+        below = ndtr(_normal_scores(rows, self.axis.heights[..., None])) @ self.weights
+        return _rising_probits(below)
 
-    def forward(self, position: np.ndarray) -> np.ndarray:
-        """h at these positions, as [draw, position]."""
-        inside = np.clip(position, self.knots[0], self.knots[-1])
-        stretch = stretch_of(self.knots, inside)
-        width = np.diff(self.knots)[stretch]
-        u = (inside - self.knots[stretch]) / width
-        if (self.end_powers != 1).any():
-            u = np.where(stretch == 0, u ** self.end_powers[:, :1], u)
-            u = np.where(stretch == len(self.knots) - 2, 1 - (1 - u) ** self.end_powers[:, 1:], u)
-        for harmonic in range(_HARMONICS):
-            frequency = np.pi * (harmonic + 1)
-            u = u + self.ripples[:, stretch, harmonic] * np.sin(frequency * u) / frequency
+    @cached_property
+    def _usual_log_lengths(self) -> list[np.ndarray]:
+        """For each tail, the mean over those who are in it, as [draw, 1]."""
+        tails = (_tail_of(self.rows, self.axis.heights, end) for end in (0, 1))
+        return [
+            np.average(log_length, 1, ndtr(-depth.clip(max=30)) * self.weights, keepdims=True)
+            for depth, log_length in tails
+        ]
 
-        # The cubic with the heights and slopes of both ends.
-        start = self.heights[:, stretch]
-        rise = self.heights[:, stretch + 1] - start
-        tilt = (1 - u) * self.slopes[:, stretch] - u * self.slopes[:, stretch + 1]
-        height = start + rise * u**2 * (3 - 2 * u) + width * u * (1 - u) * tilt
+    def _scores_at(self, value: np.ndarray) -> np.ndarray:
+        """`_scores` at other values, which are in the user's units."""
+        knots = np.asarray(self.axis.knots)
+        bottom, top = self._base.forward(np.array(self.response.ends))
+        inner = knots[(bottom < knots) & (knots < top)]
+        if len(inner) == 1:
+            halfway = (inner + np.array([max(bottom, knots[0]), min(top, knots[-1])])) / 2
+            inner = np.union1d(inner, halfway)
+        mixing = np.array([np.interp(inner, knots, own) for own in np.eye(len(knots))])
+        scores = self._scores @ mixing
+        if not self._is_cut.any():
+            return self._shaped(self._base.backward(inner), scores, value)
+        first, last = np.where(self._is_cut, ndtr(self._scores[:, [0, -1]]), [0, 1]).T[..., None]
+        scores = _rising_probits((ndtr(scores) - first) / (last - first))
+        below = ndtr(self._shaped(self._base.backward(inner), scores, value))
+        return ndtri(first + below * (last - first))
 
-        beyond = position - inside
-        slope = np.where(beyond < 0, self.bottom_slope[:, None], self.top_slope[:, None])
-        return height + slope * beyond
+    def _shaped(self, knots: np.ndarray, scores: np.ndarray, value: np.ndarray) -> np.ndarray:
+        """The prior is that of positive quantities wherever it can be, whatever the law's axis."""
+        bottom, top = self.response.ends
 
-    def backward(self, height: np.ndarray) -> np.ndarray:
-        """The positions of height[draw, value]."""
-        steps = np.linspace(0, len(self.knots) - 1, 64 * (len(self.knots) - 1) + 1)
-        positions = np.interp(steps, np.arange(len(self.knots)), self.knots)
-        tables = zip(height, self.forward(positions), strict=True)
-        inside = np.array([np.interp(own, table, positions) for own, table in tables])
-        below = np.minimum(height - self.heights[:, :1], 0) / self.bottom_slope[:, None]
-        above = np.maximum(height - self.heights[:, -1:], 0) / self.top_slope[:, None]
-        return inside + below + above
+        def on(axis: Axis, kept: np.ndarray, value: np.ndarray) -> np.ndarray:
+            edges = np.array([bottom, *knots[kept], top])
+            bounds = np.diff(np.searchsorted(self.response.edges, edges * (1 + 1e-12), "right"))
+            shapes = BinShapes(
+                axis,
+                axis.forward(edges),
+                scores[:, kept],
+                self.noise[:, : BinShapes.noise_size(kept.sum())],
+                pieces=bounds.clip(1, 9),
+            )
+            return shapes.scores_at(axis.forward(value))
 
-    def tail_slopes(self, latent: Distribution) -> tuple[np.ndarray, np.ndarray]:
-        """How fast the normal score of each [draw, row] rises with the height, in either tail.
-
-        It goes on as at the outer knot. But a normal's tail thins with its distance from `mu`, and
-        real tails vary less. So the mean log excess over the last knot is shrunk towards the usual.
-        """
-        power = np.exp(latent.b)
-
-        def at(height: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            z = (height - latent.location) / latent.scale
-            # Far from its centre, a row's skew and tail weight say little.
-            near = z.clip(-2, 2)
-            slope = power * np.cosh(power * np.arcsinh(near) - latent.a) / np.hypot(1, near)
-            return np.sinh(power * np.arcsinh(z) - latent.a), slope / latent.scale
-
-        z, top = at(self.heights[:, -1:])
-        z = np.maximum(z, 0.0)
-        # Within 4% of a normal's mean excess over z, and far quicker.
-        excess = 2 / (z + np.sqrt(z * z + 2 * np.pi)) / (top * self.slopes[:, -1:])
-        is_skewed = 1 / (1 + np.square(np.square(_NARROW_LOG_EXCESS / excess)))
-        # Where half of a row's people lie above the last knot, they are no tail.
-        is_tail = np.tanh(0.85 * z)
-        shrinkage = self.shrinkage[:, None] * is_skewed * is_tail
-        return at(self.heights[:, :1])[1], top * (excess / _USUAL_LOG_EXCESS) ** shrinkage
+        is_positive = knots > 0
+        if bottom >= 0:
+            return on(LOG, is_positive, value)
+        found = on(self._base, np.isfinite(knots), value)
+        answers = self.response.answers
+        losses = np.average(answers.upper <= 0, weights=answers.mass * answers.answered)
+        if losses < _FEW_LOSSES and is_positive.sum() > 2:
+            is_high = value > knots[is_positive][1]
+            found[:, is_high] = on(LOG, is_positive, value[is_high])
+        return found
 
 
-def _roughness(widths: np.ndarray, log_slopes: np.ndarray, guess: float) -> np.ndarray:
-    """The size of each draw's ripples, from how far each log slope is from its neighbours' mean."""
-    departures = np.diff(log_slopes, 2) / 2
-    variance = 1 / widths[1:-1] + (1 / widths[:-2] + 1 / widths[2:]) / 4
-    squares = _RIPPLE_EVIDENCE * guess**2 + (departures**2 / variance).sum(axis=1)
-    return np.sqrt(squares / (_RIPPLE_EVIDENCE + len(variance)))
+def _normal_scores(rows: Distribution, height: np.ndarray) -> np.ndarray:
+    z = (height - rows.location) / rows.scale
+    return np.sinh(np.exp(rows.b) * np.arcsinh(z) - rows.a) if rows.a.any() or rows.b.any() else z
 
 
-def _pile_evidence(widths: np.ndarray, z: np.ndarray) -> np.ndarray:
-    """How much denser each end stretch is than the next, in logs, as [draw, end].
+def _tail_of(rows: Distribution, heights: np.ndarray, end: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's outward normal score at an outer knot, and the log mean height beyond it."""
+    height = heights[:, [-end]]
+    depth = np.maximum((2 * end - 1) * _normal_scores(rows, height), -DEEPEST_IN_TAIL)
+    # Far from its centre, a row's skew and tail weight say little.
+    z = ((height - rows.location) / rows.scale).clip(-2, 2)
+    power = np.exp(rows.b)
+    slope = power * np.cosh(power * np.arcsinh(z) - rows.a) / np.hypot(1, z) / rows.scale
+    return depth, np.log(_mean_excess(depth) / slope)
 
-    Percentages that crowd towards 0 or 100 usually keep doing so inside the last bin.
-    """
-    density = np.maximum(np.diff(ndtr(z)), np.finfo(float).tiny) / widths
-    rise = np.log(density[:, [0, -1]]) - np.log(density[:, [1, -2]])
-    return np.clip(rise, 0.0, _MOST_PILE_EVIDENCE)
+
+def _mean_excess(z: np.ndarray) -> np.ndarray:
+    """Within 4% of that of a standard normal over z, and far quicker."""
+    size = np.abs(z)
+    outwards = 2 / (size + np.sqrt(size * size + 2 * np.pi))
+    return np.where(z > 0, outwards, size + outwards / (1 + size * size))
 
 
-def _slopes_at_knots(widths: np.ndarray, slopes: np.ndarray) -> np.ndarray:
-    """The weighted harmonic means of Fritsch and Butland, under which each cubic rises.
-
-    A heap in one bin then does not spill into its neighbours.
-    """
-    weight = (2 * widths[1:] + widths[:-1]) / (3 * (widths[1:] + widths[:-1]))
-    inner = 1 / (weight / slopes[:, :-1] + (1 - weight) / slopes[:, 1:])
-    return np.column_stack([slopes[:, 0], inner, slopes[:, -1]])
+def _rising_probits(below: np.ndarray) -> np.ndarray:
+    """Even a bin that is too far out for a float keeps a share."""
+    scores = ndtri(below.clip(0, 1)).clip(-_FARTHEST_SCORE, _FARTHEST_SCORE)
+    return np.maximum.accumulate(scores, axis=1) + 1e-7 * np.arange(scores.shape[1])

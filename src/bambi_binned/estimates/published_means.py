@@ -89,7 +89,7 @@ class GroupMeans(PublishedMeans):
     ) -> Histogram:
         means = self.means[groups]
         top = self.top[groups, None]
-        ceiling = fitted.spec.law.bounds()[1]
+        ceiling = fitted.spec.response.ends[1]
         is_top = (histogram.bin_lower >= top) & (histogram.bin_lower < histogram.bin_upper)
         lower = np.where(is_top, top, histogram.bin_lower)
         upper = np.where(is_top, ceiling, histogram.bin_upper)
@@ -165,7 +165,7 @@ class BinMeans(PublishedMeans):
         column = column.astype(object).where(column.notna(), 0)[is_given]
         answers = answers.take(is_given)
         values = numbers(column)
-        bottom, top = fitted.spec.law.bounds()
+        bottom, top = fitted.spec.response.ends
         least, most = fitted.spec.response.whole_range
         lower = np.maximum(answers.lower, max(bottom, least))
         upper = np.minimum(answers.upper, min(top, most))
@@ -256,7 +256,7 @@ def _by_label(given: Mapping[Hashable, float], labels: pd.DataFrame) -> np.ndarr
 
 
 def _group_means(given: RowValues | float, fitted: Fitted, group: np.ndarray) -> np.ndarray:
-    bottom, top = fitted.spec.law.bounds()
+    bottom, top = fitted.spec.response.ends
     if isinstance(given, Real):
         if isinstance(given, bool) or not bottom < float(given) < top:
             raise ValueError(f"known_mean={given!r} is not a mean that this family can have.")

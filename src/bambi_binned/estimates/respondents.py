@@ -14,7 +14,7 @@ from bambi_binned.spec import Spec
 from bambi_binned.spec.columns import numbers, refuse_rows
 from bambi_binned.spec.design import Design
 from bambi_binned.spec.messages import without_notes
-from bambi_binned.spec.response import MissingResponse, Options
+from bambi_binned.spec.response import MissingResponse, Options, Response
 
 type RowValues = Hashable | pd.Series | np.ndarray | Sequence[float]
 """The name of a column, or a value for each row."""
@@ -247,3 +247,20 @@ def _weights(frame: pd.DataFrame, weights: RowValues) -> np.ndarray:
     if not values.any():
         raise ValueError(f"Every weight in column {column.name!r} is 0. Check the column.")
     return values
+
+
+def wide_bin(response: Response) -> tuple[float, float] | None:
+    """The bin that holds most of the answers, unless it is narrow or open."""
+    answers, edges = response.answers, response.edges
+    if response.law.latent.is_count or len(edges) < 2:
+        return None
+    mass = answers.mass * answers.answered
+    bounds = (end.clip(*response.ends) for end in (answers.lower, answers.upper))
+    first, last = (np.searchsorted(edges, end) for end in bounds)
+    is_one_bin = (last == first + 1) & (last < len(edges)) & (answers.lower < answers.upper)
+    shares = np.bincount(first, mass * is_one_bin) / mass.sum()
+    fullest = shares.argmax()
+    widths = np.diff(edges)
+    if shares[fullest] <= 0.5 or widths[fullest] < np.median(widths):
+        return None
+    return edges[fullest], edges[fullest + 1]

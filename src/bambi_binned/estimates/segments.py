@@ -25,6 +25,9 @@ from bambi_binned.native import (
 _FARTHEST_SCORE = 40.0
 """Beyond it a normal's tail is 0 in a float."""
 
+DEEPEST_IN_TAIL = 3.0
+"""In sds. The answers cannot show that a row lies any further beyond an outer knot."""
+
 _NEARLY_NORMAL = 6.0
 """The variance from which a binomial count is drawn as a rounded normal."""
 
@@ -36,7 +39,7 @@ class Normals(Record):
 
     Attributes:
         heights: Each node's height, or that of the outer knot beyond which it lies.
-        beyond: The rest of its height.
+        beyond: How far beyond that knot it lies, in typical lengths of the tail.
         bottom_slope: How fast a row's normal score goes on below the first knot.
         probability: The result, as [draw, row, segment].
         z: Work space, one value a node, like `tail`.
@@ -75,7 +78,9 @@ def tabulate_normals(job: Normals) -> None:
                 for node in range(len(z)):
                     z[node] = normal_score(z[node], skew, power)
             for node in range(len(z)):
-                z[node] += beyond[node] * (bottom_slope if beyond[node] < 0 else top_slope)
+                below = min(z[node], DEEPEST_IN_TAIL) + beyond[node] * bottom_slope
+                above = max(z[node], -DEEPEST_IN_TAIL) + beyond[node] * top_slope
+                z[node] = below if beyond[node] < 0 else above if beyond[node] > 0 else z[node]
             for node in range(len(z)):
                 distance = min(abs(z[node]), _FARTHEST_SCORE)
                 density = exp(-distance * distance / 2 - LOG_ROOT_TWO_PI)

@@ -97,9 +97,9 @@ class Tabulation:
 
     def _of_normals(self, latent: Distribution, draws: Index) -> np.ndarray:
         heights, beyond = (x[draws] for x in self._heights)
-        bottom_slope = top_slope = 1 / latent.scale
+        bottom_slope = top_slope = np.ones(latent.scale.shape)
         if (axis := self.fitted.interpolated_axis) is not None and self._has_nodes_in_tails:
-            bottom_slope, top_slope = axis.take(draws).tail_slopes(latent)
+            bottom_slope, top_slope = axis.tail_slopes(latent, draws)
         parameters = latent.location, latent.scale, latent.a, np.exp(latent.b)
         arrays = *parameters, bottom_slope, top_slope, heights, beyond
         nodes = heights.shape[1]
@@ -119,9 +119,7 @@ class Tabulation:
         if (axis := self.fitted.interpolated_axis) is None:
             shape = self.fitted.size, len(positions)
             return np.broadcast_to(positions, shape), np.broadcast_to(0.0, shape)
-        heights = axis.forward(positions)
-        inside = heights.clip(axis.heights[:, :1], axis.heights[:, -1:])
-        return inside, heights - inside
+        return axis.forward(positions)
 
     @cached_property
     def _has_nodes_in_tails(self) -> bool:

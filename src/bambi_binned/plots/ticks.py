@@ -3,12 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, Literal, cast
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.ticker import Formatter, Locator, NullLocator
+from matplotlib.ticker import Formatter, Locator, MaxNLocator, NullLocator
 
 from bambi_binned.plots.figure import LIGHT_GREY
 from bambi_binned.plots.text import SMALL, text_width, wrapped
@@ -24,9 +25,6 @@ _ROUND_TIMES = (
     {"year": [2, 20]},
 )
 """The roundest first."""
-
-_STEPS = (1, 2, 5, 10, 20, 50, 100, 3, 4, 25, 30, 40)
-"""Even steps, by preference. The later ones serve where the rest leave too few ticks."""
 
 _FIRST_YEAR = 1700
 _LAST_YEAR = 2200
@@ -86,15 +84,16 @@ class ValueAxis:
         if not self._is_stepped(low, high):
             return self._spaced(self._round_values(low, high), low, high, inches)
         _, size = self._step_unit(low, high)
-        power = 10.0 ** math.floor(math.log10((high - low) / size / 10))
         fitting = []
-        for multiple in _STEPS:
-            step = multiple * power * size
-            values = (step * np.arange(math.ceil(low / step), math.floor(high / step) + 1)).tolist()
-            is_round = not self.whole or step % 1 == 0
-            if is_round and len(self._spaced(values, low, high, inches)) == len(values):
+        for steps, most in product(([1, 2, 5], [1, 3, 4]), range(9, 1, -1)):
+            locator = MaxNLocator(most, steps=steps, integer=self.whole, min_n_ticks=1)
+            even = size * np.asarray(locator.tick_values(low / size, high / size))
+            values = even[(low <= even) & (even <= high)].tolist()
+            if len(self._spaced(values, low, high, inches)) == len(values):
                 fitting.append(values)
-        return max(fitting, key=lambda values: min(len(values), 3), default=[])
+                if len(values) >= 3:
+                    break
+        return max(fitting, key=len, default=[])
 
     def labels(self, values: Sequence[float], low: float, high: float) -> list[str]:
         if self.unit in TIME_UNITS and self._is_stepped(low, high):

@@ -1,0 +1,51 @@
+"""How far the figures of a mixture's components depend on their family."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bambi_binned.sampling.fitting import sample
+from bambi_binned.spec import Spec
+from bambi_binned.spec.messages import without_notes
+from bambi_binned.spec.transfer import left_behind
+
+_FAMILIES = "lognormal", "normal", "weibull", "loglogistic", "logistic", "t"
+"""The first three lean to the right, to neither side and to the left."""
+_RIVALS = 2
+
+
+def with_family_range(
+    spec: Spec, idata: xr.DataTree, summarize: Callable[[Spec, xr.DataTree], pd.DataFrame]
+) -> pd.DataFrame:
+    """The fit's summary, with the span of its intervals and of those under other families."""
+    table = summarize(spec, idata)
+    others = {}
+    for rival in islice(_rivals(spec), _RIVALS):
+        refit = sample(rival, draws=300, chains=2, random_seed=0)
+        with without_notes():
+            others[rival.law.latent.name] = summarize(rival, refit)
+    tables = [table, *others.values()]
+    span = {
+        "family_lower": np.fmin.reduce([own["lower"] for own in tables]),
+        "family_upper": np.fmax.reduce([own["upper"] for own in tables]),
+    }
+    for name, values in span.items():
+        table.insert(table.columns.get_loc("extrapolated"), name, values if others else np.nan)
+    table.attrs["families"] = [spec.law.latent.name, *others]
+    return table
+
+
+def _rivals(spec: Spec) -> Iterator[Spec]:
+    """The model under each other family that can take its answers, formulas and priors."""
+    for name in _FAMILIES:
+        if name == spec.law.latent.name or spec.graph_edits:
+            continue
+        try:
+            rival = spec.with_latent(name)
+        except ValueError:  # Some answers lie outside its support.
+            continue
+        if not left_behind(spec.design, rival.design):
+            yield rival
