@@ -133,7 +133,8 @@ class BinShapes:
     def _waves(self) -> np.ndarray:
         """`[harmonic, draw, bin]`. Their sizes add up to under 1, so the shares keep rising."""
         sd = np.exp(self.features @ self.prior.waves) / np.sqrt(self.pieces)
-        sd[:, [0, -1]] *= self.tilt_weight[:, [0, -1]]
+        # A tail varies by itself, but without waves all its draws would cross at one point.
+        sd[:, [0, -1]] *= (1 + self.tilt_weight[:, [0, -1]]) / 2
         waves = sd * np.array(np.hsplit(self.noise[:, 2:], 2))
         return waves / np.hypot(1, np.abs(waves).sum(axis=0))
 
