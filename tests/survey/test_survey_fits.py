@@ -179,3 +179,39 @@ def test_few_clusters_give_students_interval(clusters):
 def test_one_cluster_is_no_sample_of_clusters():
     with pytest.raises(ValueError, match="'one' has a single cluster"):
         fit("interval(y, y, cluster=one) ~ 1", clustered(5, 5))
+
+
+def test_an_oversampled_stratum_is_pooled_by_its_respondents():
+    rng = np.random.default_rng(4)
+    region = np.arange(8).repeat(500)
+    data = pd.DataFrame({"region": region, "w": np.where(region == 7, 1, 200)})
+    data["y"] = rng.normal(1.0 * (region == 7) + rng.normal(0, 0.05, 8)[region], 1 + (region == 7))
+    model, idata = fit("interval(y, y, weight=w, strata=region) ~ (1|region)", data)
+    found = bb.summarize(model, idata, "region").estimate
+    np.testing.assert_allclose(found, data.groupby("region").y.mean(), atol=0.04)
+    # What the groups share is still that of the population, in which the stratum hardly counts.
+    others = data.y[region < 7]
+    means = idata["posterior"].mean()
+    assert (means["Intercept"], means["sigma"]) == pytest.approx(
+        (others.mean(), others.std()), abs=0.02
+    )
+
+
+def test_a_small_domain_has_the_freedom_of_its_own_clusters():
+    data = clustered(60, 40).assign(inside=lambda d: d.psu < 6, pair=lambda d: d.psu // 2)
+    posterior = fit("interval(y, y, cluster=psu, strata=pair) ~ 0 + C(inside)", data)[1][
+        "posterior"
+    ]
+    means = data[data.inside].groupby(["pair", "psu"]).y.mean()
+    error = np.sqrt(means.groupby("pair").var().sum() / 2) / 3
+    width = np.ptp(np.quantile(posterior["C(inside)"][..., 1], [0.05, 0.95]))
+    assert width / 2 == pytest.approx(stats.t.ppf(0.95, 3) * error, rel=0.13)
+
+
+def test_few_clusters_give_students_interval_at_any_probability():
+    data = clustered(5, 400, seed=5)
+    model, idata = fit("interval(y, y, cluster=psu) ~ 1", data)
+    for probability in (0.5, 0.99):
+        row = bb.summarize(model, idata, ci_prob=probability).iloc[0]
+        expected = stats.t.interval(probability, 4, scale=data.groupby("psu").y.mean().sem())
+        assert row.upper - row.lower == pytest.approx(np.ptp(expected), rel=0.13)

@@ -124,8 +124,7 @@ def _shifts(fitted: Fitted, pilot: np.ndarray, grouping: Grouping) -> Departure:
     log_slopes = None if log_slopes is None else log_slopes.mean(axis=0)
     # The likelihood of a group is worth that of its effective sample.
     size = _effective_sizes(answers, grouping)
-    weight = answers.frequency * answers.fitted_weight
-    mass = np.bincount(grouping.level[answers.row], weight * answers.answered, groups)
+    mass = np.bincount(grouping.level[answers.row], answers.mass * answers.answered, groups)
     worth = size / np.maximum(mass, np.finfo(float).tiny)
     merged = merge(law, answers, cell, len(rows))
 

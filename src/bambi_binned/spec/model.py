@@ -236,6 +236,10 @@ def completed(
     priors = family.shape_priors(response)
     if priors := {name: x for name, x in priors.items() if name not in design.sources}:
         terms += shape_terms(response, design, priors)
+    if family.release >= (0, 3):
+        entry = design.pattern[response.answers.row]
+        groupings = [term.level[entry] for term in design.terms if term.level is not None]
+        response = replace(response, answers=response.answers.with_weights_within(groupings))
     if response.law.knots:
         terms.append(axis_term(response.law.knots))
     return response, replace(design, terms=tuple(terms))

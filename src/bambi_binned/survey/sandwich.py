@@ -15,8 +15,8 @@ import xarray as xr
 from scipy import sparse
 
 from bambi_binned.likelihood.distinct import distinct_rows
-from bambi_binned.likelihood.merging import merge
-from bambi_binned.sampling.unknowns import prior_precision
+from bambi_binned.likelihood.merging import Merged, merge
+from bambi_binned.sampling.unknowns import places_of, prior_precision
 from bambi_binned.spec import Spec
 from bambi_binned.spec.budgets import blocks
 from bambi_binned.spec.posterior import term_draws
@@ -108,16 +108,12 @@ class _Sandwich:
             # The fit counts each group by its respondents. Here groups get their weights back,
             # and so do their priors, which leaves their pooling as it is (Pfeffermann et al. 1998).
             ratio = _weight_over_fitted(spec, coefficients)
-            slope = ratio * (expansion.scores.T @ _cell_mass(spec, spec.answers.fitted_weight))
-            prior = ratio * prior
-            whitening = sparse.diags_array(np.sqrt(ratio)) @ whitening
+            fitted = _mode(coefficients, spec.merged, mean, prior, order)[0]
             merged = merge(spec.law, spec.answers, spec.design.pattern, spec.design.patterns)
-            mass = _cell_mass(spec, spec.answers.weight)
-            for _ in range(_NEWTON_STEPS):
-                expansion = Expansion.at(centre, coefficients, merged)
-                precision = Precision.of(expansion.curvature, prior, order)
-                left = expansion.scores.T @ mass - slope - prior * (centre - mean)
-                centre = centre + precision.solve(left)
+            prior = ratio * prior
+            mode, expansion, precision = _mode(coefficients, merged, mean, prior, order)
+            centre = mean + mode - fitted
+            whitening = sparse.diags_array(np.sqrt(ratio)) @ whitening
         return cls(spec, survey, coefficients, centre, expansion, prior, precision, whitening)
 
     @cached_property
@@ -244,8 +240,23 @@ def _as_tight_as_draws(
     return prior, precision
 
 
-def _cell_mass(spec: Spec, weight: np.ndarray) -> np.ndarray:
-    return membership(spec.merged.unit, len(spec.merged.weight)) @ (spec.answers.frequency * weight)
+def _mode(
+    coefficients: Coefficients,
+    merged: Merged,
+    start: np.ndarray,
+    prior: np.ndarray,
+    order: np.ndarray,
+) -> tuple[np.ndarray, Expansion, Precision]:
+    """Under normal priors that are centred on 0 for pooled effects, and on `start` for others."""
+    places = places_of(coefficients.design)
+    is_pooled = [np.full(x.stop - x.start, t.level is not None or t.is_added) for t, x in places]
+    point, centre = start, np.where(np.concatenate(is_pooled), 0.0, start)
+    for _ in range(_NEWTON_STEPS):
+        expansion = Expansion.at(point, coefficients, merged)
+        precision = Precision.of(expansion.curvature, prior, order)
+        slope = expansion.scores.T @ merged.weight.clip(0) - prior * (point - centre)
+        point = point + precision.solve(slope)
+    return point, expansion, precision
 
 
 def _weight_over_fitted(spec: Spec, coefficients: Coefficients) -> np.ndarray:
@@ -253,7 +264,9 @@ def _weight_over_fitted(spec: Spec, coefficients: Coefficients) -> np.ndarray:
     matrices = coefficients.matrices
     squares = sum((x**2 for x in matrices.x[1:]), matrices.x[0] ** 2)[spec.merged.cells.pattern]
     is_axis = abs(matrices.to_log_slopes).sum(axis=0) > 0
-    masses = (_cell_mass(spec, w) for w in (spec.answers.weight, spec.answers.fitted_weight))
+    answers = spec.answers
+    people = membership(spec.merged.unit, len(spec.merged.weight), answers.frequency)
+    masses = people @ answers.weight, people @ answers.fitted_weight
     weighted, fitted = (squares.T @ mass + is_axis * mass.sum() for mass in masses)
     return np.divide(weighted, fitted, out=np.ones(len(fitted)), where=fitted > 0)
 
