@@ -62,9 +62,11 @@ def with_departures(
     others = _other_groupings(own, factors, [name for name in own.frame if name in by])
     pilot = fitted.evenly_spaced(_PILOT_DRAWS)
     own = own.take(np.union1d(pilot, numbers))
+    for grouping in factors if has_bins else ():
+        own = _with(own, _bin_ratios(own, pilot, grouping))
     for grouping in others:
         own = _with(own, _shifts(own, pilot, grouping))
-    for grouping in (*factors, *others) if has_bins else ():
+    for grouping in others if has_bins else ():
         own = _with(own, _bin_ratios(own, pilot, grouping))
     departures = tuple(x.for_rows(fitted.frame) for x in own.take(numbers).departures)
     return replace(fitted.take(numbers), departures=departures)
