@@ -26,7 +26,7 @@ SHAPE_PARAMETERS = (
 )
 """The learned axis carries the overall shape, so they have no intercept but in a user's formula."""
 
-_SHAPE_SCALE = Prior.of("Gamma", alpha=1.5, beta=10.0)
+_SHAPE_SCALE = Prior.of("HalfNormal", sigma=0.2)
 _SHAPE_FACTORS = {"sigma": 1.0, "skew": 1.0, "tail_power": 1.0}
 _ZERO_SCALE = Prior.of("Gamma", alpha=1.5, beta=3.0)
 
