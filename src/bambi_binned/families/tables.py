@@ -19,6 +19,7 @@ _MOST_ROUNDING = 0.01
 """The share of a count by which rounded parts may miss it."""
 
 _MOST_RESPONDENTS = 1e7
+_NOTABLE_SHARE = 0.001
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,7 @@ def people_in(table: Table, totals: np.ndarray, check: bool, release: tuple[int,
         table = _without_subtotals(table)
     step: float | np.ndarray = table.step
     if "share" in given:
-        table, step = _people_behind_shares(table, keeps_small=release >= (0, 3))
+        table, step = _people_behind_shares(table, release >= (0, 3) and "moe" not in given)
     if check and is_table and release < (0, 3):
         table = _without_margins(table)
     elif check and is_table:
@@ -242,7 +243,7 @@ def _people_behind_shares(table: Table, keeps_small: bool) -> tuple[Table, np.nd
             "digits. If they come from a sample, give its size with size=."
         )
     exact = table.amount / whole * size
-    people = np.maximum(exact.round(), (exact > 0) & keeps_small)
+    people = np.maximum(exact.round(), (table.amount >= _NOTABLE_SHARE * whole) & keeps_small)
     step = np.maximum(table.step / whole * size, 1)
     if (people == exact.round()).all():
         return replace(table, amount=people), step

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from bambi_binned.likelihood.distinct import distinct_rows
-from bambi_binned.scales.text import fold, quote_all
+from bambi_binned.scales.text import quote_all
 from bambi_binned.spec.messages import some_rows
 from bambi_binned.spec.response import Call
 
@@ -29,9 +29,13 @@ _MOST_GROUPS, _MOST_PARTS = 300, 28
 """Among more than these, the parts of a total must share a label or stand next to it."""
 
 _WORD = r"(?:(?:grand |sub-?)?total[es]?|overall|insgesamt|gesamt|ensemble)"
-_ENDS_IN_TOTAL = re.compile(rf"(?:.*\W)?{_WORD}\W*")
-_ALWAYS_A_TOTAL = re.compile(rf"{_ENDS_IN_TOTAL.pattern}|\W*(?:all|everyone|both sexes)\W*")
-_OFTEN_A_TOTAL = re.compile(rf"\W*(?:{_WORD}|all(?! other)|both|alle|tous|todos)\b.*")
+_NAME = re.compile(
+    rf"(?P<total>(?:.*\W)?{_WORD}\W*)"
+    r"|(?P<all>\W*(?:all|everyone|both\ssexes)\W*)"
+    rf"|(?P<perhaps>\W*(?:{_WORD}|all(?!\sother)|both|alle|tous|todos)\b.*)",
+    re.IGNORECASE,
+)
+"""Such as "North, total"; "All"; and "All regions", which could also be "All Saints"."""
 
 
 class Totals(NamedTuple):
@@ -57,6 +61,7 @@ class _Grouping:
         cells: As [cell, field]: a count's lower bound, its upper bound and the unit of its last
             digit. They are in the finest such unit, add up over cells, and are zero once the
             cell is left out.
+        kinds: The kind of `_NAME` that the label with each of a column's `codes` is, or "".
         first: The first cell of each group.
     """
 
@@ -64,6 +69,7 @@ class _Grouping:
     option: np.ndarray
     labels: pd.DataFrame
     codes: dict[str, np.ndarray]
+    kinds: dict[str, np.ndarray]
     columns: list[str]
     group: np.ndarray
     first: np.ndarray
@@ -82,17 +88,15 @@ class _Grouping:
     @cached_property
     def present(self) -> np.ndarray:
         """The groups that count anyone, from the smallest to the largest."""
-        order = np.lexsort((self.matches(_ALWAYS_A_TOTAL).any(axis=1), self.size))
+        order = np.lexsort((self.is_named("total", "all").any(axis=1), self.size))
         return order[self.size[order] > 0]
 
-    def matches(self, pattern: re.Pattern[str]) -> np.ndarray:
-        """As [group, column], which labels are of this form."""
-        matches = np.zeros((len(self.first), len(self.columns)), dtype=bool)
+    def is_named(self, *kinds: str) -> np.ndarray:
+        """As [group, column], which labels are of these kinds of `_NAME`."""
+        named = np.zeros((len(self.first), len(self.columns)), dtype=bool)
         for place, name in enumerate(self.columns):
-            codes, texts = pd.factorize(self.labels[name].iloc[self.first])
-            found = [isinstance(text, str) and pattern.fullmatch(fold(text)) for text in texts]
-            matches[:, place] = np.array([*found, False], dtype=bool)[codes]
-        return matches
+            named[:, place] = np.isin(self.kinds[name], kinds)[self.codes[name][self.first]]
+        return named
 
     def names(self, groups: np.ndarray) -> list[str]:
         labels = self.labels[self.columns].iloc[self.first[groups]]
@@ -231,7 +235,11 @@ def _telling_apart(key: np.ndarray, codes: Mapping[str, np.ndarray]) -> list[str
 
 def _groupings(cells: np.ndarray, option: np.ndarray, labels: pd.DataFrame) -> list[_Grouping]:
     """By each column, and last into groups that have one cell for each option."""
-    codes = {name: pd.factorize(column)[0] for name, column in labels.items()}
+    codes, kinds = {}, {}
+    for name, column in labels.items():
+        codes[name], texts = pd.factorize(column, use_na_sentinel=False)
+        matches = (_NAME.fullmatch(str(text)) for text in texts.tolist())
+        kinds[name] = np.array([match.lastgroup if match else "" for match in matches])
     needed = _telling_apart(option, codes)
     finest = [codes[name] for name in needed]
     repeat = pd.Series(option).groupby([option, *finest]).cumcount().to_numpy()
@@ -244,9 +252,13 @@ def _groupings(cells: np.ndarray, option: np.ndarray, labels: pd.DataFrame) -> l
             columns = list(dict.fromkeys(twin.columns + texts))
         if 1 < len(first) <= _MOST_CELLS / (option.max() + 1):
             distinct[group.tobytes()] = _Grouping(
-                cells, option, labels, codes, columns, group, first
+                cells, option, labels, codes, kinds, columns, group, first
             )
-    return list(distinct.values())
+    return [
+        each
+        for each in distinct.values()
+        if each.size.max() >= LEAST_TOTAL or each.is_named("total", "all", "perhaps").any()
+    ]
 
 
 def _search(groupings: list[_Grouping]) -> Iterator[tuple[_Grouping, _Found]]:
@@ -259,12 +271,16 @@ def _search(groupings: list[_Grouping]) -> Iterator[tuple[_Grouping, _Found]]:
 
 def _sums_of_blocks(grouping: _Grouping, complete: bool = True) -> Iterator[_Found]:
     """The largest of a block beside all the others, as a state beside the counties that name it."""
-    present = grouping.present
-    always = grouping.matches(_ALWAYS_A_TOTAL)
-    often = grouping.matches(_OFTEN_A_TOTAL) | always
+    always = grouping.is_named("total", "all")
+    often = grouping.is_named("perhaps") | always
     for block in grouping.blocks():
+        # Few blocks have a label or a size that could be a total's.
+        whole = np.bincount(block, grouping.size)[block]
+        is_large = grouping.size >= np.maximum(whole / 3, LEAST_TOTAL)
+        present = grouping.present
+        present = present[np.isin(block[present], block[is_large | often.any(axis=1)])]
         sums = np.zeros((block.max() + 1, *grouping.counts.shape[1:]))
-        np.add.at(sums, block, grouping.counts)
+        np.add.at(sums, block[present], grouping.counts[present])
         is_largest = ~pd.Series(block[present]).duplicated(keep="last").to_numpy()
         top, others = present[is_largest], present[~is_largest]
         terms = np.bincount(block[others], minlength=len(sums))[block[top]]
@@ -273,7 +289,7 @@ def _sums_of_blocks(grouping: _Grouping, complete: bool = True) -> Iterator[_Fou
         # In a long-tailed table the largest is r times the second about one time in r.
         second = np.ones(len(sums))
         second[block[others]] = grouping.size[others]
-        tries = len(top) * second[block[top]] / grouping.size[top]
+        tries = len(sums) * second[block[top]] / grouping.size[top]
         is_no_accident = compared.chance * tries < _BY_CHANCE
 
         names = np.zeros((len(sums), often.shape[1]))
@@ -296,17 +312,17 @@ def _sums_of_neighbours(grouping: _Grouping) -> Iterator[_Found]:
     """Totals just above or below their parts, as listed, by size or by either end of the name."""
     listed = np.sort(grouping.present)
     names = np.array(grouping.names(listed), dtype=str)
-    is_named = grouping.matches(_ENDS_IN_TOTAL).any(axis=1)
+    is_named = grouping.is_named("total").any(axis=1)
     by_name = [listed[np.argsort(key)] for key in (names, [name[::-1] for name in names])]
     for order in [each[::way] for each in (listed, grouping.present, *by_name) for way in (1, -1)]:
         reached = grouping.size[order].cumsum()
         last = np.searchsorted((reached[1:] + reached[:-1]) / 2, reached + grouping.size[order])
+        first = np.flatnonzero(last > np.arange(len(order)) + 1)
+        last, own = last[first], order[first]
         sums = grouping.counts[order].cumsum(axis=0)
-        terms = last - np.arange(len(order))
-        compared = _Comparison(grouping.counts[order], sums[last] - sums, terms)
-        tries = 8 * len(order) * np.maximum(terms, 1)
-        is_sure = (compared.chance * tries < _BY_CHANCE) | is_named[order] & (terms > 1)
-        yield _Found(order[compared.equals & is_sure], "these counts are the sums of other rows")
+        compared = _Comparison(grouping.counts[own], sums[last] - sums[first], last - first)
+        is_sure = (compared.chance * 8 * len(order) * (last - first) < _BY_CHANCE) | is_named[own]
+        yield _Found(own[compared.equals & is_sure], "these counts are the sums of other rows")
 
 
 def _sums_of_any(grouping: _Grouping) -> Iterator[_Found]:
@@ -373,7 +389,7 @@ def _unsettled(at_first: _Grouping, now: _Grouping) -> str | None:
     is_multiple = 1.5 < times < min(len(others) / 2, 10) + 0.5 and often.equals & (
         often.chance * times < _BY_CHANCE
     )
-    is_named = np.array_equal(np.flatnonzero(now.matches(_ALWAYS_A_TOTAL).any(axis=1)), top)
+    is_named = np.array_equal(np.flatnonzero(now.is_named("total", "all").any(axis=1)), top)
     if is_multiple or (is_named and times > 1 and not once.holds):
         return (
             f"The other rows add up to {times:.3g} times {now.describe(top)}, which looks like "
@@ -387,7 +403,7 @@ def _unsettled(at_first: _Grouping, now: _Grouping) -> str | None:
         and total.shape[1] > 2
         and times > max(1 - 0.1 * len(others), 0.7)
     )
-    is_likely = is_near or once.chance < 0.05 or now.matches(_OFTEN_A_TOTAL)[top].any()
+    is_likely = is_near or once.chance < 0.05 or now.is_named("total", "all", "perhaps")[top].any()
     if now.size[top[0]] >= LEAST_TOTAL and once.holds and is_likely:
         return (
             f"{now.describe(top)} may be a total: it holds as many as all the other rows together, "

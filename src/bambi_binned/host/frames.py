@@ -1,5 +1,6 @@
 """The rows that a model uses, and what Bambi is shown of them."""
 
+import copy
 from collections.abc import Callable
 from typing import Any
 
@@ -7,8 +8,7 @@ import bambi as bmb
 import formulae
 import numpy as np
 import pandas as pd
-from bambi.utils import listify
-from pandas.api.types import is_numeric_dtype
+from bambi.utils import clean_formula_lhs, listify
 
 from bambi_binned.host.calls import (
     column_roles,
@@ -19,7 +19,12 @@ from bambi_binned.host.calls import (
 )
 from bambi_binned.host.family import HiddenFamily
 from bambi_binned.host.groups import grouping_columns
-from bambi_binned.host.predictors import check_columns, require_room_for_factors, review_predictors
+from bambi_binned.host.predictors import (
+    check_columns,
+    is_saturated,
+    require_room_for_factors,
+    review_predictors,
+)
 from bambi_binned.spec.columns import holds_numbers, with_plain_numbers
 from bambi_binned.spec.messages import log, some_rows
 
@@ -31,9 +36,9 @@ def with_categorical_cols(
 ) -> pd.DataFrame:
     """Bambi makes a factor of every column of dtype object. Note those that hold numbers."""
     copied = original(data, columns)
-    objects = [name for name, column in data.items() if column.dtype == object]
-    if names := [x for x in objects if x not in listify(columns) and holds_numbers(data[x])]:
-        copied.attrs[_NUMBERS] = names
+    objects = {name for name, own in data.items() if own.dtype == object and holds_numbers(own)}
+    if names := objects - set(listify(columns)):
+        copied.attrs[_NUMBERS] = list(names)
     return copied
 
 
@@ -66,7 +71,7 @@ def choose_rows(model: bmb.Model, family: HiddenFamily) -> pd.DataFrame:
     family.frame = with_plain_numbers(rows, predictors)
     review_predictors(terms, family.frame)
     options = part.call.kwargs if hasattr(part, "call") else ()
-    family.suit_formula(options, not others and _is_saturated(main.terms, family.frame))
+    family.suit_formula(options, not others and is_saturated(main.terms, family.frame))
 
     plain = plain_columns(part)
     indexed = grouping_columns(terms) - (response - plain)
@@ -75,22 +80,6 @@ def choose_rows(model: bmb.Model, family: HiddenFamily) -> pd.DataFrame:
     for column in (plain - predictors) | (indexed & set(shown.columns)):
         shown[column] = 0
     return shown
-
-
-def _is_saturated(terms: list[Any], data: pd.DataFrame) -> bool:
-    """Whether some term has an effect for each row, as `a:b` has in a table of a by b."""
-    for term in terms:
-        factors = {
-            name
-            for part, is_group in parts_of([term])
-            for name in set(part.var_names) & set(data.columns)
-            if is_group
-            or getattr(getattr(part, "call", None), "callee", "") in ("C", "S", "T")
-            or not (hasattr(part, "call") or is_numeric_dtype(data[name]))
-        }
-        if factors and not data.duplicated(list(factors)).any():
-            return True
-    return False
 
 
 def _complete_rows(
@@ -120,3 +109,39 @@ def _complete_rows(
         return data
     log.info(f"Leaving out {is_incomplete.sum():,} of {len(data):,} rows as incomplete.")
     return data[~is_incomplete]
+
+
+def with_answered_references(model: bmb.Model, shown: pd.DataFrame) -> pd.DataFrame | None:
+    """The frame `shown` with empty levels last, or None if no reference level is empty.
+
+    Against an empty one, such as a table's "All", no coefficient of the factor would be known.
+    """
+    answers = model.family.response.answers
+    has_answers = np.bincount(answers.row, answers.answered, len(shown)) > 0
+    terms = [x.term for own in model.conditional_parameters.values() for x in own.terms.values()]
+    parts = [part for part, is_group in parts_of(terms) if not is_group]
+    numbers = {name for part in parts if part.kind != "categoric" for name in part.var_names}
+    reordered = {}
+    for part in parts:
+        levels = part.levels
+        for name in set(part.var_names) & set(shown.columns) - numbers:
+            answered = set(shown[name][has_answers].unique())
+            if levels[0] not in answered and answered < set(levels):
+                order = sorted(levels, key=lambda level: level not in answered)
+                reordered[name] = pd.Categorical(shown[name], order, ordered=True)
+    return shown.assign(**reordered) if reordered else None
+
+
+def code_again(model: bmb.Model, shown: pd.DataFrame) -> None:
+    """Give the model the terms that Bambi makes of `shown`, and keep the first for older fits."""
+    first = copy.copy(model)
+    first.family = copy.copy(model.family)
+    model.family.as_first_coded = first
+    model._components = dict(model._components)
+    others = map(clean_formula_lhs, model.formula.additionals)
+    formulas = [model.formula.main, *others]
+    for name, formula in zip(["mu", *model.formula.additionals_lhs], formulas, strict=True):
+        old = model.parameters[name]
+        design = formulae.design_matrices(formula, shown, env=old.design.env)
+        priors = {key: term.prior for key, term in old.terms.items() if term.kind != "offset"}
+        model._components[name] = type(old)(name, design, priors, model, old.is_parent)

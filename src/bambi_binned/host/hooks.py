@@ -16,7 +16,12 @@ from formulae.terms import call_resolver
 
 from bambi_binned.host.calls import FUNCTIONS, calls_ours, find_function, refuse_ours_as_predictors
 from bambi_binned.host.family import HiddenFamily
-from bambi_binned.host.frames import choose_rows, with_categorical_cols
+from bambi_binned.host.frames import (
+    choose_rows,
+    code_again,
+    with_answered_references,
+    with_categorical_cols,
+)
 from bambi_binned.host.groups import index_groups
 from bambi_binned.host.interpret import resolve_target
 from bambi_binned.host.predictions import Predictions
@@ -30,7 +35,6 @@ from bambi_binned.host.reading import (
     read_spec,
     read_spec_to_fit,
 )
-from bambi_binned.host.references import code_again, with_answered_references
 from bambi_binned.host.smooths import build_smooth, get_distance, settle_smooths
 from bambi_binned.host.terms import alias_slashes, check_fixed_values, check_names, check_terms
 from bambi_binned.spec.design import ROWS

@@ -17,6 +17,7 @@ from bambi_binned.spec.budgets import require_room
 from bambi_binned.spec.messages import warn
 
 _NUMERAL = re.compile(r"[+-]?\d[\d\s.,']*")
+_CODINGS = ("C", "S", "T")
 _COPIES_OF_A_MATRIX = 3
 _MANY_NUMERALS = 10
 """Fewer may well be the names of categories, such as 1, 2, 3 and "4 or more"."""
@@ -73,7 +74,7 @@ def review_predictors(terms: Iterable[Any], data: pd.DataFrame) -> None:
         if isinstance(dtype := data[name].dtype, pd.CategoricalDtype):
             texts = [value for value in dtype.categories if isinstance(value, str)]
             _warn_of_twins(name, texts)
-            if used_as - {"group", "C"}:
+            if used_as - {"group", *_CODINGS}:
                 _report_numbers_as_text(name, texts, "offset" in used_as)
 
 
@@ -85,18 +86,33 @@ def _refuse_dates(name: str, column: pd.Series) -> None:
         )
 
 
+def _factors(terms: Iterable[Any], data: pd.DataFrame) -> set[str]:
+    """The columns that these terms take as categories or groups."""
+    return {
+        name
+        for part, is_group in parts_of(terms)
+        for name in set(part.var_names) & set(data.columns)
+        if is_group
+        or (hasattr(part, "call") and part.call.callee in _CODINGS)
+        or not (hasattr(part, "call") or is_numeric_dtype(data[name]))
+    }
+
+
+def is_saturated(terms: Iterable[Any], data: pd.DataFrame) -> bool:
+    """Whether some term has an effect for each row, as `a:b` has in a table of a by b."""
+    factors = (list(_factors([term], data)) for term in terms)
+    return any(own and not data.duplicated(own).any() for own in factors)
+
+
 def require_room_for_factors(terms: Iterable[Any], data: pd.DataFrame, indexed: set[str]) -> None:
     """formulae makes a column for each level of a factor, unless it is among the `indexed`."""
-    for part, is_group in parts_of(terms):
-        for name in (set(part.var_names) & set(data.columns)) - indexed:
-            is_factor = is_group or getattr(getattr(part, "call", None), "callee", "") == "C"
-            if is_factor or not (hasattr(part, "call") or is_numeric_dtype(data[name])):
-                levels = data[name].nunique()
-                require_room(
-                    _COPIES_OF_A_MATRIX * levels * len(data),
-                    f"A column for each of the {levels:,} levels of {name!r}",
-                    f"Use it only to name groups, as in (1|{name}).",
-                )
+    for name in sorted(_factors(terms, data) - indexed):
+        levels = data[name].nunique()
+        require_room(
+            _COPIES_OF_A_MATRIX * levels * len(data),
+            f"A column for each of the {levels:,} levels of {name!r}",
+            f"Use it only to name groups, as in (1|{name}).",
+        )
 
 
 def _warn_of_twins(name: str, texts: list[str]) -> None:
