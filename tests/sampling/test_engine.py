@@ -67,7 +67,6 @@ class Density:
         rng = np.random.default_rng(0)
         engine = Engine(Search(self.problem).modes(rng)[0])
         self.size = engine.dimension
-        engine.metric.adapt(*rng.normal(size=(2, 20, self.size)), [])
         self.compiled = engine.density()
 
     def __call__(self, point):

@@ -1,7 +1,7 @@
 """The log posterior on the sampler's coordinates: one compiled function for every model.
 
-The metric turns a *position* into z and u. A spline turns each u into a log tau, and the whitening
-and a rotation turn z into theta. Each step's Jacobian is included, so the change is exact.
+A *position* holds z and u. A spline turns each u into a log tau, and the whitening and a rotation
+turn z into theta. Each step's Jacobian is included, so the change of variables is exact.
 """
 
 import math
@@ -14,7 +14,6 @@ from bambi_binned.likelihood.records import Likelihood, Workspace
 from bambi_binned.native import RealMatrix, Reals, Record, copy, dot, entry, fill, used_once
 from bambi_binned.sampling.linear import Predictors
 from bambi_binned.sampling.margins import spline
-from bambi_binned.sampling.metric import Metric, apply, apply_transposed
 from bambi_binned.sampling.prior_table import PriorTable, student_t
 from bambi_binned.sampling.ridges import Ridge
 from bambi_binned.sampling.spectra import Decay
@@ -39,7 +38,7 @@ class Density(Record):
 
     Attributes:
         state: The memory of those three, as in `State`.
-        whitened: z and u, and `d_whitened` the slopes in them.
+        whitened: z and u, which are the position after any shift along a ridge.
         ridge: None unless `has_ridge`, so that most models never compile its functions.
         decay: Likewise. It is a smoother's part of the log scales.
         of_rotated: Gives theta, from what the whitening gives.
@@ -53,9 +52,7 @@ class Density(Record):
     position: Reals
     gradient: Reals
     draw: Reals
-    metric: Metric
     whitened: Reals
-    d_whitened: Reals
     ridge: Ridge
     has_ridge: bool
     decay: Decay
@@ -101,10 +98,9 @@ def log_density(d: Density) -> float:
     size = len(d.whitening.z)
     for k in range(len(d.whitening.tau)):
         _, slope, second = spline(d.log_tau_quantiles[k], d.whitened[size + k])
-        d.d_whitened[size + k] = d.whitening.d_log_tau[k] * slope + second / slope
+        d.gradient[size + k] = d.whitening.d_log_tau[k] * slope + second / slope
     if d.has_ridge:
         d.ridge.pull_back(d.ridge)
-    apply_transposed(d.metric, d.d_whitened, d.gradient)
     return total if math.isfinite(total + dot(d.gradient, d.gradient)) else -math.inf
 
 
@@ -112,7 +108,7 @@ def log_density(d: Density) -> float:
 def set_draw(d: Density) -> float:
     """Returns the log Jacobian of theta and log tau in the position, up to a constant."""
     w = d.whitening
-    apply(d.metric, d.position, d.whitened)
+    copy(d.position, d.whitened, len(d.position))
     if d.has_ridge:
         d.ridge.follow(d.ridge)
     log_jacobian = 0.0

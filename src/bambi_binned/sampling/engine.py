@@ -10,7 +10,6 @@ from bambi_binned.sampling.approximation import Approximation
 from bambi_binned.sampling.density import Density, State, log_density, set_draw
 from bambi_binned.sampling.linear import Predictor, Predictors, blocks_of, predictors_of
 from bambi_binned.sampling.margins import KNOTS, quantiles_of
-from bambi_binned.sampling.metric import Metric
 from bambi_binned.sampling.prior_table import PriorTable
 from bambi_binned.sampling.ridges import Ridge, fit_shifts, ridge_axes, terms_of
 from bambi_binned.sampling.spectra import Decay
@@ -18,8 +17,8 @@ from bambi_binned.sampling.whitening import Whitening, conditionals_of
 
 _NORMAL_SD = 0.08
 """A log tau that is known better than this is as good as normal."""
-_MOST_MIXED = 64
-"""The metric mixes the coordinates that are not group effects, up to this many."""
+_MOST_CANDIDATES = 64
+"""A ridge may run along the coordinates that are not group effects, up to this many."""
 _TRIALS = 25
 
 
@@ -33,9 +32,6 @@ class Engine:
         self.problem = problem
         self.dimension = problem.size + len(problem.scale_priors)
         self.conditionals = conditionals_of(around)
-
-        mixed = np.clip(self.dimension - problem.group_effects, 1, _MOST_MIXED)
-        self.metric = Metric(np.ones(self.dimension - mixed), np.eye(mixed))
 
         self.blocks = []
         for x, offset, varies in zip(
@@ -72,7 +68,8 @@ class Engine:
     def straighten(self, rng: np.random.Generator) -> None:
         """Follow a curved ridge, if there is one and that brings the posterior nearer to normal."""
         plain = self.density()
-        axes = ridge_axes(plain.gradient_at, self.dimension, len(self.metric.mixing))
+        candidates = min(self.dimension - self.problem.group_effects, _MOST_CANDIDATES)
+        axes = ridge_axes(plain.gradient_at, self.dimension, candidates)
         if not len(axes):
             return
         self.axes = axes
@@ -94,11 +91,11 @@ class Engine:
         scale_priors = PriorTable.of(problem.scale_priors)
         state = np.zeros(len(State._fields) * self.dimension)
         position, gradient, draw = State.of(state)
-        whitened, d_whitened = np.zeros((2, self.dimension))
+        whitened = np.zeros(self.dimension)
         whitening = Whitening.of(
             self.conditionals,
             z=whitened[:size],
-            d_z=d_whitened[:size],
+            d_z=gradient[:size],
             tau=draw[size:],
             d_log_tau=scale_priors.slope,
         )
@@ -110,7 +107,7 @@ class Engine:
         for blocks, own, d_own in zip(self.blocks, values, slopes, strict=True):
             of_theta += predictors_of(blocks, own, d_own)
         of_log_tau = predictors_of(self.scale_blocks, whitening.log_scale, whitening.d_log_scale)
-        ridge = Ridge.of(self.axes, self.shifts, whitened, d_whitened) if len(self.axes) else None
+        ridge = Ridge.of(self.axes, self.shifts, whitened, gradient) if len(self.axes) else None
         spectra = problem.pooled.spectra
         shared = whitening.tau, whitening.log_scale, whitening.d_log_scale, whitening.d_log_tau
         decay = Decay.of(spectra, *shared) if spectra.power.any() else None
@@ -121,9 +118,7 @@ class Engine:
             position=position,
             gradient=gradient,
             draw=draw,
-            metric=self.metric,
             whitened=whitened,
-            d_whitened=d_whitened,
             ridge=cast(Ridge, ridge),
             has_ridge=ridge is not None,
             decay=cast(Decay, decay),
@@ -145,4 +140,4 @@ class Engine:
         factor = self.around.factor
         gap = theta @ self.rotation - self.around.mean
         z = (factor.pivots * gap + factor.cross_terms @ gap) / np.sqrt(factor.pivots)
-        return self.metric.position_of(np.append(z, np.zeros(len(self.around.log_tau))))
+        return np.append(z, np.zeros(len(self.around.log_tau)))

@@ -12,15 +12,18 @@ from bambi_binned.sampling.trajectories import Chain
 
 _WINDOW_ENDS = np.array([0.06, 0.14, 0.3, 0.6, 1.0])
 _FIRST_STEPS = 3.0
+_NORMAL_STEPS = 2.25
 _MOST_STEPS = 32
 _MOST_STEPS_A_DRAW = 100
-_MOST_CELLS_A_DRAW = 30_000
-"""Beyond both, NUTS is likely to be quicker."""
+_CHEAP_DRAW = 3_000
+_AFFORDABLE_DRAW = 30_000
+"""In evaluations of a cell or a coordinate. A fit then takes about half a second, or five."""
 _REJECTIONS = 0.6
 """NUTS can pick among its steps and this sampler cannot, so it aims at fewer rejections."""
 _COSTLY_CELLS = 10_000
 """With more, a draw may take a single step, and is rejected as often as the settings allow."""
-_THINNED_AUTOCORRELATION = 0.4
+_THINNED_AUTOCORRELATION = 0.3
+_CAUTIOUS_THIN = 3
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,6 @@ class Window:
     """A part of warm-up, as [chain, iteration, ...]. A refined trajectory has an infinite error."""
 
     position: np.ndarray
-    gradient: np.ndarray
     energy_error: np.ndarray
 
     def rejections(self) -> float:
@@ -43,7 +45,7 @@ class Window:
 
 
 class HamiltonianSampler:
-    """Warm-up learns the metric and the number of steps from all chains together."""
+    """Warm-up learns the number of steps and the thinning from all chains together."""
 
     def __init__(
         self, engine: Engine, settings: Settings, workers: Workers, rng: np.random.Generator
@@ -65,20 +67,19 @@ class HamiltonianSampler:
     def warm_up(self) -> bool:
         """Whether short trajectories suit this posterior."""
         ends = np.unique(np.ceil(_WINDOW_ENDS * self.settings.tune).astype(int))
-        for length, end in zip(np.diff(ends, prepend=0), ends, strict=True):
+        for length in np.diff(ends, prepend=0):
             window = self._window(length)
             self._adapt_steps(window)
-            if ends[0] < end < ends[-1]:
-                current = [chain.position for chain in self.chains]
-                self.engine.metric.adapt(
-                    np.concatenate(window.position), np.concatenate(window.gradient), current
-                )
         correlation = window.autocorrelation() if length > 1 else 1.0
-        if correlation > _THINNED_AUTOCORRELATION:
+        by_chance = math.sqrt(2 * math.log(self.engine.dimension) / window.energy_error.size)
+        if correlation - by_chance > _THINNED_AUTOCORRELATION:
             self.thin = max(self.thin, round((1 + correlation) / (1.01 - correlation)))
-        size = self.chains[0].cells + self.engine.dimension
-        most = max(_MOST_STEPS_A_DRAW, _MOST_CELLS_A_DRAW / size)
-        return self.mean_steps < _MOST_STEPS and self.mean_steps * self.thin <= most
+        cost = self.mean_steps * (self.chains[0].cells + self.engine.dimension)
+        if self.mean_steps > _NORMAL_STEPS:
+            # Such a posterior is not normal, and may have slow parts that warm-up has missed.
+            self.thin = max(self.thin, min(_CAUTIOUS_THIN, int(_CHEAP_DRAW / cost)))
+        is_quick = self.mean_steps * self.thin <= _MOST_STEPS_A_DRAW
+        return self.mean_steps < _MOST_STEPS and (is_quick or cost * self.thin <= _AFFORDABLE_DRAW * self.settings.thin)
 
     def sample(self) -> Chains:
         settings = self.settings
@@ -105,14 +106,13 @@ class HamiltonianSampler:
 
     def _window(self, iterations: int) -> Window:
         shape = (len(self.chains), iterations, self.engine.dimension)
-        window = Window(np.empty(shape), np.empty(shape), np.empty(shape[:2]))
+        window = Window(np.empty(shape), np.empty(shape[:2]))
 
         def run(number: int) -> None:
             done = 0
             for batch in self.chains[number].run(iterations, self.mean_steps, self.workers):
                 own = number, slice(done, done + len(batch.steps))
                 window.position[own] = batch.reached().position
-                window.gradient[own] = batch.reached().gradient
                 window.energy_error[own] = np.where(
                     batch.refinement > 1, np.inf, batch.energy_error
                 )

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -89,7 +90,7 @@ def _samplers_after(run: Run, modes: list[Approximation], reruns: int) -> list[S
         return ["resampling", "nuts"] if reruns == 0 else []
     if can_resample(modes[0].problem):
         return ["resampling", "nuts"]
-    return ["hmc", "nuts"] if reruns == 0 else ["nuts"]
+    return ["nuts"] if reruns and diagnosis.diverges else ["hmc", "nuts"]
 
 
 def _rivals(modes: list[Approximation], odds: float) -> list[Approximation]:
@@ -106,17 +107,17 @@ def _run(
     """Run the first of the samplers whose warm-up succeeds. That of NUTS always does."""
     rivals = _rivals(modes, _RIVAL_ODDS)
 
-    def new_engine() -> Engine:
-        """What a warm-up has learned is not worth keeping if it failed."""
-        engine = Engine(modes[0])
+    @cache
+    def engine() -> Engine:
+        made = Engine(modes[0])
         if len(rivals) == 1:
-            engine.straighten(rng)
-        return engine
+            made.straighten(rng)
+        return made
 
     with workers_for(settings) as workers:
         for name in samplers[:-1]:
             sampler = (
-                HamiltonianSampler(new_engine(), settings, workers, rng)
+                HamiltonianSampler(engine(), settings, workers, rng)
                 if name == "hmc"
                 else Resampler(modes, settings, workers, rng)
             )
@@ -125,9 +126,8 @@ def _run(
                 break
             spent += sampler.gradients
         else:
-            engine = new_engine()
-            starts = [engine.position_of(mode.theta) for mode in rivals]
-            chains = run_nuts(engine, starts, settings, workers, rng)
+            starts = [engine().position_of(mode.theta) for mode in rivals]
+            chains = run_nuts(engine(), starts, settings, workers, rng)
     variables = modes[0].problem.variables(chains.values, rng)
     diagnosis = diagnose({name: x for name, (_, x) in variables.items()}, chains.statistics)
     return Run(settings, replace(chains, gradients=chains.gradients + spent), variables, diagnosis)
