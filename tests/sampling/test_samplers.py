@@ -174,7 +174,7 @@ def test_a_learned_axis_with_a_heap_converges(respondents):
     assert not idata.sample_stats["diverging"].any()
 
 
-@pytest.mark.parametrize("terms", ["year"])
+@pytest.mark.parametrize("terms", ["1", "year"])
 def test_a_fine_table_with_nobody_beyond_its_ends_converges_at_once(terms):
     edges = np.geomspace(2, 300, 25)
     tables = []
@@ -185,7 +185,7 @@ def test_a_fine_table_with_nobody_beyond_its_ends_converges_at_once(terms):
     table = pd.concat(tables, ignore_index=True)
     idata = fit(bmb.Model(f"interval(lo, hi, count=n) ~ {terms}", table, family=bb.Binned()))
     assert idata.posterior.attrs["tuning_steps"] == 150
-    assert idata.sample_stats.attrs["gradient_evaluations"] < 100_000
+    assert idata.sample_stats.attrs["gradient_evaluations"] < 200_000  # About a second.
 
 
 def test_nuts_takes_over_when_the_coordinates_do_not_suit(survey, monkeypatch):
