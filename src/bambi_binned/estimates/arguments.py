@@ -7,7 +7,7 @@ import pandas as pd
 
 CI_PROB = 0.9
 
-_CELLS_FOR_4000_DRAWS = 30
+_CELLS_FOR_4000_DRAWS = 12
 _CELLS_FOR_400_DRAWS = 20_000
 """With more cells than each of these, the default number of draws falls in proportion."""
 

@@ -32,7 +32,6 @@ from bambi_binned.survey.design import Survey
 _PILOT_DRAWS = 64
 """From these the size of the departures is learned, whichever draws a call uses."""
 
-_PILOT_CELLS = 1000
 _NEWTON_STEPS = 6
 
 _SIZES = np.geomspace(3e-4, 3.0, 41)
@@ -191,7 +190,7 @@ def _bin_ratios(fitted: Fitted, pilot: np.ndarray, grouping: Grouping) -> Depart
     answers = fitted.spec.answers
     answers = answers.take(answers.answered)
     grid = Grid.through(fitted.spec.response)
-    population = Population.of(fitted, answers, grouping.level, most=_PILOT_CELLS)
+    population = Population.of(fitted, answers, grouping.level)
     answering, shares = _bin_shares(replace(population, fitted=fitted.take(pilot)), grid)
     expected = shares.mean(axis=0)
     observed = _observed_shares(answers, grouping.level, answering, expected, grid)

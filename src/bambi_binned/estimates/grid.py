@@ -15,10 +15,13 @@ _LOG_REST = np.log([1e-7])
 """What lies beyond a fine grid, and is counted in its end segment."""
 
 _SEGMENTS_IN_SD = 7
+_COARSER_IF_LEARNED = 2.0
+"""Under a learned shape, the prior inside a bin is far less sure than the grid is."""
+
 _MOST_IN_BULK = 300
 _FEWEST_IN_BIN = 4
 _FEWEST_AT_END = 20
-_WIDENING = 1.15
+_WIDENING = 0.15
 """From one segment of a tail to the next."""
 
 _WIDEST_LOG_SEGMENT = 0.25
@@ -177,14 +180,16 @@ def _spaced_positions(few: Fitted, rows: np.ndarray, edges: np.ndarray) -> np.nd
     eta = few.eta(by_location[np.linspace(0, len(rows) - 1, min(len(rows), 50), dtype=int)])
     start, end = few.central_range(eta, np.log([0.16]))
     sd = (end - start) / 2
+    coarser = _COARSER_IF_LEARNED if few.spec.law.knots else 1.0
     step = np.quantile(sd, 0.05) / _SEGMENTS_IN_SD
-    step = min(step, _WIDEST_LOG_SEGMENT / 2) if is_log else step
+    step = coarser * (min(step, 0.7 * _WIDEST_LOG_SEGMENT) if is_log else step)
     start = np.median(start - sd / 2, axis=0).min()
     end = np.median(end + sd / 2, axis=0).max()
     bulk = np.linspace(start, end, 1 + int(min(np.ceil((end - start) / step), _MOST_IN_BULK)))
 
     def tail(length: float, widest: float) -> np.ndarray:
-        widths = np.minimum((bulk[1] - bulk[0]) * _WIDENING ** np.arange(1, 500), widest)
+        widths = (bulk[1] - bulk[0]) * (1 + coarser * _WIDENING) ** np.arange(1, 500)
+        widths = np.minimum(widths, widest)
         return widths.cumsum()[: np.searchsorted(widths.cumsum(), length) + 1]
 
     law = few.spec.law
@@ -199,7 +204,7 @@ def _spaced_positions(few: Fitted, rows: np.ndarray, edges: np.ndarray) -> np.nd
         # A lognormal's variance comes from further out than its people do.
         length = min(length + 2 * np.median(sd, axis=0).max() ** 2, _LONGEST_LOG_TAIL)
         length = max(length, edges.max(initial=end) - end + 1)
-        widest = max(_WIDEST_LOG_SEGMENT, bulk[1] - bulk[0])
+        widest = max(coarser * _WIDEST_LOG_SEGMENT, bulk[1] - bulk[0])
     return np.concatenate(
         [start - tail(start - low, np.inf)[::-1], bulk, end + tail(length, widest)]
     )

@@ -11,16 +11,12 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from bambi_binned.estimates.bin_shapes import BinShapes
-from bambi_binned.estimates.segments import DEEPEST_IN_TAIL
+from bambi_binned.estimates.segments import RowTails, mean_excess, measure_tails
 from bambi_binned.latent.axis import LOG, Axis
 from bambi_binned.latent.distribution import Distribution
 from bambi_binned.latent.learned_axis import LearnedAxis, stretch_of
 from bambi_binned.spec.response import Response
 
-_OWN_TAIL = 0.5
-"""The power to which a row keeps the length of its own tail, relative to everyone's."""
-_MOST_LOG_RATIO = 0.8
-"""Of a row's tail to everyone's, however far out its predictors lie."""
 _FEW_LOSSES = 0.2
 _FARTHEST_SCORE = 7.0
 _LONGEST_RISE = 100.0
@@ -64,12 +60,9 @@ class InterpolatedAxis:
 
         A normal's tail thins with its distance from `mu`, and real tails vary less than that.
         """
-        slopes = []
-        for end, usual in enumerate(self._usual_log_lengths):
-            depth, log_length = _tail_of(rows, self.axis.heights[draws], end)
-            ratio = np.tanh(_OWN_TAIL * (log_length - usual[draws]) / _MOST_LOG_RATIO)
-            slopes.append(_mean_excess(depth) * np.exp(-_MOST_LOG_RATIO * ratio))
-        return slopes
+        heights = self.axis.heights[draws]
+        usual = enumerate(self._usual_log_lengths)
+        return [_tails_of(rows, heights, end, length[draws]).slope for end, length in usual]
 
     @property
     def _base(self) -> Axis:
@@ -88,7 +81,7 @@ class InterpolatedAxis:
         part = (within - at_knots[:, stretch]) / np.diff(at_knots)[:, stretch]
         inside = self.axis.heights[:, stretch] + part * np.diff(self.axis.heights)[:, stretch]
         rise = (score - within).clip(-_LONGEST_RISE, _LONGEST_RISE)
-        lengths = _mean_excess(-at_knots[:, :1]), _mean_excess(at_knots[:, -1:])
+        lengths = mean_excess(-at_knots[:, :1]), mean_excess(at_knots[:, -1:])
         return inside, rise / np.where(rise < 0, *lengths)
 
     @cached_property
@@ -100,11 +93,12 @@ class InterpolatedAxis:
 
     @cached_property
     def _usual_log_lengths(self) -> list[np.ndarray]:
-        """For each tail, the mean over those who are in it, as [draw, 1]."""
-        tails = (_tail_of(self.rows, self.axis.heights, end) for end in (0, 1))
+        """For each tail and draw, the mean over those who are in it."""
+        heights = self.axis.heights
+        tails = (_tails_of(self.rows, heights, end, np.zeros(len(heights))) for end in (0, 1))
         return [
-            np.average(log_length, 1, ndtr(-depth.clip(max=30)) * self.weights, keepdims=True)
-            for depth, log_length in tails
+            np.average(tail.log_length, 1, ndtr(-tail.depth.clip(max=30)) * self.weights)
+            for tail in tails
         ]
 
     def _scores_at(self, value: np.ndarray) -> np.ndarray:
@@ -157,22 +151,11 @@ def _normal_scores(rows: Distribution, height: np.ndarray) -> np.ndarray:
     return np.sinh(np.exp(rows.b) * np.arcsinh(z) - rows.a) if rows.a.any() or rows.b.any() else z
 
 
-def _tail_of(rows: Distribution, heights: np.ndarray, end: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's outward normal score at an outer knot, and the log mean height beyond it."""
-    height = heights[:, [-end]]
-    depth = np.maximum((2 * end - 1) * _normal_scores(rows, height), -DEEPEST_IN_TAIL)
-    # Far from its centre, a row's skew and tail weight say little.
-    z = ((height - rows.location) / rows.scale).clip(-2, 2)
-    power = np.exp(rows.b)
-    slope = power * np.cosh(power * np.arcsinh(z) - rows.a) / np.hypot(1, z) / rows.scale
-    return depth, np.log(_mean_excess(depth) / slope)
-
-
-def _mean_excess(z: np.ndarray) -> np.ndarray:
-    """Within 4% of that of a standard normal over z, and far quicker."""
-    size = np.abs(z)
-    outwards = 2 / (size + np.sqrt(size * size + 2 * np.pi))
-    return np.where(z > 0, outwards, size + outwards / (1 + size * size))
+def _tails_of(rows: Distribution, heights: np.ndarray, end: int, usual: np.ndarray) -> RowTails:
+    given = rows.location, rows.scale, rows.a, np.exp(rows.b), heights[:, -end], usual
+    job = RowTails(*map(np.ascontiguousarray, given), 2.0 * end - 1, *np.empty((3, *rows.a.shape)))
+    measure_tails(job)
+    return job
 
 
 def _rising_probits(below: np.ndarray) -> np.ndarray:

@@ -16,8 +16,8 @@ from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.spec.budgets import require_room
 from bambi_binned.survey.design import Survey
 
-MOST_CELLS = 4000
-"""Past this many in all, fewer rows stand for the others."""
+_MOST_CELLS = 1000, 4000
+"""Past so many in all, fewer rows stand for the others. The more respondents, the more it takes."""
 
 _FEWEST_CELLS = 32
 _BATCH = 1000
@@ -84,11 +84,11 @@ class Population:
         group: np.ndarray,
         keys: Sequence[np.ndarray] = (),
         scenarios: Scenarios | None = None,
-        most: int = MOST_CELLS,
     ) -> "Population":
         """`group` numbers the rows of `fitted`. Rows that differ in `keys` have cells apart."""
         spec = fitted.spec
         exposure = entry_exposure(spec, fitted.design, answers)
+        most = int(np.clip(4 * np.sqrt(spec.answers.frequency.sum()), *_MOST_CELLS))
         patterns = [fitted.design.pattern]
         if scenarios is not None:
             # Rows that differ only in what the scenarios replace are alike.

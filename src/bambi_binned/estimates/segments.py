@@ -1,11 +1,12 @@
 """Compiled loops over the segments of a grid. `tabulation` prepares their arrays."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from bambi_binned.estimates.noise import scrambled
-from bambi_binned.latent.elementary import exp
+from bambi_binned.latent.elementary import exp, expit, log
 from bambi_binned.latent.shapes.normal import mills_ratio
 from bambi_binned.latent.shapes.sinh_arcsinh import normal_score
 from bambi_binned.latent.special import LOG_ROOT_TWO_PI
@@ -25,13 +26,76 @@ from bambi_binned.native import (
 _FARTHEST_SCORE = 40.0
 """Beyond it a normal's tail is 0 in a float."""
 
-DEEPEST_IN_TAIL = 3.0
+_OWN_TAIL = 0.5
+"""The power to which a row keeps the length of its own tail, relative to everyone's."""
+
+_MOST_LOG_RATIO = 0.8
+"""Of a row's tail to everyone's, however far out its predictors lie."""
+
+_DEEPEST_IN_TAIL = 3.0
 """In sds. The answers cannot show that a row lies any further beyond an outer knot."""
 
 _NEARLY_NORMAL = 6.0
 """The variance from which a binomial count is drawn as a rounded normal."""
 
+
+def mean_excess(z: Any) -> Any:
+    """Within 4% of that of a standard normal over z, and far quicker."""
+    size = np.abs(z)
+    inwards = (size - z) / 2
+    return inwards + 2 / (size + np.sqrt(size * size + 2 * np.pi)) / (1 + inwards * inwards)
+
+
+_mean_excess = inline(mean_excess)
 _scrambled = inline(scrambled)
+
+
+class RowTails(Record):
+    """The tails of sinh-arcsinh normals as [draw, row], beyond one outer knot.
+
+    Attributes:
+        height: The knot's, in each draw.
+        usual: The `log_length` of everyone's tail, in each draw.
+        side: 1 for the top, and -1 for the bottom.
+        depth: A result: the outward normal score at the knot.
+        log_length: The log of the mean height beyond the knot.
+        slope: How far the score moves over the length of everyone's tail.
+    """
+
+    location: RealMatrix
+    scale: RealMatrix
+    skew: RealMatrix
+    power: RealMatrix
+    height: Reals
+    usual: Reals
+    side: float
+    depth: RealMatrix
+    log_length: RealMatrix
+    slope: RealMatrix
+
+
+@entry
+def measure_tails(job: RowTails) -> None:
+    side = job.side
+    for draw in range(len(job.height)):
+        height = job.height[draw]
+        usual = job.usual[draw]
+        location, scale = job.location[draw], job.scale[draw]
+        skew, power = job.skew[draw], job.power[draw]
+        depth, log_length, slope = job.depth[draw], job.log_length[draw], job.slope[draw]
+        for row in range(len(depth)):
+            z = (height - location[row]) / scale[row]
+            depth[row] = max(side * normal_score(z, skew[row], power[row]), -_DEEPEST_IN_TAIL)
+        for row in range(len(depth)):
+            # Far from its centre, a row's skew and tail weight say little.
+            z = min(max((height - location[row]) / scale[row], -2.0), 2.0)
+            score = normal_score(z, skew[row], power[row])
+            log_length[row] = scale[row] / power[row] * math.sqrt((1 + z * z) / (1 + score * score))
+        for row in range(len(depth)):
+            excess = _mean_excess(depth[row])
+            log_length[row] = log(excess * log_length[row])
+            tanh = 2 * expit(2 * _OWN_TAIL * (log_length[row] - usual) / _MOST_LOG_RATIO) - 1
+            slope[row] = excess * exp(-_MOST_LOG_RATIO * tanh)
 
 
 class Normals(Record):
@@ -42,7 +106,7 @@ class Normals(Record):
         beyond: How far beyond that knot it lies, in typical lengths of the tail.
         bottom_slope: How fast a row's normal score goes on below the first knot.
         probability: The result, as [draw, row, segment].
-        z: Work space, one value a node, like `tail`.
+        room: Work space, as five rows with a value for each of the rows above.
     """
 
     location: RealMatrix
@@ -53,44 +117,48 @@ class Normals(Record):
     top_slope: RealMatrix
     heights: RealMatrix
     beyond: RealMatrix
+    is_skewed: bool
     probability: RealCube
-    z: Reals
-    tail: Reals
+    room: RealMatrix
 
 
 @entry
 def tabulate_normals(job: Normals) -> None:
-    z = job.z
-    tail = job.tail
+    """The rows are the inner loop, since they are many and so keep the vectors full."""
+    score, z, tail, last_z, last_tail = (
+        job.room[0],
+        job.room[1],
+        job.room[2],
+        job.room[3],
+        job.room[4],
+    )
     for draw in range(job.location.shape[0]):
+        location, scale = job.location[draw], job.scale[draw]
+        skew, power = job.skew[draw], job.power[draw]
         heights = job.heights[draw]
-        beyond = job.beyond[draw]
-        for row in range(job.location.shape[1]):
-            location = job.location[draw, row]
-            inverse = 1 / job.scale[draw, row]
-            skew = job.skew[draw, row]
-            power = job.power[draw, row]
-            bottom_slope = job.bottom_slope[draw, row]
-            top_slope = job.top_slope[draw, row]
-            for node in range(len(z)):
-                z[node] = (heights[node] - location) * inverse
-            if skew != 0 or power != 1:
-                for node in range(len(z)):
-                    z[node] = normal_score(z[node], skew, power)
-            for node in range(len(z)):
-                below = min(z[node], DEEPEST_IN_TAIL) + beyond[node] * bottom_slope
-                above = max(z[node], -DEEPEST_IN_TAIL) + beyond[node] * top_slope
-                z[node] = below if beyond[node] < 0 else above if beyond[node] > 0 else z[node]
-            for node in range(len(z)):
-                distance = min(abs(z[node]), _FARTHEST_SCORE)
-                density = exp(-distance * distance / 2 - LOG_ROOT_TWO_PI)
-                tail[node] = density * mills_ratio(distance)
-            probability = job.probability[draw, row]
-            for segment in range(len(probability)):
-                straddles = (z[segment] < 0) & (z[segment + 1] >= 0)
-                two_sided = abs(1 - tail[segment] - tail[segment + 1])
-                one_sided = abs(tail[segment + 1] - tail[segment])
-                probability[segment] = two_sided if straddles else one_sided
+        for node in range(len(heights)):
+            # The nodes of a tail share one height.
+            if node == 0 or heights[node] != heights[node - 1]:
+                height = heights[node]
+                for row in range(len(z)):
+                    score[row] = (height - location[row]) / scale[row]
+                for row in range(len(z) if job.is_skewed else 0):
+                    score[row] = normal_score(score[row], skew[row], power[row])
+            beyond = job.beyond[draw, node]
+            slope = job.bottom_slope[draw] if beyond < 0 else job.top_slope[draw]
+            most = _DEEPEST_IN_TAIL if beyond < 0 else math.inf
+            least = -_DEEPEST_IN_TAIL if beyond > 0 else -math.inf
+            for row in range(len(z)):
+                z[row] = min(max(score[row], least), most) + beyond * slope[row]
+            for row in range(len(z)):
+                distance = min(abs(z[row]), _FARTHEST_SCORE)
+                tail[row] = exp(-distance * distance / 2 - LOG_ROOT_TWO_PI) * mills_ratio(distance)
+            for row in range(len(z) if node > 0 else 0):
+                straddles = (last_z[row] < 0) & (z[row] >= 0)
+                one_side = 1 - last_tail[row] if straddles else last_tail[row]
+                job.probability[draw, row, node - 1] = abs(one_side - tail[row])
+            z, last_z = last_z, z
+            tail, last_tail = last_tail, tail
 
 
 class Answered(Record):

@@ -105,9 +105,9 @@ class Tabulation:
         nodes = heights.shape[1]
         job = segments.Normals(
             *(np.array(x, order="C") for x in arrays),
+            is_skewed=bool(latent.a.any() or latent.b.any()),
             probability=np.empty((*latent.scale.shape, nodes - 1)),
-            z=np.empty(nodes),
-            tail=np.empty(nodes),
+            room=np.empty((5, latent.scale.shape[1])),
         )
         segments.tabulate_normals(job)
         return job.probability
