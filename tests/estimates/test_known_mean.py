@@ -52,9 +52,9 @@ def test_the_top_bin_is_stretched_as_in_a_million_evenly_spaced_people(latent, o
     table = bb.summarize(*fitted(latent), stats=STATS[:4], quantiles=0.99, known_mean=mean, of=of)
     found = column(table)
     assert found.pop("mean") == pytest.approx(mean, rel=1e-6)
-    assert found.pop("sd") == pytest.approx(x.std(), rel=7e-3)
+    assert found.pop("sd") == pytest.approx(x.std(), rel=5e-3)
     assert found == pytest.approx(
-        {"median": np.median(x), "gini": gini, "q99": np.quantile(x, 0.99)}, rel=7e-3
+        {"median": np.median(x), "gini": gini, "q99": np.quantile(x, 0.99)}, rel=3e-3
     )
 
 

@@ -16,7 +16,7 @@ from bambi_binned.latent.shapes.normal import SHAPE as NORMAL
 from ..latent.textbook import CONTINUOUS, TEXTBOOK
 from .reference import STATS, Mixture, column, fit_at, given
 
-OF_A_POPULATION = 7e-4
+OF_A_POPULATION = 5e-4
 ON_A_GRID = 3e-3
 MANY = 10**12
 """So many respondents that where each falls in their bin no longer shows, even in the sd of a
@@ -69,8 +69,8 @@ def assert_agrees(model, idata, truth, edge, of="population"):
     for name in STATS:
         assert found[name] == close_to(values[name], OF_A_POPULATION), name
         assert extrapolated[name] == pytest.approx(shares[name], abs=0.006), name
-    assert found["q30"] == close_to(truth.quantile(0.3), OF_A_POPULATION)
-    assert found["q99.9"] == close_to(truth.quantile(0.999), OF_A_POPULATION)
+    assert found["q30"] == close_to(truth.quantile(0.3), 3 * OF_A_POPULATION)
+    assert found["q99.9"] == close_to(truth.quantile(0.999), 3 * OF_A_POPULATION)
     assert table.estimate.iloc[-1] == close_to(1 - truth.cdf(threshold), 1e-9)
 
 

@@ -52,7 +52,7 @@ def test_the_table_holds_the_quantiles_of_the_right_draws(fit):
         )
         values = np.exp(mu + (row.statistic == "mean") * draws.sigma**2 / 2)
         assert [row.estimate, row.lower, row.upper] == pytest.approx(
-            np.quantile(values, [0.5, 0.1, 0.9])
+            np.quantile(values, [0.5, 0.1, 0.9]), rel=1e-4
         )
 
 

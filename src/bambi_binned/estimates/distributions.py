@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -252,7 +253,13 @@ class Batch:
             )
         mass = grid.in_order(mass.reshape(len(eta), len(self.groups), grid.columns, -1))
         everyone = mass[..., 0] if mass.shape[-1] == 1 else mass.sum(axis=-1)
-        return grid.histogram(facts, everyone), mass
+        histogram = grid.histogram(facts, everyone)
+        if self.whole.target.of == "sample":
+            fitted = population.fitted
+            noise = Noise.of([fitted.seed, self.groups[0], 1], fitted.numbers[draws])
+            luck = noise.standard_normal(everyone.shape[:2])
+            histogram = replace(histogram, people=self._sample.people_of_groups, luck=luck)
+        return histogram, mass
 
     def _sample_masses(
         self, tabulation: Tabulation, rows: np.ndarray, eta: np.ndarray, draws: slice
@@ -260,13 +267,13 @@ class Batch:
         """Those of a group who gave one answer fall into its segments by a multinomial draw."""
         fitted = tabulation.fitted
         parts = fitted.spec.law.components
-        spread, weight, start, people, place = self._sets_of_answers
-        expected = tabulation.sums(spread, weight, rows, eta, draws)
+        sample = self._sample
+        expected = tabulation.sums(sample.spread, sample.weight, rows, eta, draws)
         job = segments.Multinomials(
             expected.reshape(len(eta), -1),
-            start * parts,
-            people,
-            place * parts,
+            sample.start * parts,
+            sample.people,
+            sample.place * parts,
             keys=Noise.of([fitted.seed, self.groups[0]], fitted.numbers[draws]).keys.view(np.int64),
             mass=np.zeros((len(eta), len(self.groups) * tabulation.grid.columns * parts)),
             room=np.empty(tabulation.grid.columns * parts),
@@ -275,7 +282,7 @@ class Batch:
         return job.mass
 
     @cached_property
-    def _sets_of_answers(self) -> tuple[Spread, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    def _sample(self) -> "_SetsOfAnswers":
         tabulation = self.whole.grids[0][1]
         assert tabulation is not None
         alike, bounds, squares = self.whole.answered
@@ -288,9 +295,14 @@ class Batch:
         start = np.append(0, np.cumsum((last - first)[example]))
         # With unequal weights, this many people of equal weight vary as much.
         people = np.round(np.bincount(number, mass) ** 2 / np.bincount(number, squares[own]))
-        place = (group * tabulation.grid.columns + first)[example]
-        spread = Spread(cell, first, last, start[number], start[-1])
-        return spread, mass / np.bincount(group, mass)[group], start, people, place
+        return _SetsOfAnswers(
+            Spread(cell, first, last, start[number], start[-1]),
+            weight=mass / np.bincount(group, mass)[group],
+            start=start,
+            people=people,
+            place=(group * tabulation.grid.columns + first)[example],
+            people_of_groups=np.bincount(group[example], people),
+        )
 
     @cached_property
     def _count_tabulation(self) -> Tabulation:
@@ -351,6 +363,17 @@ class Batch:
         index = np.minimum.reduceat(law.split(eta)[1].tail_index(), self._starts, axis=1)
         index = index if len(histograms) > 1 else index.min(axis=-1, keepdims=True)
         return [x.with_pareto_tails(index[..., part]) for part, x in enumerate(histograms)]
+
+
+class _SetsOfAnswers(NamedTuple):
+    """Those of a group who gave one answer, as `Tabulation.sums` and `Multinomials` take them."""
+
+    spread: Spread
+    weight: np.ndarray
+    start: np.ndarray
+    people: np.ndarray
+    place: np.ndarray
+    people_of_groups: np.ndarray
 
 
 def _components(histogram: Histogram, mass: np.ndarray) -> list[Histogram]:

@@ -14,17 +14,17 @@ from bambi_binned.spec.response import Response
 _LOG_REST = np.log([1e-7])
 """What lies beyond a fine grid, and is counted in its end segment."""
 
-_SEGMENTS_IN_SD = 7
-_COARSER_IF_LEARNED = 2.0
+_SEGMENTS_IN_SD = 12
+_COARSER_IF_LEARNED = 3.3
 """Under a learned shape, the prior inside a bin is far less sure than the grid is."""
 
 _MOST_IN_BULK = 300
 _FEWEST_IN_BIN = 4
 _FEWEST_AT_END = 20
-_WIDENING = 0.15
+_WIDENING = 0.08
 """From one segment of a tail to the next."""
 
-_WIDEST_LOG_SEGMENT = 0.25
+_WIDEST_LOG_SEGMENT = 0.16
 _LONGEST_LOG_TAIL = 40.0
 _MOST_WHOLE_NUMBERS = 150
 
@@ -182,7 +182,7 @@ def _spaced_positions(few: Fitted, rows: np.ndarray, edges: np.ndarray) -> np.nd
     sd = (end - start) / 2
     coarser = _COARSER_IF_LEARNED if few.spec.law.knots else 1.0
     step = np.quantile(sd, 0.05) / _SEGMENTS_IN_SD
-    step = coarser * (min(step, 0.7 * _WIDEST_LOG_SEGMENT) if is_log else step)
+    step = coarser * (min(step, 0.6 * _WIDEST_LOG_SEGMENT) if is_log else step)
     start = np.median(start - sd / 2, axis=0).min()
     end = np.median(end + sd / 2, axis=0).max()
     bulk = np.linspace(start, end, 1 + int(min(np.ceil((end - start) / step), _MOST_IN_BULK)))

@@ -69,6 +69,8 @@ class Histogram:
         bin_lower: The lower bound of the bin that holds it.
         whole: Whether the quantity takes whole numbers only. A segment then holds both its ends.
         tail_index: Where the end segments are Pareto tails, their index as [draw, group].
+        people: For a sample, how many each group has, who lie unevenly inside a segment.
+        luck: How unevenly, as a standard normal number for each [draw, group].
     """
 
     facts: GroupFacts
@@ -81,6 +83,8 @@ class Histogram:
     bin_upper: np.ndarray
     whole: bool = False
     tail_index: np.ndarray | None = None
+    people: Values = np.inf
+    luck: Values = 0.0
 
     def sorted(self) -> "Histogram":
         order = np.argsort(self.centre, axis=-1)
@@ -275,6 +279,9 @@ class Histogram:
         end = _at(shares, passed + 1)
         share = start * (1 - place) + end * place
         if (is_inside := (place > 0) & (place < 1)).any():
+            place = self._by_chance(place, np.abs(end - start), self.luck)
+            share = start * (1 - place) + end * place
+            value = lower + place * (upper - lower)
             low, high, position = map(self.axis.forward, (lower, upper, value))
             along = (position - low) / (high - low)
             score = _score(start) * (1 - along) + _score(end) * along
@@ -286,12 +293,20 @@ class Histogram:
         lower, upper = self._ends(segment)
         start = _at(self._up_to, segment)
         end = _at(self._up_to, segment + 1)
-        straight = lower + (upper - lower) * (p - start) / (end - start)
+        part = self._by_chance((p - start) / (end - start), end - start, -self.luck)
+        straight = lower + (upper - lower) * part
         low, high = map(self.axis.forward, (lower, upper))
         rise = _score(end) - _score(start)
-        value = self.axis.backward(low + (high - low) * (ndtri(p) - ndtri(start)) / rise)
+        along = (ndtri(start + part * (end - start)) - ndtri(start)) / rise
+        value = self.axis.backward(low + (high - low) * along)
         value = np.where(np.isfinite(rise + low + high), value, straight)
         return np.clip(value, _at(self.lower, segment), _at(self.upper, segment))
+
+    def _by_chance(self, part: np.ndarray, mass: np.ndarray, luck: Values) -> np.ndarray:
+        """The part of a segment's people who lie in a `part` of it, or the other way round."""
+        part = part.clip(0, 1)
+        variance = np.nan_to_num(part * (1 - part) / (self.people * mass + 1))
+        return (part + luck * np.sqrt(variance)).clip(0, 1)
 
 
 def share_of(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
