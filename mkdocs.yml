@@ -13,6 +13,7 @@ nav:
       - Incomes and inequality: incomes.md
       - Published tables and waves: tables.md
       - Tables and figures for a report: reporting.md
+      - A binned predictor: predictors.md
       - Mixtures: mixtures.md
       - Suppressed tables: suppressed.md
       - Checking a model: checking.md

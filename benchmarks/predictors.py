@@ -206,9 +206,8 @@ def coverage(repeats: int = 100, kinds: list[str] = KINDS) -> None:
 
 
 def speed() -> None:
-    """Each runs once beforehand, so that what can be cached is."""
     rows = []
-    for kind in "20% non-answers", "a logistic outcome", "a group term":
+    for kind in "a logistic outcome", "a group term":
         formula, data, hidden, family, _ = simulated(kind, np.random.default_rng(0), ROWS)
         settings = {"random_seed": 1, "progressbar": False, "cores": 1}
         start = time.process_time()

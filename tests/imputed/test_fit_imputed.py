@@ -7,8 +7,10 @@ import pandas as pd
 import pytensor.tensor as pt
 import pytest
 import xarray as xr
+from scipy.stats import spearmanr
 
 import bambi_binned as bb
+from bambi_binned.api.completion import HiddenColumn, complete
 from bambi_binned.host.imputed import with_values
 from bambi_binned.sampling.pooling import pool, problems_within
 
@@ -147,6 +149,19 @@ def test_two_binned_answers_give_an_elasticity():
     for own in model, again:
         curve = bb.curve(own, idata, "income", stats="median", values=[20, 60], draws=100)
         np.testing.assert_allclose(curve["estimate"], np.array([20, 60]) ** 0.6, rtol=0.1)
+
+
+@pytest.mark.parametrize(
+    "family", [bb.Binned(), bb.Binned([0, *CUTS, np.inf], ends=(None, 400))], ids=["open", "ended"]
+)
+def test_the_default_family_ties_the_top_bin_to_the_outcome(family):
+    rows, income = survey()
+    rows["income"] = pd.cut(income, [0, *CUTS, np.inf], right=False)
+    rows["y"] = pd.qcut(income * np.random.default_rng(1).lognormal(0, 0.1, 800), 40).codes
+    column = HiddenColumn(rows["income"], family, 1, np.random.default_rng(1))
+    for filled in complete(lambda data: bmb.Model("y ~ income", data), rows, [column], 3):
+        np.testing.assert_array_equal(*np.digitize([filled["income"], income], CUTS))
+        assert spearmanr(filled["income"][income > 90], income[income > 90])[0] > 0.75
 
 
 def test_two_hidden_columns_of_which_one_has_non_detects():

@@ -1,5 +1,6 @@
 """Completed copies of the data, in which each hidden column holds plausible values."""
 
+import copy
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -14,13 +15,17 @@ import xarray as xr
 from bambi_binned.api.fitting import fit
 from bambi_binned.api.imputation_model import Predictors, predictors_of
 from bambi_binned.estimates.imputation import impute
+from bambi_binned.families.binned import Binned
 from bambi_binned.families.flexible import is_flexible
 from bambi_binned.families.suppressed import Suppressed
 from bambi_binned.host.imputed import rows_in_use
 from bambi_binned.host.reading import read_spec
+from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.sampling import ConvergenceWarning
 from bambi_binned.sampling.pooling import r_hats
 from bambi_binned.spec.messages import log, some_rows, without_notes
+
+type Fit = tuple[bmb.Model, xr.DataTree]
 
 _DRAWS = 200
 """Of each of two chains. Only a few dozen are used."""
@@ -51,17 +56,40 @@ class HiddenColumn:
         may_be_label = bins is not None and bool(bins.swallowed_labels)
         return self.answers.isna().to_numpy() & (not may_be_label)
 
-    def fit(self, predictors: Predictors) -> tuple[bmb.Model, xr.DataTree]:
+    def fit(self, predictors: Predictors) -> list[Fit]:
+        """Under its family and, if that is the default one, under the named family around it."""
+        model, idata = self._fit(self.family, predictors)
+        latent = read_spec(model).law.latent
+        if not (is_flexible(latent) and predictors.terms):
+            return [(model, idata)]
+        opened = copy.copy(self.family)
+        opened.ends = "open"
+        named = opened.with_latent("normal" if latent.axis.is_linear else "lognormal")
+        return [(model, idata), self._fit(named, predictors)]
+
+    def draw(self, fits: list[Fit], predictors: Predictors, count: int = 1) -> np.ndarray:
+        """Values as [imputation, row]. The predictors need not be those that were fitted."""
+        values = self._draw(fits[0], predictors, count)
+        if len(fits) == 1:
+            return values
+        named = self._draw(fits[1], predictors, count)
+        return _in_order_of(named, values, self._answer_numbers(fits[0]))
+
+    def _answer_numbers(self, own: Fit) -> np.ndarray:
+        answers = read_spec(*own).answers
+        bounds = np.tile([[-np.inf], [np.inf]], len(self.answers))
+        bounds[:, ~self.is_blank] = answers.lower, answers.upper
+        return distinct_rows(list(bounds), len(self.answers))[0]
+
+    def _fit(self, family: Any, predictors: Predictors) -> Fit:
         arguments = [f"`{self.name}`", *(f"{x}=design_{x}" for x in predictors.design)]
-        formula = bmb.Formula(
-            f"{self._function}({', '.join(arguments)}) ~ {_sum_of(predictors.terms)}",
-            *(
-                f"{x} ~ {_sum_of(predictors.moderators)}"
-                for x in self._scales
-                if predictors.moderators
-            ),
-        )
-        model = bmb.Model(formula, self._frame(predictors)[~self.is_blank], family=self.family)
+        formulas = [f"{self._function}({', '.join(arguments)}) ~ {_sum_of(predictors.terms)}"]
+        if isinstance(family, Binned):
+            # Terms for the skew and tail weight would take ten times as long, for no better slopes.
+            family = family.with_one_shape()
+            for scale in family.law.component_parameters[0][1:2] if predictors.spread else ():
+                formulas.append(f"{scale.name} ~ {_sum_of(predictors.spread)}")
+        model = bmb.Model(bmb.Formula(*formulas), self._frame(predictors)[~self.is_blank], family)
         if len(outside := model.data.index[read_spec(model).answers.frequency == 0]):
             raise ValueError(
                 f"Column {self.name!r} has no value to impute in {some_rows(outside)}, "
@@ -74,10 +102,8 @@ class HiddenColumn:
             idata = sample()
         return model, idata
 
-    def draw(
-        self, model: bmb.Model, idata: xr.DataTree, predictors: Predictors, count: int = 1
-    ) -> np.ndarray:
-        """Values as [imputation, row]. The predictors need not be those that were fitted."""
+    def _draw(self, own: Fit, predictors: Predictors, count: int) -> np.ndarray:
+        model, idata = own
         is_blank = self.is_blank
         rows = self._frame(predictors)
         values = np.empty((len(rows), count))
@@ -96,18 +122,22 @@ class HiddenColumn:
         has_scale = self.family.bins is not None or getattr(self.answers.dtype, "ordered", False)
         return "binned" if has_scale else "interval"
 
-    @property
-    def _scales(self) -> list[str]:
-        """The dispersion of a named family. In the default one, every term moves it already."""
-        law = self.family.law
-        if isinstance(self.family, Suppressed) or is_flexible(law.latent):
-            return []
-        return [parameter.name for parameter in law.component_parameters[0][1:2]]
-
     def _frame(self, predictors: Predictors) -> pd.DataFrame:
         design = {f"design_{name}": values for name, values in predictors.design.items()}
         columns = {self.name: self.answers.array, **predictors.columns, **design}
         return pd.DataFrame(columns, self.answers.index)
+
+
+def _in_order_of(named: np.ndarray, values: np.ndarray, answer: np.ndarray) -> np.ndarray:
+    """Deal out the values of each answer to its rows, in the order that a named family gives them.
+
+    The default family knows best how long real tails are, but hardly ties a row's place in a tail
+    to its predictors, which would flatten the slope.
+    """
+    dealt = np.empty_like(values)
+    for row, own, order in zip(dealt, values, named, strict=True):
+        row[np.lexsort((order, answer))] = own[np.lexsort((own, answer))]
+    return dealt
 
 
 def _sum_of(terms: list[str]) -> str:
@@ -131,7 +161,7 @@ def complete(
             return _in_turns(model, data, columns, count)
         (column,) = columns
         predictors = predictors_of(model, data, column.name)
-        values = column.draw(*column.fit(predictors), predictors, count)
+        values = column.draw(column.fit(predictors), predictors, count)
     return [data.assign(**{column.name: x}) for x in values]
 
 
@@ -139,7 +169,7 @@ def _first_guess(column: HiddenColumn) -> np.ndarray:
     """Values from the answers alone, with which the user's formula can be read."""
     if blanks := column.is_blank.sum():
         log.info(f"Column {column.name!r} is NaN in {blanks:,} rows. They count as non-answers.")
-    return column.draw(*column.fit(Predictors()), Predictors())[0]
+    return column.draw(column.fit(Predictors()), Predictors())[0]
 
 
 def _in_turns(
@@ -150,14 +180,13 @@ def _in_turns(
     for column in [*columns] * _ROUNDS:
         predictors = predictors_of(model, data, column.name)
         fits[column.name] = column.fit(predictors)
-        data = data.assign(**{column.name: column.draw(*fits[column.name], predictors)[0]})
+        data = data.assign(**{column.name: column.draw(fits[column.name], predictors)[0]})
     completed = []
     for _ in range(count):
         for column in columns:
-            own, idata = fits[column.name]
-            draws = column.rng.choice(idata["posterior"].sizes["draw"], _FEW_DRAWS, replace=False)
-            predictors = predictors_of(model, data, column.name)
-            values = column.draw(own, idata.isel(draw=draws), predictors)
+            draws = column.rng.choice(_DRAWS, _FEW_DRAWS, replace=False)
+            thinned = [(own, idata.isel(draw=draws)) for own, idata in fits[column.name]]
+            values = column.draw(thinned, predictors_of(model, data, column.name))
             data = data.assign(**{column.name: values[0]})
         completed.append(data)
     return completed

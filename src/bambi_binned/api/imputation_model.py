@@ -20,14 +20,14 @@ class Predictors:
     """The right side of a formula, and its columns under names that need no quoting.
 
     Attributes:
-        moderators: The columns that change the hidden one's slope, and so how much the outcome
+        spread: The columns that change the hidden one's slope, and so how much the outcome
             tells of it.
         design: The columns of the sampling design, by their keyword.
     """
 
     columns: dict[str, Any] = field(default_factory=dict)
     terms: list[str] = field(default_factory=list)
-    moderators: list[str] = field(default_factory=list)
+    spread: list[str] = field(default_factory=list)
     design: dict[str, Any] = field(default_factory=dict)
     _names: dict[str, str] = field(default_factory=dict)
 
@@ -64,7 +64,7 @@ def predictors_of(model: bmb.Model, data: pd.DataFrame, hidden: str) -> Predicto
             else:
                 factors.append(_columns(found, part, data))
         if any(hidden in part.var_names for part in parts):
-            found.moderators += [name for names in factors for name in names]
+            found.spread += [name for names in factors for name in names]
             factors.append(outcome)
         group = None if groups is None else found.column(f"group {groups.name}", groups.to_numpy())
         found.add(factors, group)

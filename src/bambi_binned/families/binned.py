@@ -1,5 +1,6 @@
 """The families for a continuous quantity that was recorded in bins."""
 
+import copy
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, Self
@@ -70,6 +71,8 @@ class Binned(HiddenFamily):
     >>> model = bmb.Model("bin ~ 1", survey, family=bb.Binned(scale))
     """
 
+    _has_one_shape = False
+
     def __init__(
         self,
         bins: Any = None,
@@ -110,9 +113,16 @@ class Binned(HiddenFamily):
     def _plain_law(self, latent: Latent) -> Law:
         return Law(latent)
 
+    def with_one_shape(self) -> "Binned":
+        """A copy in which the main formula moves the location only."""
+        family = copy.copy(self)
+        family._has_one_shape = True
+        return family
+
     @property
     def _moves_shape(self) -> bool:
-        return flexible.is_flexible(self.law.latent) and self.release >= (0, 3)
+        is_flexible = flexible.is_flexible(self.law.latent)
+        return is_flexible and self.release >= (0, 3) and not self._has_one_shape
 
     @property
     def optional_links(self) -> dict[str, Link]:
