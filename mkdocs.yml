@@ -7,6 +7,7 @@ exclude_docs: "*.py"
 nav:
   - A first fit: index.md
   - The learned shape: flexible.md
+  - Inside the bins and beyond them: inside-bins.md
   - Tasks:
       - Teams and departments: teams.md
       - Complex surveys: surveys.md

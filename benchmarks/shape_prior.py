@@ -11,6 +11,7 @@ is the width on that scale plus 20 times any miss, and counts at most 300.
 
 import argparse
 import json
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -31,11 +32,20 @@ from bambi_binned.latent.axis import LOG
 
 LEVELS = np.array([0.05, 0.5, 0.95])
 LEVEL_WEIGHTS = np.array([3.0, 2.4, 3.0])
-TAIL_PARTS = np.array([0.7, 0.4, 0.2, 0.07, 0.02])
+TAIL_PARTS = np.array([0.7, 0.4, 0.2, 0.07, 0.015])
 """A tail is fitted at the points beyond which these parts of it lie."""
-TAIL_WEIGHTS = np.array([1.0, 1.0, 1.0, 0.7, 0.4])
+TAIL_WEIGHTS = np.array([1.0, 1.0, 1.0, 0.8, 0.7])
 BIN_PARTS = np.array([0.11, 0.31, 0.51, 0.71, 0.91])
 PENALTY = 1e-3
+MONEY = re.compile(
+    "wage|earn|inc(ome|86|maint)|(hhn|realr|app|atot)inc|salary|sales$|price|expend|exppp|hexp|ahe|"
+    "^re7|avgre|husby|gdp|assets|marketvalue|fare|budget|cost|charges|balance|capital|randd|retire_"
+    "|brokerage|^med$"
+)
+"""The names of columns that hold amounts of money, model-labelled."""
+FAR_TAILS_OF_MONEY = {"lower": [1.1, 0, 0, 0, 0], "upper": [0, 0, 0, -2.8, 0]}
+"""The last feature's coefficients. The columns lack zeros and are often top-coded, so these make
+the errors of `counties.py --every 10` average to zero instead."""
 QUANTILES = {"q5": 0.05, "q10": 0.1, "median": 0.5, "q90": 0.9, "q95": 0.95}
 
 
@@ -43,6 +53,7 @@ QUANTILES = {"q5": 0.05, "q10": 0.1, "median": 0.5, "q90": 0.9, "q95": 0.95}
 class Column:
     table: str
     values: np.ndarray
+    is_money: bool = False
 
     @cached_property
     def cuts(self) -> np.ndarray:
@@ -69,6 +80,11 @@ class Survey:
     edges: np.ndarray
     counts: np.ndarray
 
+    @property
+    def has_currency(self) -> bool:
+        """Half of the scales of money give no unit, so the prior without one is for any column."""
+        return self.column.is_money and bool(self.counts[0] % 2)
+
     def shapes(self, prior: ShapePrior, draws: int = 0) -> BinShapes:
         """Draws of the distribution, or without any the central one."""
         rng = np.random.default_rng(self.counts)
@@ -76,7 +92,7 @@ class Survey:
         scores = ndtri(shares.cumsum(axis=1)[:, :-1] / shares.sum(axis=1, keepdims=True))
         size = len(scores), BinShapes.noise_size(scores.shape[1])
         noise = rng.standard_normal(size) if draws else np.zeros(size)
-        return BinShapes(LOG, LOG.forward(self.edges), scores, noise, prior=prior)
+        return BinShapes(LOG, LOG.forward(self.edges), scores, noise, 1, self.has_currency, prior)
 
 
 def read_columns(listed: list[list[str]]) -> Iterator[Column]:
@@ -84,7 +100,7 @@ def read_columns(listed: list[list[str]]) -> Iterator[Column]:
     for package, item, name in listed:
         values = table(package, item)[name].dropna().to_numpy(float)
         # Tables with one stem, such as CPSSW8 and CPSSW04, hold the same quantities.
-        yield Column(item[:4], np.sort(values[values > 0]))
+        yield Column(item[:4], np.sort(values[values > 0]), bool(MONEY.search(name.lower())))
 
 
 def scales(column: Column, rng: np.random.Generator) -> Iterator[tuple[str, np.ndarray]]:
@@ -101,7 +117,7 @@ def scales(column: Column, rng: np.random.Generator) -> Iterator[tuple[str, np.n
     for _ in range(7):
         cuts = at_levels(rng.uniform(0.05, 0.3), rng.uniform(0.7, 0.95), rng.integers(3, 8))
         yield "few bins", np.r_[0, cuts, np.inf]
-    for _ in range(4):
+    for _ in range(12 if column.is_money else 4):
         first, last = np.exp(rng.uniform(np.log(0.01), np.log(0.4), 2))
         yield "any bins", np.r_[0, at_levels(first, 1 - last, rng.integers(3, 16)), np.inf]
     low, high = column.quantile(rng.uniform([0.02, 0.8], [0.25, 0.98]))
@@ -152,15 +168,17 @@ def fit_tail(surveys: list[Survey], is_upper: bool) -> np.ndarray:
         if not is_upper:
             knots, scores, truth = -knots[::-1], -scores[:, ::-1], -truth
         rise = ndtri(share) - ndtri(share * TAIL_PARTS)
-        cases.append((*tail_features(knots, scores, True), [rise], [truth - knots[-1]]))
+        cases.append(
+            (*tail_features(knots, scores, True, survey.has_currency), [rise], [truth - knots[-1]])
+        )
     spread, features, rise, truth = map(np.concatenate, zip(*cases, strict=True))
     # In log units the widest columns would decide everything, and in sds they would count little.
     weight = TAIL_WEIGHTS / np.sqrt(spread[:, None]) / rise**0.7
     weight = weight.T[..., None] * LEVEL_WEIGHTS
     weight /= (weight * spread[:, None]).sum()
-    # The centre and the sd depend on every feature, the skew and the power on the width alone.
+    # The centre and the sd depend on every feature, the skew and the power on a few.
     is_free = np.zeros(FITTED.upper_tail.shape, bool)
-    is_free[:, :2] = is_free[0] = is_free[2, 2:4] = True
+    is_free[:-1, :2] = is_free[0] = is_free[2, 2:4] = is_free[[1, 11], 3] = True
 
     def coefficients(free: np.ndarray) -> np.ndarray:
         table = np.zeros(is_free.shape)
@@ -176,7 +194,9 @@ def fit_tail(surveys: list[Survey], is_upper: bool) -> np.ndarray:
 
     start = np.zeros(is_free.shape)
     start[0] = 0, -1, 0, 1, 0.2
-    return coefficients(minimised(loss, start[is_free]))
+    table = coefficients(minimised(loss, start[is_free]))
+    table[-1] = FAR_TAILS_OF_MONEY["upper" if is_upper else "lower"]
+    return table
 
 
 def fit_bins(surveys: list[Survey], prior: ShapePrior) -> ShapePrior:

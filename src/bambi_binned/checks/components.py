@@ -1,7 +1,6 @@
 """How far the figures of a mixture's components depend on their family."""
 
 from collections.abc import Callable, Iterator
-from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -9,7 +8,7 @@ import xarray as xr
 
 from bambi_binned.sampling.fitting import sample
 from bambi_binned.spec import Spec
-from bambi_binned.spec.messages import without_notes
+from bambi_binned.spec.messages import log, without_notes
 from bambi_binned.spec.transfer import left_behind
 
 _FAMILIES = "lognormal", "normal", "weibull", "loglogistic", "logistic", "t"
@@ -22,11 +21,18 @@ def with_family_range(
 ) -> pd.DataFrame:
     """The fit's summary, with the span of its intervals and of those under other families."""
     table = summarize(spec, idata)
-    others = {}
-    for rival in islice(_rivals(spec), _RIVALS):
-        refit = sample(rival, draws=300, chains=2, random_seed=0)
-        with without_notes():
-            others[rival.law.latent.name] = summarize(rival, refit)
+    others: dict[str, pd.DataFrame] = {}
+    errors = {}
+    for rival in _rivals(spec):
+        name = rival.law.latent.name
+        try:
+            with without_notes(), np.errstate(all="ignore"):
+                others[name] = summarize(rival, sample(rival, draws=300, chains=2, random_seed=0))
+        except Exception as error:  # The user's own table must outlive another family's fit.
+            errors[name] = str(error)
+            log.info(f"The {name} family could not be fitted for comparison: {error}")
+        if len(others) == _RIVALS:
+            break
     tables = [table, *others.values()]
     span = {
         "family_lower": np.fmin.reduce([own["lower"] for own in tables]),
@@ -34,7 +40,7 @@ def with_family_range(
     }
     for name, values in span.items():
         table.insert(table.columns.get_loc("extrapolated"), name, values if others else np.nan)
-    table.attrs["families"] = [spec.law.latent.name, *others]
+    table.attrs |= {"families": [spec.law.latent.name, *others], "errors": errors}
     return table
 
 

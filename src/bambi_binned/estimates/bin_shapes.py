@@ -35,6 +35,7 @@ class BinShapes:
         scores: `[draw, knot]`, the probits of the shares below the knots.
         noise: `[draw, noise_size(knots)]`, standard normal. The first two are the tails'.
         pieces: For each bin, the number of parts into which the answers' own bounds cut it.
+        is_money: Whether the unit is a currency. Such amounts have longer upper tails.
     """
 
     axis: Axis
@@ -42,6 +43,7 @@ class BinShapes:
     scores: np.ndarray
     noise: np.ndarray
     pieces: np.ndarray | int = 1
+    is_money: bool = False
     prior: ShapePrior = FITTED
 
     @staticmethod
@@ -167,8 +169,8 @@ class BinShapes:
     @cached_property
     def _tails(self) -> list[OpenTail]:
         is_log = self.axis.kind == "log"
-        mirrored = tail_features(-self.knots[::-1], -self.scores[:, ::-1], is_log)
-        upright = tail_features(self.knots, self.scores, is_log)
+        mirrored = tail_features(-self.knots[::-1], -self.scores[:, ::-1], is_log, self.is_money)
+        upright = tail_features(self.knots, self.scores, is_log, self.is_money)
         return [
             OpenTail.of(*mirrored, self.noise[:, :1], self.prior.lower_tail),
             OpenTail.of(*upright, self.noise[:, 1:2], self.prior.upper_tail),

@@ -15,6 +15,7 @@ from bambi_binned.estimates.segments import RowTails, mean_excess, measure_tails
 from bambi_binned.latent.axis import LOG, Axis
 from bambi_binned.latent.distribution import Distribution
 from bambi_binned.latent.learned_axis import LearnedAxis, stretch_of
+from bambi_binned.scales.units import CURRENCIES
 from bambi_binned.spec.response import Response
 
 _FEW_LOSSES = 0.2
@@ -131,6 +132,7 @@ class InterpolatedAxis:
                 scores[:, kept],
                 self.noise[:, : BinShapes.noise_size(kept.sum())],
                 pieces=bounds.clip(1, 9),
+                is_money=self.response.unit in CURRENCIES.values(),
             )
             return shapes.scores_at(axis.forward(value))
 

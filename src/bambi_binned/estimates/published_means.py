@@ -22,7 +22,7 @@ from bambi_binned.spec.messages import warn
 _LEAST_CORRECTION = -0.5
 _MOST_CORRECTION = 1.0
 _MET = 1e-4
-_TAIL_VARIANCE = 0.1
+_TAIL_VARIANCE = 0.03
 """The relative variance of an open bin's mean excess, however many people are in it."""
 
 

@@ -250,7 +250,7 @@ def _weights(frame: pd.DataFrame, weights: RowValues) -> np.ndarray:
 
 
 def wide_bin(response: Response) -> tuple[float, float] | None:
-    """The bin that holds most of the answers, unless it is narrow or open."""
+    """The bin that holds over two thirds of the answers, unless it is narrow or open."""
     answers, edges = response.answers, response.edges
     if response.law.latent.is_count or len(edges) < 2:
         return None
@@ -261,6 +261,6 @@ def wide_bin(response: Response) -> tuple[float, float] | None:
     shares = np.bincount(first, mass * is_one_bin) / mass.sum()
     fullest = shares.argmax()
     widths = np.diff(edges)
-    if shares[fullest] <= 0.5 or widths[fullest] < np.median(widths):
+    if shares[fullest] <= 2 / 3 or widths[fullest] < np.median(widths):
         return None
     return edges[fullest], edges[fullest + 1]

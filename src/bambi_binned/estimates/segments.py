@@ -26,7 +26,7 @@ from bambi_binned.native import (
 _FARTHEST_SCORE = 40.0
 """Beyond it a normal's tail is 0 in a float."""
 
-_OWN_TAIL = 0.5
+_OWN_TAIL = 0.4
 """The power to which a row keeps the length of its own tail, relative to everyone's."""
 
 _MOST_LOG_RATIO = 0.8

@@ -13,12 +13,13 @@ _OUTER = 0.6
 _TYPICAL_LOG_SPREAD = -0.7
 _NARROW = -0.85
 """The width of a quantity with a log sd of 0.14, to which the log makes little difference."""
+_CLEAR_BEND = 0.25
 _MOST_POWER = 2.0
 """With this power the tail is a Pareto's. Below it, every moment exists."""
 
 
 def tail_features(
-    knots: np.ndarray, scores: np.ndarray, is_log: bool
+    knots: np.ndarray, scores: np.ndarray, is_log: bool, is_money: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """The spread at the upper end, and the predictors of the tail as [draw, feature].
 
@@ -40,7 +41,10 @@ def tail_features(
     depth = np.clip(scores[:, -1], 0, 2.5) - 1
     width = np.tanh(np.log(at_end) - _TYPICAL_LOG_SPREAD) if is_log else np.full_like(span, _NARROW)
     features = [np.ones_like(span), depth, width, width**2, last_bend, bend, np.abs(bend)]
-    features += [far_bend, np.abs(far_bend), depth * bend]
+    features += [far_bend, np.abs(far_bend), depth * bend, depth * far_bend]
+    # Money turns Pareto in its last few percent, unless the answers are plainly lognormal.
+    far_out = depth.clip(0, 0.75) * np.minimum(np.hypot(bend, far_bend) / _CLEAR_BEND, 1)
+    features += [is_money * np.ones_like(span), is_money * far_out]
     return at_end, np.column_stack(features)
 
 
