@@ -79,7 +79,8 @@ class HamiltonianSampler:
             # Such a posterior is not normal, and may have slow parts that warm-up has missed.
             self.thin = max(self.thin, min(_CAUTIOUS_THIN, int(_CHEAP_DRAW / cost)))
         is_quick = self.mean_steps * self.thin <= _MOST_STEPS_A_DRAW
-        return self.mean_steps < _MOST_STEPS and (is_quick or cost * self.thin <= _AFFORDABLE_DRAW * self.settings.thin)
+        is_affordable = cost * self.thin <= _AFFORDABLE_DRAW * self.settings.thin
+        return self.mean_steps < _MOST_STEPS and (is_quick or is_affordable)
 
     def sample(self) -> Chains:
         settings = self.settings
