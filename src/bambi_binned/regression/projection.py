@@ -4,15 +4,19 @@ There `mu` lies on a learned axis and every term also moves the shape, so its co
 little. Instead each row's mean on the family's axis (its mean log) is regressed on the terms.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.estimates.grid import Grid
+from bambi_binned.estimates.respondents import is_truncated
 from bambi_binned.estimates.tabulation import Tabulation
+from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.regression.variance import Variances, variance
-from bambi_binned.spec.design import first_rows, level_carrier
+from bambi_binned.spec.budgets import blocks
+from bambi_binned.spec.design import Design, Term, first_rows, level_carrier
 
 _MOST_PATTERNS = 1000
 
@@ -39,7 +43,7 @@ class Projection:
         plain = [t for t in design.terms if "|" not in t.source and "hsgp(" not in t.source]
         terms = [t for t in plain if t.parameter == "mu"]
         carrier = level_carrier(design, "mu")
-        x = np.hstack([*(t.x for t in terms), np.ones((len(share), int(carrier is None)))])
+        x = _matrix(design, terms)
         patterns, share = _some_patterns(x, share)
         rows = first_rows(design.pattern)[patterns]
         offset = design.offset * (np.arange(len(design.links)) > 0)
@@ -55,17 +59,12 @@ class Projection:
             of_groups = _positions(tabulation, rows, averaged)[0]
             median = _positions(tabulation, rows, typical)[2]
 
-        x = x[patterns] * np.sqrt(share)[:, None]
-        size = np.linalg.norm(x, axis=0).clip(np.finfo(float).tiny)
-        solver = (np.linalg.pinv(x / size) / size[:, None] * np.sqrt(share)).T
-
-        def regressed(values: np.ndarray) -> dict[str, np.ndarray]:
-            parts = np.hsplit(values @ solver, np.cumsum([t.x.shape[1] for t in terms]))
-            return {term.name: part for term, part in zip(terms, parts, strict=False)}
-
         # Only what `mu` leaves is regressed, so a column that these rows lack keeps its own.
+        regressed = _regression(terms, x[patterns], share)
         on_mean = regressed(mean - of_groups - typical[..., 0])
         on_median = regressed(median - typical[..., 0])
+        for name, missed in _what_the_formula_misses(fitted, terms).items():
+            on_mean[name] += missed
         effects = {
             t.name: fitted.draws[t.name][:, 0] + (on_median if t is carrier else on_mean)[t.name]
             for t in terms
@@ -79,6 +78,67 @@ class Projection:
         on_zero = regressed(typical[..., -1]) if moves_zero else {}
         on_zero = {name: x for name, x in on_zero.items() if not carrier or name != carrier.name}
         return cls(effects, on_zero, np.sqrt(ratio), variances)
+
+
+def _matrix(design: Design, terms: list[Term]) -> np.ndarray:
+    """The design's columns of these terms, and then a constant if they hold none."""
+    names = [term.name for term in terms]
+    constant = np.ones((design.patterns, int(level_carrier(design, "mu") is None)))
+    return np.hstack([*(term.x for term in design.terms if term.name in names), constant])
+
+
+def _regression(
+    terms: list[Term], x: np.ndarray, weight: np.ndarray
+) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
+    """Weighted least squares, from values[draw, row] to each term's [draw, column]."""
+    x = x * np.sqrt(weight)[:, None]
+    size = np.linalg.norm(x, axis=0).clip(np.finfo(float).tiny)
+    solver = (np.linalg.pinv(x / size) / size[:, None] * np.sqrt(weight)).T
+
+    def regressed(values: np.ndarray) -> dict[str, np.ndarray]:
+        parts = np.hsplit(values @ solver, np.cumsum([term.x.shape[1] for term in terms]))
+        return {term.name: part for term, part in zip(terms, parts, strict=False)}
+
+    return regressed
+
+
+def _what_the_formula_misses(fitted: Fitted, terms: list[Term]) -> dict[str, np.ndarray]:
+    """The regression of how far each fitted answer lies from the mean that the model gives it.
+
+    It is next to nothing where the formula is right, but not where a straight line cuts a curve.
+    """
+    spec = fitted.spec
+    answers = spec.answers
+    answers = answers.take(answers.answered & ~spec.law.is_zero(answers.lower, answers.upper))
+    if is_truncated(answers) or not len(answers):
+        return {}
+    pattern = spec.design.pattern[answers.row]
+    cell, first = distinct_rows([pattern, answers.lower, answers.upper], len(answers))
+    mass = np.bincount(cell, answers.mass)
+    rows, pattern = answers.row[first], pattern[first]
+    bounds = spec.law.latent.axis.forward(np.array([answers.lower, answers.upper])[:, first, None])
+    few = fitted.few.own_rows()
+    grid = Grid.through(spec.response).refined(few, rows)
+    tabulation = Tabulation(few, grid)
+    nodes = _node_positions(grid)
+    centres = (nodes[:-1] + nodes[1:]) / 2
+    residual = np.empty(len(rows))
+    for some in blocks(len(rows), few.size * grid.columns):
+        found = tabulation.probabilities(rows[some], few.eta(pattern[some]), slice(None))
+        found = found[..., len(grid.points) :].mean(axis=0) + 1e-300
+        lower, upper = bounds[:, some]
+        # An answer that holds no segment's centre lies at its own middle.
+        inside = found * ((lower <= centres) & (centres <= upper))
+        total = inside.sum(axis=1)
+        middle = bounds[:, some, 0].clip(nodes[0], nodes[-1]).mean(axis=0)
+        given = np.divide(inside @ centres, total, out=middle, where=total > 0)
+        residual[some] = given - found @ centres / found.sum(axis=1)
+    return _regression(terms, _matrix(spec.design, terms)[pattern], mass)(residual[None])
+
+
+def _node_positions(grid: Grid) -> np.ndarray:
+    nodes = grid.response.law.latent.axis.forward(grid.nodes)
+    return np.where(np.isneginf(nodes), 2 * nodes[1] - nodes[2], nodes)
 
 
 def _some_patterns(x: np.ndarray, share: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -99,10 +159,7 @@ def _some_patterns(x: np.ndarray, share: np.ndarray) -> tuple[np.ndarray, np.nda
 def _positions(tabulation: Tabulation, rows: np.ndarray, eta: np.ndarray) -> np.ndarray:
     """Each row's mean, mean square and median on the axis, as [3, draw, row]. Zeros stay out."""
     fitted, grid = tabulation.fitted, tabulation.grid
-    axis = fitted.spec.law.latent.axis
-    nodes = axis.forward(grid.nodes)
-    if np.isinf(nodes[0]):
-        nodes[0] = 2 * nodes[1] - nodes[2]
+    nodes = _node_positions(grid)
     centres = (nodes[:-1] + nodes[1:]) / 2
     found = np.empty((3, *eta.shape[:2]))
     for draws in fitted.chunks(len(rows) * grid.columns):
