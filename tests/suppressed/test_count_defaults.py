@@ -62,6 +62,18 @@ def test_the_default_holds_the_hidden_cells_of_an_overdispersed_table():
     assert np.mean((lower <= counts[hidden]) & (counts[hidden] <= upper)) > 0.85
 
 
+def test_the_default_learns_that_clustered_events_overdisperse_small_places_most():
+    rng = np.random.default_rng(0)
+    people = rng.lognormal(8, 1.3, 600).round()
+    counts = rng.negative_binomial(people / 1000, 1 / 3)
+    data = pd.DataFrame({"n": counts, "people": people})
+    model, idata = fit("n ~ offset(log(people))", data)
+    new = model.predict(idata, kind="response", data=data[:1].assign(people=1000), inplace=False)
+    assert float(new["posterior_predictive"]["n"].var()) == pytest.approx(6, rel=0.35)
+    assert "alpha" in set(bb.coefficients(model, idata).term)
+    assert np.isfinite(bb.loo(model, idata).elpd)
+
+
 @pytest.mark.parametrize(
     ("cell", "least", "most"),
     [

@@ -24,7 +24,8 @@ SHARES = "suppressed(n, trials=people) ~ area"
 
 
 def known(formula=COUNTS, **dispersion):
-    model = bmb.Model(formula, TABLE, family=bb.Suppressed())
+    family = bb.Suppressed("betabinomial" if "kappa" in dispersion else "negativebinomial")
+    model = bmb.Model(formula, TABLE, family=family)
     return model, fit_at(model, 4000, Intercept=np.log(0.02), area=np.log(3), **dispersion)
 
 
@@ -82,7 +83,9 @@ def test_the_smr_is_the_count_over_that_expected_at_everyones_rates():
 
 
 def test_everyones_smr_is_one_in_every_draw():
-    model = bmb.Model("n ~ area + age + offset(log(people))", TABLE, family=bb.Suppressed())
+    model = bmb.Model(
+        "n ~ area + age + offset(log(people))", TABLE, bb.Suppressed("negativebinomial")
+    )
     fit = model, fit_at(model, 100, Intercept=-4.0, area=1.0, age=-1.0, alpha=2.0)
     np.testing.assert_allclose(bb.statistic_draws(*fit, stats="smr", standardize=["age"]), 1)
 

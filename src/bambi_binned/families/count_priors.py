@@ -1,7 +1,7 @@
 """Default priors for a table of counts, the same for every order and coding of its levels."""
 
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 from scipy.linalg import khatri_rao
@@ -21,6 +21,8 @@ _LEVEL_SCALE = Prior.of("Gamma", alpha=5.0, beta=5.0)
 """Lets some levels interact less than others, as a true baseline does."""
 
 _LEAST_LEVEL_SPREAD = 1.5
+_FEW_EVENTS = 4.0
+"""Chosen on the tables of benchmarks/hidden_cells.py."""
 
 
 def count_prior(term: Term, design: Design, response: Response) -> Prior:
@@ -47,6 +49,37 @@ def count_prior(term: Term, design: Design, response: Response) -> Prior:
     if term is carrier and term.kind == "common" and not _covariates(term):
         return Prior.of("Exchangeable", nu=np.inf, **prior.args)
     return prior
+
+
+def dispersion_term(response: Response, design: Design) -> list[Term]:
+    """Lets alpha be a power of the exposure, among the places that expect only a few events.
+
+    Events that come in clusters overdisperse those most, and they hold the hidden cells. Saved
+    fits hold this term's coefficient, so its column must not change.
+    """
+    offset = design.offset[:, 0]
+    if "alpha" not in design.links or "alpha" in design.sources or not np.ptp(offset):
+        return []
+    answers = response.answers.take(response.answers.answered)
+    exposure = np.exp(offset[design.pattern[answers.row]])
+    rate = (answers.mass @ answers.lower + 1) / (answers.mass @ exposure)
+    recode = partial(_with_smallness, _FEW_EVENTS / rate, offset.min())
+    name = "alpha_by_exposure"
+    term = replace(
+        Term.scalar("alpha", list(design.links).index("alpha"), design.patterns),
+        name=name,
+        source=name,
+        kind="common",
+        default_prior=Prior.shared_scale(np.inf, 1.0, Prior.of("LogNormal", mu=-0.5, sigma=0.2)),
+        own_scale=f"{name}_sigma",
+        recode=recode,
+    )
+    return [recode(term, design)]
+
+
+def _with_smallness(few: float, least: float, term: Term, rows: Design) -> Term:
+    """The column rises as the log exposure, and levels off at zero beyond the exposure `few`."""
+    return replace(term, x=-np.log1p(few / np.exp(np.maximum(rows.offset[:, :1], least))))
 
 
 def _exchangeable(term: Term, design: Design, cells: np.ndarray) -> Prior:

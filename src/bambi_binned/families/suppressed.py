@@ -9,7 +9,7 @@ import pandas as pd
 
 from bambi_binned.families.count_limits import looks_like_proportions
 from bambi_binned.families.count_percentages import looks_like_percentages
-from bambi_binned.families.count_priors import count_prior
+from bambi_binned.families.count_priors import count_prior, dispersion_term
 from bambi_binned.families.count_response import CountResponse, read_counts
 from bambi_binned.families.rounding import Rounding, Rule
 from bambi_binned.host.family import HiddenFamily
@@ -46,8 +46,8 @@ class Suppressed(HiddenFamily):
     ----------
     latent : str, optional
         "poisson", "negativebinomial", "binomial" or "betabinomial". By default the dispersion is
-        learned: the negative binomial, or with `trials=` the beta-binomial. If a term already has
-        an effect for each row, the default is the Poisson or the binomial.
+        learned: a negative binomial whose `alpha` may vary with the exposure, or with `trials=` the
+        beta-binomial. If a term has an effect for each row, it is the Poisson or the binomial.
     markers : dict, optional
         The range that each marker stands for, both ends included, as in `{"*": (1, 7)}`. A marker
         overrides any other reading of the same text.
@@ -159,6 +159,9 @@ class Suppressed(HiddenFamily):
                 "total= needs every cell of its group. Put back the rows that are not listed, "
                 "with their ranges, in place of seen_above= and seen_below=."
             )
+
+    def added_terms(self, response: Response, design: Design) -> list[Term]:
+        return dispersion_term(response, design) if self.is_default else []
 
     def default_prior(self, term: Term, design: Design, response: Response) -> Prior:
         return count_prior(term, design, response)

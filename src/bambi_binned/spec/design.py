@@ -44,7 +44,7 @@ class Term:
         aliases: The user's names for the learned arguments of its prior.
         own_scale: For a term that the family adds, the name of its prior's learned scale.
         recode: For one that follows the main formula, this gives it the columns and levels of any
-            rows, from the user's terms for those rows.
+            rows, from the design of the user's terms for those rows.
         smooth: For the weights of `hsgp()`, which are a common term, their basis.
     """
 
@@ -65,7 +65,7 @@ class Term:
     users_prior: Prior | None = None
     aliases: Mapping[str, str] = field(default_factory=dict)
     own_scale: str = ""
-    recode: "Callable[[Term, Sequence[Term]], Term] | None" = None
+    recode: "Callable[[Term, Design], Term] | None" = None
     smooth: Smooth | None = None
 
     @classmethod

@@ -52,6 +52,10 @@ class Family(ABC):
         """The parameters that the main formula's terms also move, each with their prior."""
         return {}
 
+    def added_terms(self, response: Response, design: Design) -> list[Term]:
+        """Any other terms that the family adds to the formulas."""
+        return []
+
     @abstractmethod
     def read(self, call: Call, fitted: Response | None = None) -> Response:
         """Check the response and turn it into answers. New rows are read as `fitted` was."""
@@ -174,7 +178,7 @@ class Spec:
             terms.append(replace(term, x=x, level=level))
         offsets = {name: formulas.offset(source, data) for name, source in own.sources.items()}
         design = Design.of_rows(own.links, terms, offsets, data.index)
-        added = [t.recode(t, design.terms) if t.recode else t for t in own.terms if t.is_added]
+        added = [t.recode(t, design) if t.recode else t for t in own.terms if t.is_added]
         design = replace(design, terms=(*design.terms, *added), sources=own.sources)
         return design.with_fixed(own.fixed)
 
@@ -236,6 +240,7 @@ def completed(
     priors = family.shape_priors(response)
     if priors := {name: x for name, x in priors.items() if name not in design.sources}:
         terms += shape_terms(response, design, priors)
+    terms += family.added_terms(response, design)
     if family.release >= (0, 3):
         entry = design.pattern[response.answers.row]
         groupings = [term.level[entry] for term in design.terms if term.level is not None]

@@ -29,7 +29,9 @@ def shape_terms(response: Response, design: Design, priors: Mapping[str, Prior])
     main = [t for t in design.terms if t.parameter == "mu" and t.kind in ("common", "group")]
     for term in main:
         name = without_slashes(term.source)
-        recoded = _recoded(term, main, respondents, f"shape_by_{name}")
+        recoded = _recoded(
+            term, replace(design, terms=tuple(main)), respondents, f"shape_by_{name}"
+        )
         ties = exact_ties(response, design, [recoded])
         # A spread of their own would collapse to zero on these.
         collapses = ((ties.tied >= 5) & (ties.tied >= ties.alike / 3)).any()
@@ -69,9 +71,9 @@ def without_slashes(name: str) -> str:
     return name.replace(" / ", " over ").replace("/", " or ")
 
 
-def _recoded(term: Term, main: list[Term], respondents: np.ndarray, name: str) -> Term:
+def _recoded(term: Term, main: Design, respondents: np.ndarray, name: str) -> Term:
     """The term in a form whose prior is the same for every coding of its variables."""
-    parts = [*_lower_terms(term, main), term]
+    parts = [*_lower_terms(term, [*main.terms]), term]
     sources = tuple(part.source for part in parts)
     x = np.hstack([_columns(part) for part in parts])
     values = x[distinct_rows(list(x.T), len(x))[1]]
@@ -132,8 +134,8 @@ class _Whitened:
     whitening: np.ndarray
     centre: np.ndarray | float = 0.0
 
-    def __call__(self, term: Term, main: Sequence[Term]) -> Term:
-        parts = _named(self.sources, main)
+    def __call__(self, term: Term, main: Design) -> Term:
+        parts = _named(self.sources, main.terms)
         x = (np.hstack([_columns(part) for part in parts]) - self.mean) @ self.whitening
         x /= np.maximum(np.linalg.norm(x, axis=1, keepdims=True) / _FARTHEST, 1)
         return replace(term, x=x - self.centre, level=parts[-1].level)
@@ -144,8 +146,8 @@ class _Levels:
     sources: tuple[str, ...]
     values: np.ndarray
 
-    def __call__(self, term: Term, main: Sequence[Term]) -> Term:
-        x = np.hstack([_columns(part) for part in _named(self.sources, main)])
+    def __call__(self, term: Term, main: Design) -> Term:
+        x = np.hstack([_columns(part) for part in _named(self.sources, main.terms)])
         both = np.vstack([self.values, x])
         level = distinct_rows(list(both.T), len(both))[0][len(self.values) :]
         return replace(term, x=np.ones((len(x), 1)), level=level)
