@@ -66,6 +66,7 @@ class Misfit:
         evidence: A normal score that ranks misfits whose p-values are too small to tell apart.
         size: The root mean square of the groups' mean residuals, in standard deviations.
         where: A sentence on the place that is furthest off.
+        has_codes: Whether it goes along one predictor that seems to hold codes.
         profile: What `plot_ppc` draws of it.
     """
 
@@ -76,6 +77,7 @@ class Misfit:
     remedy: str = ""
     columns: tuple[str, ...] = ()
     size: float = 0.0
+    has_codes: bool = False
     profile: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
@@ -232,6 +234,7 @@ class _Scores:
             where=f"{subject} {FEATURES[feature][int(residual[worst] > 0)]} than predicted.",
             remedy=remedy(self.spec, predictors, feature),
             columns=names,
+            has_codes=len(predictors) == 1 and len(predictors[0].codes) > 0,
             size=np.sqrt(excess / groups.total.sum()),
             profile={"columns": names, "feature": feature} | groups.profile(residual, error),
         )

@@ -164,8 +164,11 @@ def report_wrong_family(spec: Spec, idata: xr.DataTree) -> None:
 
 
 def _overall_test(found: list[Misfit]) -> dict[str, Any]:
-    """Bonferroni's rule. All the predictors share one part of the level, and all pairs another."""
-    sizes = np.array([len(x.columns) for x in found])
+    """Bonferroni's rule. All the predictors share one part of the level, and all pairs another.
+
+    A predictor that seems to hold codes is suspect beforehand, and has a part of its own.
+    """
+    sizes = np.array([0 if x.has_codes else len(x.columns) for x in found])
     sharing = np.where(sizes > 0, np.bincount(sizes)[sizes], 1)
     p_values = np.array([x.p_value for x in found]) * sharing * (1 / sharing).sum()
     rejected = [x for x, p in zip(found, p_values, strict=True) if p < LEVEL]

@@ -105,8 +105,8 @@ class Predictor:
 
     @cached_property
     def fine(self) -> Split:
-        """Its levels, or ranges of a number."""
-        return self._split(_FINE, _FEW_VALUES)
+        """Its levels, or ranges of a number. Many ranges would drown the evidence of codes."""
+        return self._split(_COARSE if len(self.codes) else _FINE, _FEW_VALUES)
 
     @cached_property
     def coarse(self) -> Split:
