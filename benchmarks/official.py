@@ -65,9 +65,9 @@ def margins(everyone, edges, rng):
     return {"Shares covered": covered[~is_median].mean(), "Medians": covered[is_median].mean()}
 
 
-def poverty(everyone, edges, rng, terms="g"):
+def poverty(everyone, edges, rng):
     sample = everyone.sample(2000, replace=True, random_state=rng)
-    model = bmb.Model(f"bin ~ {terms}", sample, family=bb.Binned())
+    model = bmb.Model("bin ~ g", sample, family=bb.Binned())
     idata = fit(model, random_seed=rng)
     row = {}
     for name, column in {"Per household": None, "Equivalised": "scale"}.items():

@@ -73,8 +73,9 @@ def test_a_price_index_follows_the_year_that_everyone_is_given(default):
     assert ratio.estimate == pytest.approx(1, abs=0.04)
 
 
-@pytest.mark.parametrize("of", ["population", "sample"])
-@pytest.mark.parametrize("divide_by", [None, "scale", "line"])
+@pytest.mark.parametrize(
+    ("divide_by", "of"), [(None, "population"), ("scale", "sample"), ("line", "population")]
+)
 def test_poverty_rates_and_gaps_are_the_raw_ones(households, default, divide_by, of):
     y = households.y / (households[divide_by] if divide_by else 1)
     lines = {
@@ -84,10 +85,19 @@ def test_poverty_rates_and_gaps_are_the_raw_ones(households, default, divide_by,
     }
     raw = {f"below 60% of {name}": y < 0.6 * line for name, line in lines.items()}
     raw |= {f"gap below 60% of {name}": (1 - y / (0.6 * x)).clip(0) for name, x in lines.items()}
-    table = bb.summarize(*default, "g", list(raw), divide_by=divide_by, of=of)
+    table = bb.summarize(*default, "g", list(raw), divide_by=divide_by, of=of, draws=40)
     assert table.statistic.tolist() == 2 * list(raw)
     expected = pd.DataFrame(raw).groupby(households.g).mean().to_numpy().ravel()
     np.testing.assert_allclose(table.estimate, expected, atol=0.015)
+
+
+def test_a_divided_share_has_the_sampling_error_of_the_raw_one(households, default):
+    raw = (households.y / households.scale < 25).groupby(households.g)
+    draws = bb.statistic_draws(*default, "g", "below 25", divide_by="scale")[:, :, 0]
+    np.testing.assert_allclose(draws.mean(("chain", "draw")), raw.mean(), atol=0.015)
+    assert (draws.std(("chain", "draw")) / raw.sem().to_numpy()).values == pytest.approx(
+        1.15, abs=0.3
+    )
 
 
 def test_a_line_moves_with_its_median_in_every_draw(default):

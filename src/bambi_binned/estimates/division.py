@@ -13,11 +13,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bambi_binned.estimates.distributions import Batch, Distributions
-from bambi_binned.estimates.groups import matching_rows
+from bambi_binned.estimates.distributions import Batch, Distributions, takes_values
+from bambi_binned.estimates.groups import group_rows, matching_rows
 from bambi_binned.estimates.histogram import GroupFacts, Histogram
 from bambi_binned.estimates.population import Scenarios
-from bambi_binned.estimates.respondents import row_values
+from bambi_binned.estimates.respondents import is_truncated, row_values
 from bambi_binned.estimates.target import Target
 from bambi_binned.latent.axis import IDENTITY
 from bambi_binned.likelihood.answers import Answers
@@ -29,8 +29,12 @@ from bambi_binned.spec.columns import numbers, refuse_rows
 RANGE = "__range_of_divisors__"
 
 _MOST_PARTS = 32
+_NARROWEST_RANGE = 0.08
+"""On the log scale. To take these divisors as one loses a variance of 0.0005."""
+
 _MOST_RANGES = 10
 _MOST_NODES = 400
+_FEWEST_RESPONDENTS = 100
 
 
 def with_ranges(spec: Spec, target: Target, by: list[Hashable]) -> tuple[Spec, Target]:
@@ -58,6 +62,30 @@ def with_ranges(spec: Spec, target: Target, by: list[Hashable]) -> tuple[Spec, T
 
     data = ranged(target.data) if isinstance(target.data, pd.DataFrame) else target.data
     return replace(spec, frame=ranged(spec.frame)), replace(target, data=data)
+
+
+def with_own_bins(
+    spec: Spec, target: Target, answers: Answers, group: np.ndarray
+) -> Answers | None:
+    """The answers, if respondents should stay in their own bins and be resampled there.
+
+    Where the formula lacks the divisor, only they show how it goes with the value in each group.
+    Groups with few respondents still rest on the model, as non-answers do.
+    """
+    frame = spec.frame
+    is_plain = target.of == "population" and target.data is None and not spec.response.is_table
+    if not is_plain or RANGE not in frame or is_truncated(answers):
+        return None
+    columns = sorted(spec.formulas.predictor_columns)
+    is_known = frame.duplicated(columns).any() if columns else False
+    is_known = is_known and _follows_from(divisors_of(frame, target), frame, [*columns])
+    own = group[answers.row]
+    is_large = (np.bincount(own, answers.frequency * answers.answered) >= _FEWEST_RESPONDENTS)[own]
+    if is_known or np.average(is_large, weights=answers.frequency) < 0.5:
+        return None
+    lower = np.where(is_large, answers.lower, -np.inf)
+    answers = replace(answers, lower=lower, upper=np.where(is_large, answers.upper, np.inf))
+    return None if takes_values(spec, replace(target, of="sample"), answers) else answers
 
 
 def divisors_of(frame: pd.DataFrame, target: Target) -> np.ndarray:
@@ -89,6 +117,7 @@ class Parts:
         group: np.ndarray,
         target: Target,
         scenarios: Scenarios | None,
+        by_bin: bool,
     ) -> Self:
         """Where divisors are many, those of a narrow range are one, which keeps the mean."""
         divisors = key = divisors_of(frame, target)
@@ -100,8 +129,11 @@ class Parts:
             groups = group.max() + 1
             return cls(group, np.arange(groups * copies), np.tile(own, groups))
         if len(distinct_rows([group, key], len(key))[1]) > _MOST_PARTS * (group.max() + 1):
-            key = np.round(np.log(key) * _MOST_PARTS / np.ptp(np.log(key)))
-        part = pd.factorize(group * len(key) + pd.factorize(key, sort=True)[0], sort=True)[0]
+            key = np.round(np.log(key) / max(np.ptp(np.log(key)) / _MOST_PARTS, _NARROWEST_RANGE))
+        bounds = np.zeros((2, len(frame)))
+        if by_bin:
+            bounds[:, answers.row] = answers.lower, answers.upper
+        part = group_rows(pd.DataFrame(np.column_stack([group, key, *bounds])), [0, 1, 2, 3])[0]
         mass = np.bincount(answers.row, answers.mass, len(frame)) + 1e-100
         divisor = np.bincount(part, mass) / np.bincount(part, mass / divisors)
         of_part = group[np.unique(part, return_index=True)[1]]

@@ -13,7 +13,14 @@ from scipy import sparse
 from bambi_binned.estimates.arguments import draws_to_use
 from bambi_binned.estimates.departures import with_departures
 from bambi_binned.estimates.distributions import Batch, Distributions, population_of, takes_values
-from bambi_binned.estimates.division import RANGE, DividedBatch, Parts, divisors_of, with_ranges
+from bambi_binned.estimates.division import (
+    RANGE,
+    DividedBatch,
+    Parts,
+    divisors_of,
+    with_own_bins,
+    with_ranges,
+)
 from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.estimates.groups import by_columns, column_of, group_rows, matching_rows
 from bambi_binned.estimates.histogram import Histogram, Measured
@@ -104,8 +111,13 @@ class Estimand:
             stratum = group_rows(fitted.frame, [*columns, *target.standardize])[0]
             keys.append(stratum)
         parts = None
+        tabulated = target
         if target.divide_by is not None and not takes_values(spec, target, answers):
-            parts = Parts.of(fitted.frame, answers, group, target, scenarios)
+            if scenarios is None and (seen := with_own_bins(spec, target, answers, group)):
+                answers, tabulated = seen, replace(target, of="sample")
+            parts = Parts.of(
+                fitted.frame, answers, group, target, scenarios, tabulated is not target
+            )
             group = parts.of_row
         own_rates = target.of == "population" and has_own_rates(spec)
         if own_rates and scenarios is None:
@@ -113,7 +125,7 @@ class Estimand:
         population = population_of(fitted, answers, group, target, keys, scenarios)
 
         numbers = fitted.evenly_spaced(draws_to_use(target.draws, len(population)))
-        needs_bins = target.of == "population" or has_unsure_bins(spec, answers)
+        needs_bins = tabulated.of == "population" or has_unsure_bins(spec, answers)
         drawn = with_departures(population.fitted, [*columns, *apart, RANGE], numbers, needs_bins)
         population = replace(population, fitted=drawn)
         if own_rates:
@@ -129,7 +141,7 @@ class Estimand:
         else:
             fine = [replace(statistic, cuts=None) for statistic in statistics]
             edges = first[parts.group], last[parts.group]
-            distributions = Distributions.of(population, target, fine, edges, None)
+            distributions = Distributions.of(population, tabulated, fine, edges, None)
         if target.divide_by is not None:
             distributions = replace(distributions, divisors=divisors_of(fitted.frame, target))
         # Other rows rest on the fitted respondents who have their labels.
