@@ -20,7 +20,7 @@ from bambi_binned.sampling.unknowns import places_of, prior_precision
 from bambi_binned.spec import Spec
 from bambi_binned.spec.budgets import blocks
 from bambi_binned.spec.posterior import term_draws
-from bambi_binned.survey.bootstrap import inflation, membership, stretch
+from bambi_binned.survey.bootstrap import Matrix, inflation, membership, stretch
 from bambi_binned.survey.design import Survey
 from bambi_binned.survey.expansion import Coefficients, Expansion, Precision
 
@@ -30,6 +30,7 @@ _LEAST_SIZE = 0.25
 """Of a replicate, relative to the sample. One step is no guide to a fit of much less."""
 
 _FREEDOM_FOR_SKEW = 5
+_FREEDOM_WITHOUT_SKEW = 500
 _LEAST_POOLED_FREEDOM = 3
 """The prior bounds the error of a group effect, however few its clusters."""
 
@@ -45,7 +46,7 @@ def adjust(spec: Spec, survey: Survey, posterior: xr.Dataset) -> dict[str, np.nd
     mass = membership(spec.merged.unit, len(spec.merged.weight), spec.answers.mass)
     scores = replication.by_unit(sandwich.expansion.scores.T.tocsr() @ mass)
     numbers = np.arange(len(vector))
-    scale = stretch(replication.whole_freedom, numbers) * _skew(survey, numbers)
+    scale = stretch(replication.whole_freedom, numbers) * _skew(survey, scores, numbers)
     absorbed = sandwich.absorbed(vector)
     is_kept = sandwich.small_groups()
     rng = np.random.default_rng(0)
@@ -271,10 +272,12 @@ def _weight_over_fitted(spec: Spec, coefficients: Coefficients) -> np.ndarray:
     return np.divide(weighted, fitted, out=np.ones(len(fitted)), where=fitted > 0)
 
 
-def _skew(survey: Survey, draws: np.ndarray) -> np.ndarray | float:
+def _skew(survey: Survey, scores: Matrix, draws: np.ndarray) -> np.ndarray | float:
     """A replicate's curvature goes with its total weight. With unequal clusters that matters."""
-    if not _FREEDOM_FOR_SKEW <= survey.replication.whole_freedom < np.inf:
+    if not _FREEDOM_FOR_SKEW <= survey.replication.whole_freedom <= _FREEDOM_WITHOUT_SKEW:
         return 1.0
     sizes = survey.bootstrap(np.where(survey.answers.answered, 0, -1))
     factor = 1 / np.maximum(sizes.totals(draws)[:, 0] / sizes.mass, _LEAST_SIZE)
-    return factor / np.sqrt(np.mean(factor**2))
+    # It skews the errors, but must leave their variance. The first coefficient stands for all.
+    errors = (scores[:1] @ survey.replication.deviations(draws))[0]
+    return factor * (errors.std() + 1e-100) / ((factor * errors).std() + 1e-100)
