@@ -87,7 +87,11 @@ def test_standard_errors_are_those_of_r(name, design, svysurvreg):
     data["bin"] = pd.cut(data.api00, edges, right=False)
     formula = f"binned(bin, weight=pw, {design}) ~ meals + stype"
     idata = fit(formula, data, bb.Binned(edges, "lognormal"))[1]
-    np.testing.assert_allclose(spread(idata, "Intercept", "meals", "stype"), svysurvreg, rtol=0.15)
+    # With 15 clusters the draws follow Student's t, of which R reports the scale.
+    scale = spread(idata, "Intercept", "meals", "stype") / (
+        stats.t(14).std() if "cluster" in design else 1
+    )
+    np.testing.assert_allclose(scale, svysurvreg, rtol=0.12)
 
 
 @pytest.mark.parametrize(("term", "groups"), [("0 + g", 2), ("0 + (1|g)", 2), ("(1|g)", 100)])

@@ -239,7 +239,7 @@ class DividedBatch:
         mass = np.concatenate([x.mass for x in histograms], axis=1) * weight[..., None]
         segments, transfer = self._transfer
         mass = (mass.reshape(len(mass), -1) @ transfer).reshape(len(mass), len(self.groups), -1)
-        added = Histogram(facts, axis, mass, *segments[:, None, None])
+        added = Histogram(facts, axis, mass, *segments[:, None])
         if like.tail_index is None:
             return added
         index = np.hstack([x.tail_index for x in histograms])
@@ -251,6 +251,11 @@ class DividedBatch:
         old = next(self.batches[0].histograms(slice(1)))[1][0]
         divisor = self.parts.divisor[self._own]
         group = np.searchsorted(self.groups, self.parts.group[self._own])
+        if np.array_equal(group, np.arange(len(group))) and not old.whole:
+            # With one divisor a group, as with a price index, the segments themselves serve.
+            own = old.lower, old.centre, old.upper, old.bin_lower, old.bin_upper
+            segments = np.array([x[0, :1] for x in own]) / divisor[:, None]
+            return segments, sparse.eye_array(segments[0].size, format="csr")
         is_point = (old.lower == old.upper)[0, 0]
         margin = old.whole * ~is_point / 2
         lower = (old.lower[0, 0] - margin) / divisor[:, None]
@@ -284,4 +289,4 @@ class DividedBatch:
         segments = np.array([lower, np.maximum.accumulate(centre), upper, lower, upper])
         segments[3, 0] = old.bin_lower[0, 0, 0] / divisor.max()
         segments[4, -1] = old.bin_upper[0, 0, -1] / divisor.min()
-        return segments, sparse.csr_array((share, where), shape)
+        return segments[:, None], sparse.csr_array((share, where), shape)
