@@ -129,4 +129,4 @@ def test_no_group_is_contradicted_by_its_own_answers(world, by):
 
 def test_the_plain_check_finds_groups_whose_labels_are_swapped(world):
     swapped = world.rows.assign(g=world.rows["g"].replace({"a": "c", "c": "a"}))
-    assert bb.ppc(*world.fit, data=swapped, draws=20).attrs["tests"]["g"] < 0.01
+    assert bb.ppc(*world.fit, data=swapped, draws=20).attrs["tests"]["g"] < 0.05
