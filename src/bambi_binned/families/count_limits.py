@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import pdtrc
 
 from bambi_binned.likelihood.answers import Answers
-from bambi_binned.scales.cells import Cells, show_range
+from bambi_binned.scales.cells import PrintedCounts, show_range
 from bambi_binned.spec.columns import numbers, read_trials, refuse_rows
 from bambi_binned.spec.messages import warn
 from bambi_binned.spec.response import Call
@@ -52,7 +52,9 @@ def clip_to_limits(cells: Answers) -> Answers:
     return replace(cells, lower=lower, upper=upper)
 
 
-def find_least_listed(cells: Cells, markers: Sequence[tuple[float, float]], column: str) -> float:
+def find_least_listed(
+    cells: PrintedCounts, markers: Sequence[tuple[float, float]], column: str
+) -> float:
     """Where a table begins that has lost its hidden rows, or -inf if it shows no sign of that."""
     low = [(start, end) for start, end in markers if start <= 1 <= end < np.inf]
     if not low or not cells.printed.all():

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bambi_binned.families.rounding import Rounding
 from bambi_binned.likelihood.answers import Answers
-from bambi_binned.scales.cells import PERCENT_SIGN, Cells, read_percentages, show_range
+from bambi_binned.scales.cells import PERCENT_SIGN, PrintedCounts, read_percentages, show_range
 from bambi_binned.spec.columns import read_trials, refuse_rows
 from bambi_binned.spec.response import Call
 
@@ -32,7 +32,7 @@ def holds_percentages(call: Call, as_fitted: bool) -> bool:
 
 def counts_behind_percentages(
     call: Call, markers: Mapping[Any, tuple[float, float]] | None, rounding: Rounding
-) -> Cells:
+) -> PrintedCounts:
     """Publishers round an exact half either way, so it belongs to both of its neighbours."""
     column = call.values[0]
     if "trials" not in call.options:
@@ -60,7 +60,7 @@ def counts_behind_percentages(
         f"{column.name!r} is read as rounded percentages: {str(column.iloc[0])!r} of "
         f"{trials[0]:,.0f} is {show_range(lower[0], upper[0])}."
     )
-    return Cells(lower, upper, [note, *cells.notes], lower == upper)
+    return PrintedCounts(lower, upper, [note, *cells.notes], lower == upper)
 
 
 def looks_like_percentages(answers: Answers) -> bool:

@@ -15,7 +15,13 @@ from bambi_binned.families.rounding import Rounding
 from bambi_binned.likelihood.answers import LIMITS, Answers
 from bambi_binned.likelihood.law import Law
 from bambi_binned.likelihood.simulation import draw_hidden
-from bambi_binned.scales.cells import LARGEST_COUNT, Cells, marker_ranges, read_cells, show_range
+from bambi_binned.scales.cells import (
+    LARGEST_COUNT,
+    PrintedCounts,
+    marker_ranges,
+    read_cells,
+    show_range,
+)
 from bambi_binned.spec.columns import numbers, refuse_rows
 from bambi_binned.spec.response import Call, Response
 from bambi_binned.spec.strata import weighted_answers
@@ -188,7 +194,10 @@ def read_counts(
 
 
 def _unround(
-    column: pd.Series, cells: Cells, declared: Sequence[tuple[float, float]], rounding: Rounding
+    column: pd.Series,
+    cells: PrintedCounts,
+    declared: Sequence[tuple[float, float]],
+    rounding: Rounding,
 ) -> tuple[Disclosure, Answers]:
     """The publisher's rule, and the true counts that each cell can stand for under it."""
     lower = cells.lower.copy()
@@ -213,7 +222,7 @@ def _unround(
     return rule, Answers.of(lower, upper, rounded=rounded)
 
 
-def _read_bounds(low: pd.Series, high: pd.Series) -> Cells:
+def _read_bounds(low: pd.Series, high: pd.Series) -> PrintedCounts:
     lower = numbers(low)
     upper = numbers(high)
     lower[lower == -np.inf] = 0.0
@@ -225,7 +234,7 @@ def _read_bounds(low: pd.Series, high: pd.Series) -> Cells:
             "included, and inf for an open upper end.",
         )
     refuse_rows(low, lower > upper, f"is above its upper bound in {high.name!r}. Swap the bounds.")
-    return Cells(lower, upper, [], lower == upper)
+    return PrintedCounts(lower, upper, [], lower == upper)
 
 
 def _open_unknown(cells: Answers) -> Answers:
@@ -234,7 +243,7 @@ def _open_unknown(cells: Answers) -> Answers:
     return replace(cells, lower=np.where(unknown, -np.inf, cells.lower))
 
 
-def _explain_rounding(cells: Cells, read: Answers, rounding: Rounding) -> str:
+def _explain_rounding(cells: PrintedCounts, read: Answers, rounding: Rounding) -> str:
     rows = np.flatnonzero(cells.printed)
     lowest = rows[np.unique(cells.lower[rows], return_index=True)[1][:3]]
     readings = [

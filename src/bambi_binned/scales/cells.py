@@ -37,7 +37,7 @@ PERCENT_SIGN = r"(?<=\d)\s*(?:[%\uff05]|per\s?cent)"
 _RELATIONS = {"ge": ">=", "gt": ">", "le": "<=", "lt": "<"}
 
 
-class Cells(NamedTuple):
+class PrintedCounts(NamedTuple):
     """The bounds of each cell, both included, and how hidden cells were read.
 
     `printed` marks the cells that are plain numbers, as opposed to ranges and markers.
@@ -55,7 +55,7 @@ def read_cells(
     column: str = "counts",
     *,
     prints_zeros: bool = False,
-) -> Cells:
+) -> PrintedCounts:
     """Read a column of published counts.
 
     `markers` gives the range of each publisher's marker with both ends included, as in
@@ -76,12 +76,14 @@ def read_cells(
         notes.append(
             f"{quote(distinct[index])} is read as {show_range(lower, upper)}{why * bool(upper)}."
         )
-    return Cells(bounds[rows, 0], bounds[rows, 1], list(dict.fromkeys(notes)), printed[rows])
+    return PrintedCounts(
+        bounds[rows, 0], bounds[rows, 1], list(dict.fromkeys(notes)), printed[rows]
+    )
 
 
 def read_percentages(
     values: Any, markers: Mapping[Any, tuple[float, float]] | None, column: str
-) -> Cells:
+) -> PrintedCounts:
     """The unrounded percentages that each cell can stand for: "85-89" is 84.5 to 89.5."""
     rows, distinct = distinct_values(values, column)
     # As a number, 92.0 has lost the decimal that its neighbours show.
@@ -91,7 +93,7 @@ def read_percentages(
     bounds, marked, notes = _read_each(values, column, rows, distinct, markers, read)
     bounds[marked] += (-0.5, 0.5)
     lower, upper = np.clip(bounds[rows], 0, 100).T
-    return Cells(lower, upper, notes, np.zeros(len(rows), dtype=bool))
+    return PrintedCounts(lower, upper, notes, np.zeros(len(rows), dtype=bool))
 
 
 def _read_each(
