@@ -216,7 +216,7 @@ class DividedBatch:
 
         def joined(name: str) -> np.ndarray:
             shapes = (x.mass.shape[:2] for x in histograms)
-            values = (getattr(x.facts, name) for x in histograms)
+            values = (getattr(x.facts if hasattr(x.facts, name) else x, name) for x in histograms)
             return np.hstack([*map(np.broadcast_to, values, shapes)])
 
         everyone = joined("weight")
@@ -225,10 +225,10 @@ class DividedBatch:
         weight = weight / total[:, group]
         typical = np.exp(np.log(divisor) * weight[0] @ members)
         first = members.argmax(axis=0)
-        edges = (joined(name)[0, first] / typical for name in ("first_edge", "last_edge"))
         means = np.hstack([x.mean() for x in histograms]) / divisor
         facts = GroupFacts(
-            *edges,
+            first_edge=joined("first_edge")[0, first] / typical,
+            last_edge=joined("last_edge")[0, first] / typical,
             size=joined("size") @ members,
             weight=everyone @ members,
             share=total / (everyone @ members),
@@ -240,9 +240,11 @@ class DividedBatch:
         segments, transfer = self._transfer
         mass = (mass.reshape(len(mass), -1) @ transfer).reshape(len(mass), len(self.groups), -1)
         added = Histogram(facts, axis, mass, *segments[:, None])
+        people = np.bincount(group, joined("people")[0])
+        added = replace(added, people=people, luck=joined("luck")[:, first])
         if like.tail_index is None:
             return added
-        index = np.hstack([x.tail_index for x in histograms])
+        index = joined("tail_index")
         return added.with_pareto_tails(np.where(members.T, index[:, None], np.inf).min(axis=-1))
 
     @cached_property
