@@ -90,7 +90,7 @@ def shape_priors(response: Response) -> dict[str, Prior]:
     bottom, top = law.bounds()
     scale = response.options or response.answers
     edges = np.unique([scale.lower, scale.upper])
-    informed = max(np.count_nonzero((bottom < edges) & (edges < top)) - 1, 0)
+    informed = max(int(np.count_nonzero((bottom < edges) & (edges < top))) - 1, 0)
     factors = list(_SHAPE_FACTORS.items())[:informed]
     priors = {name: Prior.shared_scale(np.inf, factor, _SHAPE_SCALE) for name, factor in factors}
     return priors | ({"zero": Prior.shared_scale(np.inf, 1.0, _ZERO_SCALE)} if law.has_zero else {})
