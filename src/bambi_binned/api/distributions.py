@@ -176,6 +176,9 @@ def _value_range(response: Response, quantiles: pd.DataFrame) -> ValueRange:
     # Bounds on each row are no scale, and their outliers need not be shown.
     if response.options or len(response.edges) <= MOST_DRAWN_EDGES:
         bins = response.options or response.answers
+        widths = np.diff(response.edges)
+        if len(widths) > 2 and widths.max() <= 2 * widths.min():
+            spacing = "linear"
         # A full first bin from 0 reaches down without end on a log axis.
         if spacing == "log" and (first := response.edges[response.edges > 0][:1]).size:
             bulk[0] = bulk[0].clip(lower=first[0] / _FIRST_BIN_RATIO)

@@ -145,6 +145,7 @@ def _draw_histogram(
 ) -> tuple[float, Legend]:
     """Gives the height of the tallest bar, and the entries for the legend."""
     axis = _value_axis(tables)
+    observed = observed.assign(**observed[["left", "right"]].clip(*tables.response.ends))
     open_below = np.isinf(axis.forward(observed["left"].to_numpy()))
     open_above = np.isinf(axis.forward(observed["right"].to_numpy()))
     left = np.where(open_below, tables.values.low, observed["left"])
