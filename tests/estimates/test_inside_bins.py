@@ -178,3 +178,10 @@ def test_components_show_how_far_they_depend_on_the_family():
     assert table.attrs["families"] == ["lognormal", "normal", "weibull"]
     assert not higher.lower < 0.4 < higher.upper
     assert higher.family_lower < 0.4 < higher.family_upper
+
+
+def test_a_hump_across_the_first_edge_is_not_taken_to_be_flat_down_to_zero():
+    wages = stats.lognorm(0.55, scale=6.2)
+    counts = (3000 * np.diff(wages.cdf([0, 5, 10, 20, 30, np.inf]))).round()
+    fit = of_table(["0-5", "5-10", "10-20", "20-30", "30 or more"], counts)
+    assert bb.summarize(*fit, stats="q10").estimate[0] == pytest.approx(wages.ppf(0.1), rel=0.2)

@@ -18,6 +18,8 @@ _STEEPEST = 5.0
 """Of the log ratio of two densities. A neighbour that differs this much says nothing of a bin."""
 _SMOOTH = 0.003
 """A squared log ratio below which neighbours count as equal."""
+_HALF_A_HUMP = 0.2
+"""A first bin from 0 with a larger share is unlikely to be flat down to 0."""
 _ROUGH = 0.3
 """One above which a neighbour counts less than the other."""
 
@@ -129,7 +131,11 @@ class BinShapes:
         """`[draw, bin]`, that of the second shape."""
         log_odds = self.features @ self.prior.tilt
         log_odds[:, [0, -1]] = self.end_features @ self.prior.end_tilt
-        return expit(log_odds) * np.isfinite(self._widths)
+        weight = expit(log_odds) * np.isfinite(self._widths)
+        if np.isinf(self.edges[0]):
+            # A hump across the first edge, as in wages, also makes two bins equally dense.
+            weight[:, 0] /= 1 + (self.shares[:, 0] / _HALF_A_HUMP) ** 6
+        return weight
 
     @cached_property
     def _waves(self) -> np.ndarray:

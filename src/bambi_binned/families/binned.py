@@ -205,7 +205,10 @@ class Binned(HiddenFamily):
         return continuous_prior(term, design, response)
 
     def with_latent(self, latent: str | Latent) -> "Binned":
-        return type(self)(self.bins, latent, **self._options())
+        options = self._options()
+        if isinstance(self.ends, tuple) and not flexible.is_flexible(latent):
+            options["ends"] = "open"  # A named family has tails of its own.
+        return type(self)(self.bins, latent, **options)
 
     def _options(self) -> dict[str, Any]:
         unit = self.unit if self.bins is None else None
