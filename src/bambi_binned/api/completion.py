@@ -73,7 +73,11 @@ class HiddenColumn:
         if len(fits) == 1:
             return values
         named = self._draw(fits[1], predictors, count)
-        return _in_order_of(named, values, self._answer_numbers(fits[0]))
+        dealt = _in_order_of(named, values, self._answer_numbers(fits[0]))
+        # Neither family's tails suit all data, so the imputations take turns.
+        turns = slice(self.rng.integers(2), None, 2)
+        dealt[turns] = named[turns].clip(values.min(), values.max())
+        return dealt
 
     def _answer_numbers(self, own: Fit) -> np.ndarray:
         answers = read_spec(*own).answers
