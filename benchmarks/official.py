@@ -1,6 +1,6 @@
 """Margins of error and poverty rates, in samples of real populations whose values are hidden.
 
-python benchmarks/official.py [margins] [poverty] [--samples 20]
+python benchmarks/official.py [margins] [poverty] [--samples 10]
 """
 
 import argparse
@@ -89,7 +89,7 @@ def main():
     studies = {"margins": margins, "poverty": poverty}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", nargs="*", default=list(studies))
-    parser.add_argument("--samples", type=int, default=20)
+    parser.add_argument("--samples", type=int, default=10)
     options = parser.parse_args()
     logging.getLogger("bambi_binned").setLevel(logging.ERROR)
     warnings.simplefilter("ignore")  # A sample can leave a bin empty.
