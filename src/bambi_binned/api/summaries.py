@@ -11,8 +11,8 @@ from bambi_binned.checks.components import with_family_range
 from bambi_binned.checks.misfit import report_for_other_rows
 from bambi_binned.estimates import summary
 from bambi_binned.estimates.arguments import CI_PROB, interval_ends
-from bambi_binned.estimates.estimand import Estimand
 from bambi_binned.estimates.groups import By
+from bambi_binned.estimates.references import estimand_of
 from bambi_binned.estimates.respondents import RowValues
 from bambi_binned.estimates.standard import Standard
 from bambi_binned.estimates.statistic_names import Numbers, Stats, choose_statistics
@@ -142,7 +142,7 @@ def summarize(
     target = Target(
         by, of, known_mean, bin_means, data, weights, draws, random_seed, standardize, divide_by
     )
-    describe = with_same_mix if adjust else Estimand.of
+    describe = with_same_mix if adjust else estimand_of
 
     def table_of(spec: Spec, idata: xr.DataTree) -> pd.DataFrame:
         return summary.summarize(spec, idata, target, statistics, ci_prob, rank, describe)
@@ -201,7 +201,7 @@ def statistic_draws(
     target = Target(
         by, of, known_mean, bin_means, data, weights, draws, random_seed, standardize, divide_by
     )
-    describe = with_same_mix if adjust else Estimand.of
+    describe = with_same_mix if adjust else estimand_of
     values = summary.statistic_draws(spec, idata, target, statistics, describe)
     report_for_other_rows(spec, idata, data, adjust)
     return values

@@ -114,7 +114,7 @@ class BinShapes:
         # An end bin is taken to be as wide as the next, and a linear axis as a narrow log one.
         width = np.pad(np.diff(self.knots), 1, "edge") if self.axis.kind == "log" else 0.1
         sizes = self.shares.clip(0.01), np.clip(width, 0.05, 2)
-        features = np.broadcast_arrays(np.e, bend, roughness, tilt, *sizes)
+        features = np.broadcast_arrays(np.exp(1), bend, roughness, tilt, *sizes)
         return np.log(np.stack(features, axis=-1))
 
     @cached_property

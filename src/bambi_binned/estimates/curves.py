@@ -8,10 +8,10 @@ import pandas as pd
 import xarray as xr
 
 from bambi_binned.estimates.arguments import CI_PROB, interval_ends
-from bambi_binned.estimates.estimand import Estimand
 from bambi_binned.estimates.groups import By
 from bambi_binned.estimates.histogram import Histogram, Measured
 from bambi_binned.estimates.intervals import COLUMNS
+from bambi_binned.estimates.references import estimand_of
 from bambi_binned.estimates.statistics import Statistic
 from bambi_binned.estimates.summary import summary_table
 from bambi_binned.estimates.target import Target
@@ -68,11 +68,11 @@ def curves(
             widths = np.where(ends[:, 0] < ends[:, 1], positions[:, 1] - positions[:, 0], np.inf)
     without_zero = kind != "cdf" and spec.law.has_zero and not is_discrete
     points = [
-        Statistic(kind, partial(_height, *own, width, without_zero), cuts=tuple(own))
-        for own, width in zip(ends, widths, strict=True)
+        Statistic(kind, partial(_height, low, high, width, without_zero), cuts=(low, high))
+        for (low, high), width in zip(ends, widths, strict=True)
     ]
     target = Target(by, draws=draws, **options)
-    estimand = Estimand.of(spec, idata, target, points, ("value", *COLUMNS))
+    estimand = estimand_of(spec, idata, target, points, ("value", *COLUMNS))
     table = summary_table(estimand, pd.DataFrame({"value": grid}), ci_prob)
     return table.drop(columns=["extrapolated", "respondents"])
 

@@ -9,14 +9,16 @@ attached to rows, and so reach every call.
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
 from bambi_binned.estimates.cells import Cells
-from bambi_binned.estimates.fitted import Departure, Fitted, Grouping
+from bambi_binned.estimates.fitted import Departure, Fitted
 from bambi_binned.estimates.grid import Grid
+from bambi_binned.estimates.groups import Grouping
 from bambi_binned.estimates.noise import Noise
 from bambi_binned.estimates.population import Population
 from bambi_binned.estimates.respondents import is_truncated
@@ -90,7 +92,7 @@ def _factors(spec: Spec) -> list[list[Hashable]]:
     in_order = [[name for name in frame if name in columns] for columns in found if columns]
     places = frame.columns.get_indexer_for
     return sorted(
-        in_order, key=lambda names: (len(names), sum(map(sizes.get, names)), [*places(names)])
+        in_order, key=lambda names: (len(names), sum(sizes[x] for x in names), [*places(names)])
     )
 
 
@@ -120,7 +122,7 @@ def _shifts(fitted: Fitted, pilot: np.ndarray, grouping: Grouping) -> Departure:
     cell, rows = distinct_rows(keys, len(fitted.frame))
     group = grouping.level[rows]
     few = fitted.take(pilot).thinned(16)
-    eta = sum(few.eta_of_rows(rows, [draw])[0] for draw in range(few.size)) / few.size
+    eta = few.eta_of_rows(rows, slice(None)).mean(axis=0)
     log_slopes = few.log_slopes()
     log_slopes = None if log_slopes is None else log_slopes.mean(axis=0)
     # The likelihood of a group is worth that of its effective sample.
@@ -133,36 +135,30 @@ def _shifts(fitted: Fitted, pilot: np.ndarray, grouping: Grouping) -> Departure:
         d_eta = merged.evaluate(eta + shift[group], log_slopes)[1]
         return worth * np.bincount(group, d_eta[:, column], groups)
 
+    def curvature(shift: np.ndarray, column: int, gradient: np.ndarray) -> np.ndarray:
+        nudge = 1e-3 * units[column][0] * (np.arange(len(law.links)) == column)
+        found = (gradient - score(shift + nudge, column)) / nudge[column]
+        # A few answers can bend the wrong way, or not at all. A small count just says little.
+        usual = 0.0 if law.latent.is_count else max(found.sum() / size.sum(), 1e-6)
+        return np.maximum(found, 0.05 * size * usual + 1e-12)
+
     units = _shifted_parameters(few, eta)
-    shift = np.zeros((groups, len(law.links)))
+    shift, common = np.zeros((2, groups, len(law.links)))
     information = np.ones_like(shift)
     prior = np.full_like(shift, np.inf)
-    common = np.zeros_like(shift)
-    for step in range(_NEWTON_STEPS):
-        for column, (unit, mean_size) in units.items():
-            nudge = 1e-3 * unit * (np.arange(len(law.links)) == column)
-            gradient = score(shift, column)
-            curvature = (gradient - score(shift + nudge, column)) / nudge[column]
-            # A few answers can bend the wrong way, or not at all.
-            least = (
-                0.05
-                * size
-                * max(curvature.sum() / size.sum(), 1e-6)
-                * ~np.array(law.latent.is_count)
-            )
-            known = information[:, column] = np.maximum(curvature, least + 1e-12)
-            if step == 0:
-                # What pulls all groups alike is the fit's to settle.
-                common[:, column] = known * score(0 * shift, column).sum() / known.sum()
-            gradient -= common[:, column]
-            if step == 0:
-                sizes = _SIZES * np.exp(-_SIZES / mean_size)
-                left = 1 - known / known.sum()
-                own = _own_part(gradient**2 / known, left, known * unit**2, sizes)
-                prior[:, column] = known * (1 - own) / own
-            precision = prior[:, column]
-            change = (gradient - precision * shift[:, column]) / (known + precision)
-            shift[:, column] += change.clip(-unit, unit)
+    for step, column in product(range(_NEWTON_STEPS), units):
+        unit, mean_size = units[column]
+        gradient = score(shift, column)
+        known = information[:, column] = curvature(shift, column, gradient)
+        if step == 0:
+            # What pulls all groups alike is the fit's to settle.
+            share = known / known.sum()
+            common[:, column] = share * score(0 * shift, column).sum()
+            misfit = (gradient - common[:, column]) ** 2 / known
+            own = _own_part(misfit, 1 - share, known * unit**2, _SIZES / np.exp(_SIZES / mean_size))
+            prior[:, column] = known * (1 - own) / own
+        gradient -= common[:, column] + prior[:, column] * shift[:, column]
+        shift[:, column] += (gradient / (known + prior[:, column])).clip(-unit, unit)
     noise = Noise.of([fitted.seed, grouping.checksum], fitted.numbers)
     errors = noise.standard_normal((fitted.size, *shift.shape)) / np.sqrt(information + prior)
     # The fit already holds the error of everyone's mean.

@@ -100,10 +100,9 @@ class Distributions:
             grids.append((coarse, Tabulation(fitted, Grid.through(spec.response, cuts))))
         if fine := [number for number in everything if not is_coarse[number]]:
             # Counts differ so much in size that each group gets a grid of its own.
-            grid = (
-                None if is_count else _bins(spec, target, answers).refined(fitted, population.row)
-            )
-            grids.append((fine, grid and Tabulation(fitted, grid)))
+            grid = None if is_count else _bins(spec, target, answers)
+            own = None if grid is None else Tabulation(fitted, grid.refined(fitted, population.row))
+            grids.append((fine, own))
         totals = None
         if is_count and population.is_as_it_is and any(x.is_total for x in statistics):
             totals = _true_totals(population, target)
@@ -158,14 +157,10 @@ class Batch:
     group: np.ndarray
 
     def runs_of_draws(self) -> list[slice]:
-        widths = [
-            x.grid.columns if x else np.bincount(self.group).max() + 100
-            for _, x in self.whole.grids
-        ]
-        return blocks(
-            self.whole.population.fitted.size,
-            max(len(self.groups) * max(widths), 2 * len(self.group)),
-        )
+        without_grid = int(np.bincount(self.group).max()) + 100
+        width = max(x.grid.columns if x else without_grid for _, x in self.whole.grids)
+        draws = self.whole.population.fitted.size
+        return blocks(draws, max(len(self.groups) * width, 2 * len(self.group)))
 
     def histograms(self, draws: slice) -> Iterator[tuple[list[int], list[Histogram]]]:
         """The numbers of some statistics, and the histogram of everyone or of each component."""
@@ -212,8 +207,8 @@ class Batch:
         # Only survey weights estimate how many people there are.
         is_estimated = whole.target.weights is None and spec.call.options.keys() & {"weight", "moe"}
         size = self._sums(weight if is_estimated else population.mass[None, self.cells])
-        facts = GroupFacts(*(edge[self.groups] for edge in whole.edges), size, self._sums(weight))
-        facts = replace(facts, wide_bin=whole.wide_bin)
+        first, last = (edge[self.groups] for edge in whole.edges)
+        facts = GroupFacts(first, last, size, self._sums(weight), wide_bin=whole.wide_bin)
         if not spec.law.latent.is_count:
             return facts
         exposure = population.exposure[self.cells]
@@ -340,20 +335,15 @@ class Batch:
         place = np.arange(sizes.max())
         cell = self._starts[:, None] + np.minimum(place, sizes - 1)
         mass = np.broadcast_to(weight[:, cell] * (place < sizes), (len(values), *cell.shape))
-        bins = (x.clip(*response.ends)[None, cell] for x in self._bounds[:2])
-        divisors = self.whole.divisors
-        own = (
-            values if divisors is None else values / divisors[self.whole.population.row[self.cells]]
-        )
-        points = (own[:, cell],) * 3
-        is_whole = response.is_discrete and divisors is None
-        histogram = Histogram(facts, law.latent.axis, mass, *points, *bins, whole=is_whole)
+        lower, upper = (x.clip(*response.ends)[None, cell] for x in self._bounds[:2])
+        own = values[:, cell]
+        axis = law.latent.axis
+        histogram = Histogram(facts, axis, mass, own, own, own, lower, upper, response.is_discrete)
         if self.whole.parts == 1:
             return histogram, mass[..., None]
         position = np.where(law.is_zero(values, values), 0.0, law.latent.axis.forward(values))
-        return histogram, mass[..., None] * responsibilities(
-            law, *law.split(eta), position, position
-        )[:, cell]
+        chances = responsibilities(law, *law.split(eta), position, position)
+        return histogram, mass[..., None] * chances[:, cell]
 
     def _with_tails(self, histograms: list[Histogram], eta: np.ndarray) -> list[Histogram]:
         """A named family's tail may be too heavy for any grid."""

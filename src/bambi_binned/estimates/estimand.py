@@ -1,6 +1,6 @@
 """The one computation: from a call's keywords to the draws of each group's statistics."""
 
-from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy import sparse
 
 from bambi_binned.estimates.arguments import draws_to_use
 from bambi_binned.estimates.departures import with_departures
@@ -22,33 +21,28 @@ from bambi_binned.estimates.division import (
     with_ranges,
 )
 from bambi_binned.estimates.fitted import Fitted
-from bambi_binned.estimates.groups import by_columns, column_of, group_rows, matching_rows
-from bambi_binned.estimates.histogram import Histogram, Measured
+from bambi_binned.estimates.groups import by_columns, group_rows
+from bambi_binned.estimates.histogram import Measured
 from bambi_binned.estimates.own_rates import has_own_rates, with_own_rates
 from bambi_binned.estimates.population import Scenarios
 from bambi_binned.estimates.published_means import BinMeans, GroupMeans, PublishedMeans
-from bambi_binned.estimates.ratios import strata_of
 from bambi_binned.estimates.respondents import (
     as_seen,
     count_respondents,
     counted_answers,
-    entry_exposure,
     has_exposure,
     has_unsure_bins,
     is_truncated,
     stated_edges,
 )
 from bambi_binned.estimates.standard import standardised, warn_if_not_modelled
-from bambi_binned.estimates.statistics import RATE, Line, Statistic
+from bambi_binned.estimates.statistics import Statistic
 from bambi_binned.estimates.target import COMPONENT, Target, data_columns, splits_components
 from bambi_binned.estimates.threads import in_threads
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.spec import Spec
 from bambi_binned.spec.budgets import require_room
-from bambi_binned.survey.bootstrap import membership
 from bambi_binned.survey.design import Survey
-
-_WEIGHT = Statistic("weight", lambda x: Measured(x.facts.weight * x.facts.share), cuts=())
 
 
 @dataclass(frozen=True)
@@ -81,16 +75,11 @@ class Estimand:
         scenarios: Scenarios | None = None,
         apart: Sequence[Hashable] = (),
     ) -> "Estimand":
-        """`reserved` are the result's own column names.
+        """`reserved` are the result's own column names. `estimand_of` adds any `lines`.
 
         The groups of the columns `apart` keep their departures, as if they were in `by`.
         """
         columns = data_columns(spec.law, target.by)
-        target, strata = strata_of(target, statistics)
-        if any(statistic.line or statistic.needs_expected_rate for statistic in statistics):
-            # A line must see the same effects for new groups.
-            seed = np.random.default_rng(target.random_seed).integers(2**63)
-            target = replace(target, random_seed=int(seed))
         if target.divide_by is not None:
             spec, target = with_ranges(spec, target, [*columns, *apart])
         fitted = Fitted.of(spec, idata, target.data, random_seed=target.random_seed)
@@ -152,79 +141,7 @@ class Estimand:
             order = [*by_columns(target.by), *labels.columns.difference(columns, sort=False)]
             labels = labels.merge(components, how="cross")[order]
             respondents = respondents.repeat(len(components))
-        estimand = cls(target, statistics, labels, respondents, distributions, parts)
-        describe = partial(cls.of, spec, idata)
-        estimand = estimand._with_lines(describe, scenarios, apart)
-        return estimand._with_expected_rates(describe, strata, answers, group)
-
-    def _with_expected_rates(
-        self,
-        describe: Callable[..., "Estimand"],
-        strata: list[Hashable],
-        answers: Answers,
-        group: np.ndarray,
-    ) -> "Estimand":
-        """Each group's rate if its rows had those of everyone in their `strata`, draw by draw."""
-        numbers = [i for i, x in enumerate(self.statistics) if x.needs_expected_rate]
-        if not numbers:
-            return self
-        fitted = self.fitted
-        if not self.distributions.population.is_as_it_is or self.target.divide_by is not None:
-            raise ValueError(
-                f'"{self.statistics[numbers[0]].name}" describes the groups as they are. Use '
-                'bb.summarize without adjust= or divide_by=, or ask for the "rate".'
-            )
-        strata = [column_of(fitted.frame, name, "standardize").name for name in strata]
-        everyone = describe(replace(self.target, by=strata, draws=fitted.size), [RATE])
-        stratum = matching_rows(fitted.frame, everyone.labels)
-        exposure = answers.mass * entry_exposure(fitted.spec, fitted.design, answers)
-        where = group[answers.row], stratum[answers.row]
-        mix = sparse.csr_array((exposure, where), (len(self.labels), len(everyone.labels)))
-        mix.eliminate_zeros()  # A stratum without exposure has no rate.
-        with np.errstate(invalid="ignore"):
-            expected = Measured(*(mix @ x[0] / mix.sum(axis=1)[:, None] for x in everyone._all()))
-        return replace(self, lines=self.lines | dict.fromkeys(numbers, expected))
-
-    def _with_lines(
-        self,
-        describe: Callable[..., "Estimand"],
-        scenarios: Scenarios | None,
-        apart: Sequence[Hashable],
-    ) -> "Estimand":
-        """Relative lines come from the people as they are, under the same draws."""
-        target = replace(self.target, draws=self.fitted.size)
-        is_as_it_is = scenarios is None and target.standardize is None
-        statistics = list(self.statistics)
-        lines = {}
-        references: dict[tuple[str, tuple[Hashable, ...]], Measured] = {}
-        for number, statistic in enumerate(self.statistics):
-            line = statistic.line
-            if not line or line.by is None or (is_as_it_is and {*line.by} == {*self.labels}):
-                continue
-            if lacking := _lacking_columns(line, self.labels, self.fitted.frame, target):
-                finer = replace(target, by=[*by_columns(target.by), *lacking])
-                lines[number] = self._averaged(
-                    describe(finer, [statistic, _WEIGHT], (), scenarios, apart)
-                )
-                statistics[number] = replace(statistic, measure=_as_given)
-                continue
-            if (key := (line.base.name, line.by)) not in references:
-                everyone = replace(target, by=[*line.by], standardize=None)
-                groups = [*data_columns(self.fitted.spec.law, target.by), *apart]
-                reference = describe(everyone, [line.base], apart=groups)
-                row = matching_rows(self.labels, reference.labels)
-                references[key] = Measured(
-                    *(np.where(row[:, None] < 0, np.nan, x[0, row]) for x in reference._all())
-                )
-            lines[number] = references[key]
-        return replace(self, statistics=statistics, lines=lines)
-
-    def _averaged(self, finer: "Estimand") -> Measured:
-        """A share or a gap, from `finer` groups that each have one line."""
-        (value, weight), (extrapolated, _) = np.nan_to_num(finer._all())
-        members = membership(matching_rows(finer.labels, self.labels), len(self.labels))
-        total = (members @ weight).clip(np.finfo(float).tiny)
-        return Measured(*(members @ (weight * x) / total for x in (value, extrapolated)))
+        return cls(target, statistics, labels, respondents, distributions, parts)
 
     @property
     def fitted(self) -> Fitted:
@@ -304,29 +221,12 @@ class Estimand:
             values[:, rows] = measured.value
         return values
 
-    def _all(self) -> np.ndarray:
+    def all_measured(self) -> np.ndarray:
         """As [value or extrapolated, statistic, row, draw]."""
         found = np.stack([self.empty_draws()] * 2)
         for rows, measured in self.measure():
             found[:, :, rows] = np.array(measured)
         return found
-
-
-def _as_given(group: Histogram) -> Measured:
-    assert group.facts.line is not None
-    return group.facts.line
-
-
-def _lacking_columns(
-    line: Line, labels: pd.DataFrame, frame: pd.DataFrame, target: Target
-) -> list[Hashable]:
-    """Those by which a line differs within the described groups."""
-    if target.known_mean is not None:
-        raise ValueError(f'known_mean is that of each group, so it cannot go with "{line}".')
-    lacking = [column_of(frame, x, "stats").name for x in line.by or () if x not in labels]
-    if lacking and target.standardize is not None:
-        raise ValueError(f'To standardise against "{line}", add {lacking[0]!r} to `by`.')
-    return lacking
 
 
 def _described(fitted: Fitted, target: Target, group: np.ndarray, labels: pd.DataFrame) -> Answers:

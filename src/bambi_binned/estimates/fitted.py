@@ -1,23 +1,20 @@
 """A model and its draws as plain arrays, for its own rows or for new ones."""
 
-from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache, reduce
+from functools import cached_property, reduce
 from zlib import crc32
 
 import numpy as np
 import pandas as pd
 import pymc as pm
 import xarray as xr
-from scipy import sparse
 from scipy.special import ndtri_exp
 
 from bambi_binned.estimates.bin_shapes import BinShapes
-from bambi_binned.estimates.groups import matching_rows
+from bambi_binned.estimates.groups import Grouping, matching_rows
 from bambi_binned.estimates.interpolation import InterpolatedAxis
 from bambi_binned.estimates.noise import Noise
 from bambi_binned.latent.learned_axis import LearnedAxis
-from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.sampling.graph import distribution_of
 from bambi_binned.spec import Spec
 from bambi_binned.spec.budgets import blocks, require_room
@@ -29,34 +26,6 @@ from bambi_binned.survey.fits import adjusted_posterior
 _TYPICAL_PATTERNS = 64
 
 type Index = slice | np.ndarray | list[int]
-
-
-@dataclass(frozen=True, eq=False)
-class Grouping:
-    """The groups that some columns make of the rows of `frame`, numbered as they appear."""
-
-    frame: pd.DataFrame
-    labels: pd.DataFrame
-    level: np.ndarray
-
-    @classmethod
-    def of(cls, frame: pd.DataFrame, columns: Collection[Hashable]) -> "Grouping":
-        level, first = distinct_rows([pd.factorize(frame[x])[0] for x in columns], len(frame))
-        return cls(frame, frame[[*columns]].iloc[first], level)
-
-    @property
-    def size(self) -> int:
-        return len(self.labels)
-
-    @property
-    def checksum(self) -> int:
-        return crc32(self.level.tobytes())
-
-    def follows_from(self, other: "Grouping") -> bool:
-        return len(distinct_rows([self.level, other.level], len(self.level))[1]) == other.size
-
-    def is_same_as(self, other: "Grouping") -> bool:
-        return np.array_equal(self.level, other.level)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,10 +64,8 @@ class Departure:
         values, neutral = (self.shift, 0.0) if self.ratio is None else (self.ratio, 1.0)
         assert values is not None
         level = self.level[rows]
-        numbers = np.arange(len(values))[draws]
-        own = values.reshape(-1, values.shape[-1]).take(
-            numbers[:, None] * values.shape[1] + level, 0
-        )
+        first = values.shape[1] * np.arange(len(values))[draws, None]
+        own = values.reshape(-1, values.shape[-1]).take(first + level, axis=0)
         own[:, level < 0] = neutral
         return own
 
@@ -199,44 +166,6 @@ class Fitted:
         """What the departures multiply each bin's odds by, as [draw, row, bin]."""
         ratios = [x.of_rows(rows, draws) for x in self.departures if x.ratio is not None]
         return reduce(np.multiply, ratios) if ratios else None
-
-    def contrasts(self, weights: sparse.csr_array) -> Callable[[np.ndarray, slice], np.ndarray]:
-        """From weights[contrast, pattern] that add up to 0, a function for their sums of eta.
-
-        It takes the numbers of draws and some contrasts, and gives [draw, contrast, parameter].
-        A count's offset is left out, since its exposure is a weight.
-        """
-        design = self.design
-        draws = (self.whole or self).draws
-        offset = weights @ design.offset * (not self.spec.law.latent.is_count)
-        matrices = {}
-        for term in (term for term in design.terms if term.kind in ("common", "group")):
-            patterns, width = term.x.shape
-            level = np.zeros(patterns, dtype=int) if term.level is None else term.level
-            where = (
-                np.arange(patterns).repeat(width),
-                (level[:, None] * width + np.arange(width)).ravel(),
-            )
-            shape = patterns, draws[term.name][0].size
-            matrices[term] = weights @ sparse.csr_array((term.x.ravel(), where), shape)
-
-        @lru_cache(maxsize=1)
-        def rows_of(start: int, stop: int) -> list[tuple[Term, np.ndarray, sparse.csr_array]]:
-            parts = {term: matrix[start:stop] for term, matrix in matrices.items()}
-            return [
-                (term, used, x[:, used])
-                for term, x in parts.items()
-                for used in [np.unique(x.indices)]
-            ]
-
-        def sums(numbers: np.ndarray, some: slice) -> np.ndarray:
-            total = np.tile(offset[some], (len(numbers), 1, 1))
-            for term, used, matrix in rows_of(some.start, some.stop):
-                values = draws[term.name].reshape(len(draws[term.name]), -1)[np.ix_(numbers, used)]
-                total[..., term.column] += (matrix @ values.T).T
-            return total
-
-        return sums
 
     def central_range(self, eta: np.ndarray, log_p: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The positions that leave about this much in each tail, as [draw, row and component]."""

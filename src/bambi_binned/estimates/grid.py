@@ -1,7 +1,7 @@
 """The segments on which a distribution is tabulated."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -142,8 +142,8 @@ class Grid:
     def histogram(self, facts: GroupFacts, mass: np.ndarray) -> Histogram:
         """From masses that are `in_order`."""
         axis = self.response.law.latent.axis
-        segments = self._segments[1][:, None, None]
-        return Histogram(facts, axis, mass, *segments, whole=self.response.is_discrete)
+        histogram = Histogram(facts, axis, mass, *self._segments[1][:, None, None])
+        return replace(histogram, whole=self.response.is_discrete)
 
     @cached_property
     @np.errstate(invalid="ignore")

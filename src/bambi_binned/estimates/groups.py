@@ -1,8 +1,10 @@
 """Grouping rows by the columns that `by` names."""
 
 from collections.abc import Collection, Hashable, Sequence
+from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,34 @@ from bambi_binned.estimates.arguments import listed
 from bambi_binned.likelihood.distinct import distinct_rows
 
 type By = Hashable | Sequence[Hashable]
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """The groups that some columns make of the rows of `frame`, numbered as they appear."""
+
+    frame: pd.DataFrame
+    labels: pd.DataFrame
+    level: np.ndarray
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, columns: Collection[Hashable]) -> "Grouping":
+        level, first = distinct_rows([pd.factorize(frame[x])[0] for x in columns], len(frame))
+        return cls(frame, frame[[*columns]].iloc[first], level)
+
+    @property
+    def size(self) -> int:
+        return len(self.labels)
+
+    @property
+    def checksum(self) -> int:
+        return crc32(self.level.tobytes())
+
+    def follows_from(self, other: "Grouping") -> bool:
+        return len(distinct_rows([self.level, other.level], len(self.level))[1]) == other.size
+
+    def is_same_as(self, other: "Grouping") -> bool:
+        return np.array_equal(self.level, other.level)
 
 
 def by_columns(by: By) -> list[Any]:

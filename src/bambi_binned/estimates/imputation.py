@@ -50,7 +50,7 @@ def impute(
     drawn = with_departures(fitted, by_columns(by), numbers, has_unsure_bins(spec, people))
     # More columns than the fit has draws use each several times, with values of their own.
     rounds = np.bincount(draw).max()
-    parts = [draw_values(drawn, people, rng.integers(2**63)) for _ in range(rounds)]
+    parts = [draw_values(drawn, people, int(rng.integers(2**63))) for _ in range(rounds)]
     values = (
         np.array(parts)[np.arange(draws) - np.searchsorted(draw, draw), draw]
         if rounds > 1

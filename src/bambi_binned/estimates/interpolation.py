@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from bambi_binned.estimates.bin_shapes import BinShapes
-from bambi_binned.estimates.segments import RowTails, mean_excess, measure_tails
+from bambi_binned.estimates.segments import RowTails, mean_excess, measure_tails, parameters_of
 from bambi_binned.latent.axis import LOG, Axis
 from bambi_binned.latent.distribution import Distribution
 from bambi_binned.latent.learned_axis import LearnedAxis, stretch_of
@@ -56,7 +56,9 @@ class InterpolatedAxis:
             inside[:, is_between], beyond[:, is_between] = self._between(position[is_between])
         return inside, beyond
 
-    def tail_slopes(self, rows: Distribution, draws: slice | np.ndarray) -> list[np.ndarray]:
+    def tail_slopes(
+        self, rows: Distribution, draws: slice | np.ndarray | list[int]
+    ) -> list[np.ndarray]:
         """How far the normal score of each [draw, row] moves over a typical length of each tail.
 
         A normal's tail thins with its distance from `mu`, and real tails vary less than that.
@@ -154,8 +156,9 @@ def _normal_scores(rows: Distribution, height: np.ndarray) -> np.ndarray:
 
 
 def _tails_of(rows: Distribution, heights: np.ndarray, end: int, usual: np.ndarray) -> RowTails:
-    given = rows.location, rows.scale, rows.a, np.exp(rows.b), heights[:, -end], usual
-    job = RowTails(*map(np.ascontiguousarray, given), 2.0 * end - 1, *np.empty((3, *rows.a.shape)))
+    results = {name: np.empty(rows.a.shape) for name in ("depth", "log_length", "slope")}
+    knot = {"height": heights[:, -end].copy(), "usual": usual.copy()}
+    job = RowTails(side=2.0 * end - 1, **parameters_of(rows), **knot, **results)
     measure_tails(job)
     return job
 

@@ -10,6 +10,7 @@ from scipy import sparse
 from bambi_binned.estimates.cells import Cells
 from bambi_binned.estimates.fitted import Fitted
 from bambi_binned.estimates.groups import group_rows
+from bambi_binned.estimates.representatives import Centring, runs_of_cells, typical_location
 from bambi_binned.estimates.respondents import entry_exposure
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.distinct import distinct_rows
@@ -57,8 +58,7 @@ class Population:
         exposure: What each of its counts is out of, or 1.
         source: The cell of `of_entry` that it is, or is a copy of.
         factors: Replicates, as what each source's mass is multiplied by, in [draw, source].
-        centring: Where some rows stand for others, this takes the numbers of draws. It gives what
-            restores each group's mean eta, as [draw, group, parameter].
+        centring: Needed where some rows stand for others.
         is_as_it_is: Whether no scenario has changed the rows.
         own_shift: What `own_rates` adds to the eta of counts, as [draw, source, parameter].
     """
@@ -72,7 +72,7 @@ class Population:
     exposure: np.ndarray
     source: np.ndarray
     factors: np.ndarray | None = None
-    centring: Callable[[np.ndarray, slice], np.ndarray] | None = None
+    centring: Centring | None = None
     is_as_it_is: bool = True
     own_shift: np.ndarray | None = None
 
@@ -89,6 +89,7 @@ class Population:
         spec = fitted.spec
         exposure = entry_exposure(spec, fitted.design, answers)
         most = int(np.clip(4 * np.sqrt(spec.answers.frequency.sum()), *_MOST_CELLS))
+        most *= _MORE_FOR_COUNTS if spec.law.latent.is_count else 1
         patterns = [fitted.design.pattern]
         if scenarios is not None:
             # Rows that differ only in what the scenarios replace are alike.
@@ -107,9 +108,7 @@ class Population:
             exposure=exposure[cells.first],
             source=np.arange(len(cells)),
         )
-        fewer = whole._represented(
-            most * (_MORE_FOR_COUNTS if spec.law.latent.is_count else 1), scenarios
-        )
+        fewer = whole._represented(most, scenarios)
         return fewer if scenarios is None else fewer._under(scenarios)
 
     @classmethod
@@ -162,9 +161,7 @@ class Population:
         if self.own_shift is not None:
             eta += self.own_shift[draws].take(self.source[cells], axis=1)
         if self.centring is not None:
-            group = self.group[cells]
-            shift = self.centring(self.fitted.numbers[draws], slice(group[0], group[-1] + 1))
-            eta += shift[:, group - group[0]]
+            eta += self.centring.shifts(self.fitted.numbers[draws], self.group[cells])
         return eta
 
     def weights(self, cells: slice, draws: slice) -> np.ndarray:
@@ -185,12 +182,10 @@ class Population:
         if scenarios is not None:
             first, last = map(fitted.for_rows, scenarios.first_and_last(fitted.frame.iloc[rows]))
             rows = np.arange(len(rows))
-        location = _typical_location(first, rows)
-        change = _typical_location(last, rows) - location if scenarios else 0 * location
+        location = typical_location(first, rows)
+        change = typical_location(last, rows) - location if scenarios else 0 * location
         people = self.mass * self.exposure
-        run, middle = _runs(
-            self.group, np.where(sizes > allowed, allowed, np.inf), people, location, change
-        )
+        run, middle = runs_of_cells(self.group, allowed, people, location, change)
         standing = np.bincount(run, people)
         # What each row has in all, less what it has as a representative.
         lost = people - np.bincount(middle, standing, len(self))
@@ -207,7 +202,7 @@ class Population:
             mass=np.divide(standing, exposure, out=np.bincount(run, self.mass), where=exposure > 0),
             exposure=exposure,
             source=np.arange(len(middle)),
-            centring=first.contrasts(lost_by_pattern),
+            centring=Centring(first.whole or first, lost_by_pattern),
         )
 
     def _under(self, scenarios: Scenarios) -> "Population":
@@ -224,12 +219,6 @@ class Population:
         _require_terms_by_row(self.fitted, fitted.frame, self.row)
         answers = Answers.of(np.zeros(len(rows)), np.zeros(len(rows)), trials=self.exposure[source])
         exposure = entry_exposure(fitted.spec, fitted.design, answers)
-
-        def centring(numbers: np.ndarray, groups: slice) -> np.ndarray:
-            assert self.centring is not None
-            own = np.arange(groups.start, groups.stop) // len(scenarios.labels)
-            return self.centring(numbers, slice(own[0], own[-1] + 1))[:, own - own[0]]
-
         return replace(
             self,
             fitted=fitted,
@@ -239,49 +228,8 @@ class Population:
             exposure=exposure,
             source=source,
             is_as_it_is=False,
-            centring=centring if self.centring else None,
+            centring=self.centring and replace(self.centring, copies=len(scenarios.labels)),
         )
-
-
-def _typical_location(fitted: Fitted, rows: np.ndarray) -> np.ndarray:
-    """A row of counts weighs as much as its exposure, so only its rate is left to match."""
-    patterns = fitted.design.pattern[rows]
-    location = fitted.few.eta(patterns)[..., 0].mean(axis=0)
-    return location - fitted.spec.law.latent.is_count * fitted.design.offset[patterns, 0]
-
-
-def _runs(
-    group: np.ndarray,
-    allowed: np.ndarray,
-    mass: np.ndarray,
-    location: np.ndarray,
-    change: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell's run, and the middle cell of each run. A group gets about `allowed` runs.
-
-    Half of them go by mass, and half by distance, so that far rows are not lost in a crowd.
-    """
-    if np.ptp(change) > 1e-9:
-        rank = pd.Series(change.round(9)).groupby(group).rank(pct=True, method="min").to_numpy()
-        band = np.floor(rank * np.sqrt(np.nan_to_num(allowed, posinf=0))[group] / 2)
-    else:
-        band = np.zeros(len(group))
-    order = np.lexsort((location, band, group))
-    own = group[order]
-    is_start = (np.diff(own, prepend=-1) > 0) | (np.diff(band[order], prepend=-1) != 0)
-    distance = np.where(is_start, 0.0, np.diff(location[order], prepend=0.0))
-    tiny = np.finfo(float).tiny
-    step = sum(x / (2 * np.bincount(own, x)[own] + tiny) for x in (mass[order], distance))
-    travelled = np.cumsum(
-        np.where(np.isinf(allowed[own]), 1.0, step * np.nan_to_num(allowed, posinf=0)[own])
-    )
-    is_start |= np.diff(np.floor(travelled), prepend=-1) > 0
-    number = is_start.cumsum() - 1
-    cumulative = mass[order].cumsum()
-    last = np.append(np.flatnonzero(is_start)[1:], len(order)) - 1
-    halfway = cumulative[last] - np.bincount(number, mass[order]) / 2
-    middle = np.searchsorted(cumulative, halfway).clip(np.flatnonzero(is_start), last)
-    return number[np.argsort(order)], order[middle]
 
 
 def _require_terms_by_row(fitted: Fitted, copies: pd.DataFrame, rows: np.ndarray) -> None:

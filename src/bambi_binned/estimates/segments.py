@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from bambi_binned.estimates.noise import scrambled
+from bambi_binned.latent.distribution import Distribution
 from bambi_binned.latent.elementary import exp, expit, log
 from bambi_binned.latent.shapes.normal import mills_ratio
 from bambi_binned.latent.shapes.sinh_arcsinh import normal_score
@@ -48,6 +49,17 @@ def mean_excess(z: Any) -> Any:
 
 _mean_excess = inline(mean_excess)
 _scrambled = inline(scrambled)
+
+
+def parameters_of(rows: Distribution) -> dict[str, np.ndarray]:
+    """Those of sinh-arcsinh normals, as the records below take them."""
+    given = {
+        "location": rows.location,
+        "scale": rows.scale,
+        "skew": rows.a,
+        "power": np.exp(rows.b),
+    }
+    return {name: np.ascontiguousarray(values) for name, values in given.items()}
 
 
 class RowTails(Record):

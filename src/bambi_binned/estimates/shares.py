@@ -8,8 +8,8 @@ import pandas as pd
 import xarray as xr
 
 from bambi_binned.estimates.arguments import interval_ends, listed
-from bambi_binned.estimates.estimand import Estimand
 from bambi_binned.estimates.histogram import Measured
+from bambi_binned.estimates.references import estimand_of
 from bambi_binned.estimates.statistics import Statistic, bottom_share, share_between
 from bambi_binned.estimates.summary import RESERVED, summary_table
 from bambi_binned.estimates.target import Target
@@ -59,7 +59,7 @@ def share_table(
     right = bins["right"].mask(is_point, np.nextafter(bins["right"], np.inf))
     left = np.fmax(bins["left"], right.where(is_point).shift())
     statistics = list(map(share_between, left, right))
-    estimand = Estimand.of(spec, idata, target, statistics, [*bins, *RESERVED[1:]])
+    estimand = estimand_of(spec, idata, target, statistics, [*bins, *RESERVED[1:]])
     return summary_table(estimand, bins, ci_prob, means=True)
 
 
@@ -69,5 +69,5 @@ def lorenz_table(spec: Spec, idata: xr.DataTree, target: Target, ci_prob: float)
     nobody = Statistic("bottom 0%", lambda _: Measured(np.zeros(1)))
     everyone = Statistic("bottom 100%", lambda _: Measured(np.ones(1)))
     statistics = [nobody, *map(bottom_share, _LORENZ_POINTS), everyone]
-    estimand = Estimand.of(spec, idata, target, statistics, ["bottom", *RESERVED[1:]])
+    estimand = estimand_of(spec, idata, target, statistics, ["bottom", *RESERVED[1:]])
     return summary_table(estimand, pd.DataFrame({"bottom": [0, *_LORENZ_POINTS, 1]}), ci_prob)

@@ -15,6 +15,7 @@ from bambi_binned.estimates.intervals import (
     median_and_interval,
     rank_intervals,
 )
+from bambi_binned.estimates.references import estimand_of
 from bambi_binned.estimates.statistics import Statistic
 from bambi_binned.estimates.target import Target
 from bambi_binned.spec import Spec
@@ -29,7 +30,7 @@ def summarize(
     statistics: list[Statistic],
     ci_prob: float = CI_PROB,
     rank: bool = False,
-    describe: Callable[..., Estimand] = Estimand.of,
+    describe: Callable[..., Estimand] = estimand_of,
 ) -> pd.DataFrame:
     """The table of `bb.summarize`. `describe` finds the groups, as they are or adjusted."""
     interval_ends(ci_prob)
@@ -82,7 +83,7 @@ def statistic_draws(
     idata: xr.DataTree,
     target: Target,
     statistics: list[Statistic],
-    describe: Callable[..., Estimand] = Estimand.of,
+    describe: Callable[..., Estimand] = estimand_of,
 ) -> xr.DataArray:
     """The array of `bb.statistic_draws`."""
     estimand = describe(spec, idata, target, statistics, ("chain", "draw", "statistic"))

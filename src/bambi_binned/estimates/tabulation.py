@@ -100,11 +100,13 @@ class Tabulation:
         bottom_slope = top_slope = np.ones(latent.scale.shape)
         if (axis := self.fitted.interpolated_axis) is not None and self._has_nodes_in_tails:
             bottom_slope, top_slope = axis.tail_slopes(latent, draws)
-        parameters = latent.location, latent.scale, latent.a, np.exp(latent.b)
-        arrays = *parameters, bottom_slope, top_slope, heights, beyond
         nodes = heights.shape[1]
         job = segments.Normals(
-            *(np.array(x, order="C") for x in arrays),
+            **segments.parameters_of(latent),
+            bottom_slope=bottom_slope,
+            top_slope=top_slope,
+            heights=heights.copy(),
+            beyond=beyond.copy(),
             is_skewed=bool(latent.a.any() or latent.b.any()),
             probability=np.empty((*latent.scale.shape, nodes - 1)),
             room=np.empty((5, latent.scale.shape[1])),

@@ -11,6 +11,7 @@ from bambi_binned.estimates.estimand import Estimand
 from bambi_binned.estimates.groups import By, by_columns, group_names, matching_rows
 from bambi_binned.estimates.intervals import COLUMNS, median_and_interval
 from bambi_binned.estimates.ratios import refuse_probabilities
+from bambi_binned.estimates.references import estimand_of
 from bambi_binned.estimates.statistics import Statistic
 from bambi_binned.estimates.target import Target, data_columns
 from bambi_binned.regression.scenarios import with_same_mix
@@ -50,7 +51,7 @@ def contrast(
     if adjust:
         estimand = with_same_mix(spec, idata, target, statistics, reserved, within)
     else:
-        estimand = Estimand.of(
+        estimand = estimand_of(
             spec, idata, replace(target, by=[*within, *by]), statistics, reserved
         )
     everyone = None
@@ -60,7 +61,7 @@ def contrast(
                 'known_mean is that of each group, so it cannot go with reference="overall".'
             )
         whole = replace(target, by=within, draws=estimand.fitted.size)
-        everyone = Estimand.of(spec, idata, whole, statistics, apart=data_columns(spec.law, by))
+        everyone = estimand_of(spec, idata, whole, statistics, apart=data_columns(spec.law, by))
     return _table(estimand, everyone, within, kind, reference, ci_prob)
 
 

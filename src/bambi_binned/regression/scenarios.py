@@ -8,9 +8,16 @@ import pandas as pd
 import xarray as xr
 
 from bambi_binned.estimates.estimand import Estimand
-from bambi_binned.estimates.fitted import Grouping
-from bambi_binned.estimates.groups import By, by_columns, column_of, group_rows, matching_rows
+from bambi_binned.estimates.groups import (
+    By,
+    Grouping,
+    by_columns,
+    column_of,
+    group_rows,
+    matching_rows,
+)
 from bambi_binned.estimates.population import Scenarios
+from bambi_binned.estimates.references import estimand_of
 from bambi_binned.estimates.respondents import counted_answers
 from bambi_binned.estimates.statistics import Statistic
 from bambi_binned.estimates.target import Target
@@ -46,7 +53,7 @@ def at_values(
         return rows.assign(**{str(name): settings[name].array.take(number) for name in settings})
 
     scenarios = Scenarios(values, change, label, share)
-    return Estimand.of(spec, idata, target, statistics, reserved, scenarios, groups)
+    return estimand_of(spec, idata, target, statistics, reserved, scenarios, groups)
 
 
 def with_same_mix(

@@ -7,11 +7,11 @@ import pandas as pd
 import xarray as xr
 
 from bambi_binned.estimates.arguments import interval_ends
-from bambi_binned.estimates.estimand import Estimand
 from bambi_binned.estimates.groups import by_columns
 from bambi_binned.estimates.intervals import COLUMNS
 from bambi_binned.estimates.population import Scenarios
 from bambi_binned.estimates.ratios import refuse_probabilities
+from bambi_binned.estimates.references import estimand_of
 from bambi_binned.estimates.statistics import Statistic
 from bambi_binned.estimates.target import Target
 from bambi_binned.regression.contrasts import Kind, compared, require_kind, warn_of_ties
@@ -81,7 +81,7 @@ def _slopes_of(
         )
     refuse_probabilities(statistics)
     scenarios, step = _one_step(spec, name, target.data)
-    estimand = Estimand.of(spec, idata, target, statistics, _RESERVED, scenarios)
+    estimand = estimand_of(spec, idata, target, statistics, _RESERVED, scenarios)
     is_after = estimand.labels[_AFTER].to_numpy()
     values = estimand.all_draws().swapaxes(0, 1)
     reach = _numbers(spec.frame[name]).std() / step
