@@ -28,7 +28,7 @@ from rich.console import Console
 from rich.progress import track
 
 import bambi_binned as bb
-from bambi_binned.estimates.fitted import Fitted
+from bambi_binned.estimates.fit import Fit
 from bambi_binned.host.reading import read_spec
 from bambi_binned.sampling import convergence_problems, sample
 
@@ -68,7 +68,7 @@ def fit_bayesian(table: CrossTab, method: str) -> dict:
     priors = {"common": bb.SharedScalePrior()} if method == DECLARED else None
     model = bmb.Model(formula, table.published(replacement), family=bb.Suppressed(), priors=priors)
     idata = sample(read_spec(model), cores=1, random_seed=table.run)
-    fitted = Fitted.of(read_spec(model), idata)
+    fitted = Fit.of(read_spec(model), idata)
     log_means = fitted.eta()[:, fitted.design.pattern, 0].reshape(-1, *table.counts.shape)
     misses = log_means - table.log_means
     return errors(table, log_means.mean(axis=0)) | {

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import bambi_binned as bb
-from bambi_binned.estimates.fitted import Fitted
+from bambi_binned.estimates.fit import Fit
 from bambi_binned.host.reading import read_spec
 
 EDGES = np.array([0, 5, 10, 20, 40, 80, np.inf])
@@ -36,7 +36,7 @@ def test_shares_at_the_edges_are_scipys_under_skew_and_tail_weight(regression):
     model, idata = regression
     rows = pd.DataFrame({"x": [-2.0, 0.5, 3.0]})
     found = bb.statistic_draws(model, idata, "x", (), above=EDGES[1:-1], data=rows, draws=4)
-    fitted = Fitted.of(read_spec(model), idata, rows).thinned(4)
+    fitted = Fit.of(read_spec(model), idata, rows).thinned(4)
     mu, log_sigma, skew, log_power = np.moveaxis(fitted.eta(), -1, 0)[:, :, None]
     z = (fitted.learned_axis.heights[..., None] - mu) / np.exp(log_sigma)
     expected = stats.norm.sf(np.sinh(np.exp(log_power) * np.arcsinh(z) - skew))

@@ -7,7 +7,7 @@ import xarray as xr
 
 from bambi_binned.checks.misfit import report_wrong_formula
 from bambi_binned.estimates.arguments import CI_PROB, interval_ends
-from bambi_binned.estimates.fitted import Fitted
+from bambi_binned.estimates.fit import Fit
 from bambi_binned.estimates.respondents import counted_answers
 from bambi_binned.estimates.target import Seed
 from bambi_binned.host.reading import read_spec
@@ -67,7 +67,7 @@ def coefficients(
     """
     interval_ends(ci_prob)
     spec = read_spec(model, idata)
-    fitted = Fitted.of(spec, idata, data, random_seed=random_seed)
+    fitted = Fit.of(spec, idata, data, random_seed=random_seed)
     answers = counted_answers(spec, data, None, needs_answers=False)
     people = np.bincount(fitted.design.pattern[answers.row], answers.mass, fitted.design.patterns)
     table = coefficient_table(fitted, people, ratios, ci_prob)

@@ -10,7 +10,7 @@ from arviz_stats.base import array_stats
 from bambi_binned.checks.quantities import log_likelihood, parameters
 from bambi_binned.checks.workers import Refits, run_all, seeds
 from bambi_binned.estimates.arguments import whole_number
-from bambi_binned.estimates.fitted import Fitted
+from bambi_binned.estimates.fit import Fit
 from bambi_binned.estimates.statistics import MEDIAN
 from bambi_binned.estimates.summary import statistic_draws
 from bambi_binned.estimates.target import Seed, Target
@@ -71,7 +71,7 @@ def _simulate(
     """The rank of each true value in one simulated survey, and whether its fit converged."""
     truth = task[0]
     rng = np.random.default_rng(task[1])
-    world = Fitted.of(spec, xr.DataTree.from_dict({"posterior": truth}))
+    world = Fit.of(spec, xr.DataTree.from_dict({"posterior": truth}))
     log_slopes = world.log_slopes()
     log_slopes = None if log_slopes is None else log_slopes[0]
     answers = spec.response.simulate(rng, world.eta()[0], world.design.pattern, log_slopes)
@@ -84,7 +84,7 @@ def _simulate(
     # Every simulation has these very rows, so their mix of predictors is known.
     target = Target(data=spec.frame, draws=RANKED_DRAWS + 1)
     values["median"] = statistic_draws(spec, tree, target, [MEDIAN]).values
-    values["log_likelihood"] = log_likelihood(Fitted.of(spec, tree))
+    values["log_likelihood"] = log_likelihood(Fit.of(spec, tree))
     ranks = {name: _rank(name, x.ravel(), rng) for name, x in values.items()}
     return ranks, not convergence_problems(idata)
 

@@ -11,7 +11,7 @@ from arviz_stats.utils import ELPDDataLOO
 
 from bambi_binned.checks.pareto import leave_out
 from bambi_binned.checks.respondents import response_in
-from bambi_binned.estimates.fitted import Fitted
+from bambi_binned.estimates.fit import Fit
 from bambi_binned.estimates.groups import By, group_rows
 from bambi_binned.estimates.threads import in_threads
 from bambi_binned.likelihood.answers import Answers
@@ -134,7 +134,7 @@ def score(
 ) -> Scores:
     if data is None:
         idata = as_sampled(idata)
-    fitted = Fitted.of(spec, idata, data, random_seed=random_seed)
+    fitted = Fit.of(spec, idata, data, random_seed=random_seed)
     if fitted.size < 25:
         raise ValueError(
             f"Cross-validation needs at least 25 draws, but the fit has {fitted.size}."
@@ -196,7 +196,7 @@ def _kinds(answers: Answers, pattern: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return kind, heaviest
 
 
-def _blocks(fitted: Fitted, answers: Answers) -> list[np.ndarray]:
+def _blocks(fitted: Fit, answers: Answers) -> list[np.ndarray]:
     """The answers that count, some at a time."""
     pattern = fitted.design.pattern[answers.row]
     # A few working arrays at once, to repay the cost of merging.
@@ -212,7 +212,7 @@ def _blocks(fitted: Fitted, answers: Answers) -> list[np.ndarray]:
 
 
 def _log_probabilities(
-    fitted: Fitted, answers: Answers, block: np.ndarray
+    fitted: Fit, answers: Answers, block: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The answers of a block that stand for a unit, and their log probability as [answer, draw]."""
     patterns, own = np.unique(fitted.design.pattern[answers.row[block]], return_inverse=True)

@@ -21,7 +21,7 @@ from bambi_binned.checks.discrepancy import Discrepancy, Residuals
 from bambi_binned.checks.pit import legendre_means, pit_average
 from bambi_binned.checks.predictors import Predictor, Split, remedy
 from bambi_binned.checks.respondents import Resampling, Respondents
-from bambi_binned.estimates.fitted import Fitted
+from bambi_binned.estimates.fit import Fit
 from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.spec import Spec
 from bambi_binned.spec.messages import log
@@ -120,12 +120,12 @@ def own_misfits(spec: Spec, idata: xr.DataTree) -> list[Misfit]:
     draws = draws_in(idata)[spec.design.terms[0].name]
     key = draws.shape, draws.isel(chain=0, draw=0).to_numpy().tobytes()
     if key not in known:
-        known[key] = misfits(Fitted.of(spec, as_sampled(idata)), spec.response, was_fitted=True)
+        known[key] = misfits(Fit.of(spec, as_sampled(idata)), spec.response, was_fitted=True)
     return known[key]
 
 
 def misfits(
-    fitted: Fitted, response: Response, was_fitted: bool, columns: Collection[str] | None = None
+    fitted: Fit, response: Response, was_fitted: bool, columns: Collection[str] | None = None
 ) -> list[Misfit]:
     """A test for each of the columns, by default all the predictors, and for each pair.
 
@@ -151,7 +151,7 @@ def misfits(
     return found
 
 
-def _residuals(fitted: Fitted, cells: Respondents) -> dict[str, np.ndarray]:
+def _residuals(fitted: Fit, cells: Respondents) -> dict[str, np.ndarray]:
     """Each of the `FEATURES` that the model has, as [cell, draw]."""
     law = fitted.spec.law
     values = np.empty((4 + law.has_zero, len(cells), fitted.size), dtype=np.float32)
@@ -164,7 +164,7 @@ def _residuals(fitted: Fitted, cells: Respondents) -> dict[str, np.ndarray]:
     return dict(zip(FEATURES, values, strict=False))
 
 
-def _strongest(fitted: Fitted, cells: Respondents, predictors: list[Predictor]) -> list[Predictor]:
+def _strongest(fitted: Fit, cells: Respondents, predictors: list[Predictor]) -> list[Predictor]:
     location = fitted.eta(cells.pattern, slice(1))[0, :, 0]
 
     def explained(predictor: Predictor) -> float:

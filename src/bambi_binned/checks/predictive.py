@@ -16,7 +16,7 @@ from bambi_binned.checks.predictors import remedy
 from bambi_binned.checks.respondents import Resampling, Respondents, response_in
 from bambi_binned.checks.tally import PIT_LABELS, Tally, tally, unpooled_bias
 from bambi_binned.estimates.arguments import CI_PROB, interval_ends, whole_number
-from bambi_binned.estimates.fitted import Fitted
+from bambi_binned.estimates.fit import Fit
 from bambi_binned.estimates.groups import By, group_names, group_rows
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.simulation import draw_between
@@ -80,7 +80,7 @@ def ppc(
         raise ValueError('Pass the fit, as in bb.ppc(model, bb.fit(model)), or group="prior".')
     was_fitted = group == "posterior" and data is None
     sampled = as_sampled(idata) if was_fitted or group == "prior" else idata
-    whole = Fitted.of(spec, sampled, data, random_seed=rng)
+    whole = Fit.of(spec, sampled, data, random_seed=rng)
     if whole.size < 2:
         raise ValueError("A predictive check needs a fit with more than one draw.")
     response = response_in(spec, data)
@@ -142,7 +142,7 @@ def report_wrong_family(spec: Spec, idata: xr.DataTree) -> None:
     """Log one line if a family clearly misses the answers as a whole, and another would not."""
     if spec.potentials or spec.graph_edits or not remedy(spec, [], "skew"):
         return
-    fitted = Fitted.of(spec, as_sampled(idata))
+    fitted = Fit.of(spec, as_sampled(idata))
     if spec.law.latent.is_count:
         what = "the counts"
         found = misfits(fitted, spec.response, was_fitted=True, columns=())
@@ -186,7 +186,7 @@ def _overall_test(found: list[Misfit]) -> dict[str, Any]:
 
 
 def _bin_tests(
-    fitted: Fitted, tallies: list[Tally], resampling: Resampling, was_fitted: bool
+    fitted: Fit, tallies: list[Tally], resampling: Resampling, was_fitted: bool
 ) -> tuple[list[Discrepancy], Misfit]:
     """The discrepancies of each tally's groups, and the test of all the groups as one."""
     each = []
@@ -206,7 +206,7 @@ def _bin_tests(
     return each, Misfit.of("pooled", Discrepancy.joint(tests), where, remedy=fix)
 
 
-def _totals_test(fitted: Fitted, linked: Answers, rng: np.random.Generator) -> Misfit:
+def _totals_test(fitted: Fit, linked: Answers, rng: np.random.Generator) -> Misfit:
     """Compare what totals leave for hidden cells with sums drawn within their published ranges.
 
     One test is of their direction, and one of their scatter. Both err towards large p-values

@@ -210,5 +210,5 @@ def _flexible_term(predictors: Sequence[Predictor]) -> str:
 
 def _show(value: Any) -> str:
     if isinstance(value, float | np.floating):
-        return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+        return f"{value:.0f}" if abs(float(value)) >= 1000 else f"{value:.3g}"
     return str(value).removesuffix(" 00:00:00")

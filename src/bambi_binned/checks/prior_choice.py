@@ -10,7 +10,7 @@ from arviz_stats import psense_summary
 from arviz_stats.base import array_stats
 
 from bambi_binned.checks.quantities import log_likelihood, parameters
-from bambi_binned.estimates.fitted import Fitted
+from bambi_binned.estimates.fit import Fit
 from bambi_binned.estimates.statistics import Statistic
 from bambi_binned.estimates.summary import statistic_draws
 from bambi_binned.estimates.target import Target
@@ -32,7 +32,7 @@ def prior_sensitivity(
 ) -> pd.DataFrame:
     """The table of `bb.prior_sensitivity`, which describes the arguments."""
     idata = as_sampled(idata)
-    fitted = Fitted.of(spec, idata)
+    fitted = Fit.of(spec, idata)
     if fitted.size < 100:
         raise ValueError(f"Power scaling needs at least 100 draws, but the fit has {fitted.size}.")
     posterior = draws_in(idata)
@@ -66,7 +66,7 @@ def prior_sensitivity(
     return table
 
 
-def _log_shape_prior(fitted: Fitted, statistics: np.ndarray) -> np.ndarray:
+def _log_shape_prior(fitted: Fit, statistics: np.ndarray) -> np.ndarray:
     """That of the shape inside and beyond the bins. Parts that move no statistic add only noise."""
     noise = fitted.shape_noise
     ranks = statistics.argsort(axis=1).argsort(axis=1)
@@ -76,7 +76,7 @@ def _log_shape_prior(fitted: Fitted, statistics: np.ndarray) -> np.ndarray:
 
 
 def _log_prior(
-    add_log_prior: Callable[[xr.DataTree], object], fitted: Fitted, posterior: xr.Dataset
+    add_log_prior: Callable[[xr.DataTree], object], fitted: Fit, posterior: xr.Dataset
 ) -> np.ndarray:
     """The sum over the priors at the top of the hierarchy, as [chain, draw]."""
     learned = [

@@ -3,13 +3,13 @@
 import numpy as np
 import xarray as xr
 
-from bambi_binned.estimates.fitted import Fitted
+from bambi_binned.estimates.fit import Fit
 from bambi_binned.spec.design import ROWS
 
 _GROUPS_A_TERM = 3
 
 
-def log_likelihood(fitted: Fitted) -> np.ndarray:
+def log_likelihood(fitted: Fit) -> np.ndarray:
     """Of all the model's own answers, for each draw, up to a constant."""
     merged = fitted.spec.merged
     answers = fitted.spec.response.answers

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bambi_binned.checks.respondents import Respondents
-from bambi_binned.estimates.fitted import Fitted
+from bambi_binned.estimates.fit import Fit
 from bambi_binned.estimates.threads import in_threads
 from bambi_binned.likelihood.bins import bin_probabilities
 from bambi_binned.likelihood.distinct import distinct_rows
@@ -29,7 +29,7 @@ class Replication(NamedTuple):
 
 
 def replicate(
-    fitted: Fitted,
+    fitted: Fit,
     cells: Respondents,
     lower: np.ndarray,
     upper: np.ndarray,
@@ -59,7 +59,7 @@ def replicate(
 
 
 def _replicate(
-    fitted: Fitted,
+    fitted: Fit,
     cells: Respondents,
     lower: np.ndarray,
     upper: np.ndarray,

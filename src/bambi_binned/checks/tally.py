@@ -12,7 +12,7 @@ from bambi_binned.checks.discrepancy import Residuals, trace
 from bambi_binned.checks.pit import DECILES, class_shares, decile_shares, pit_average
 from bambi_binned.checks.replication import replicate
 from bambi_binned.checks.respondents import Resampling, Respondents
-from bambi_binned.estimates.fitted import Fitted
+from bambi_binned.estimates.fit import Fit
 from bambi_binned.likelihood.distinct import distinct_rows
 
 PIT_LABELS = tuple(f"PIT {low:.1f}-{high:.1f}" for low, high in pairwise(DECILES))
@@ -140,7 +140,7 @@ class Tally:
 
 
 def tally(
-    fitted: Fitted,
+    fitted: Fit,
     respondents: Respondents,
     categories: Categories | None,
     rng: np.random.Generator,
@@ -151,7 +151,7 @@ def tally(
     return _tally_categories(fitted, respondents, categories, rng)
 
 
-def unpooled_bias(fitted: Fitted, counted: Tally) -> np.ndarray:
+def unpooled_bias(fitted: Fit, counted: Tally) -> np.ndarray:
     """The most by which unpooled coefficients can put the residuals of the fitted rows off.
 
     Their estimates are spread more widely than the truth by their sampling error, and the
@@ -177,7 +177,7 @@ def unpooled_bias(fitted: Fitted, counted: Tally) -> np.ndarray:
 
 
 def _tally_categories(
-    fitted: Fitted, respondents: Respondents, categories: Categories, rng: np.random.Generator
+    fitted: Fit, respondents: Respondents, categories: Categories, rng: np.random.Generator
 ) -> Tally:
     law = fitted.spec.law
     alike = respondents.by_pattern()
@@ -204,7 +204,7 @@ def _tally_categories(
     return _share_out(result, fitted, straddles, partial(class_shares, law, categories), rng)
 
 
-def _tally_deciles(fitted: Fitted, respondents: Respondents, rng: np.random.Generator) -> Tally:
+def _tally_deciles(fitted: Fit, respondents: Respondents, rng: np.random.Generator) -> Tally:
     """The randomised probability integral transform is uniform under a right model."""
     groups = respondents.by_group()
     even = np.broadcast_to(np.diff(DECILES), (fitted.size, len(groups), len(PIT_LABELS)))
@@ -227,7 +227,7 @@ def _tally_deciles(fitted: Fitted, respondents: Respondents, rng: np.random.Gene
 
 def _share_out(
     result: Tally,
-    fitted: Fitted,
+    fitted: Fit,
     which: np.ndarray,
     shares_of: Callable[[Respondents, np.ndarray, np.ndarray | None], np.ndarray],
     rng: np.random.Generator,

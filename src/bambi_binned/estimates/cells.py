@@ -10,7 +10,7 @@ from bambi_binned.likelihood.distinct import distinct_rows
 
 
 @dataclass(frozen=True)
-class Cells:
+class MergedAnswers:
     """Sets of respondents of one group who agree in all that matters to an estimate.
 
     Attributes:
@@ -26,7 +26,7 @@ class Cells:
     mass: np.ndarray
 
     @classmethod
-    def of(cls, answers: Answers, group: np.ndarray, keys: Sequence[np.ndarray]) -> "Cells":
+    def of(cls, answers: Answers, group: np.ndarray, keys: Sequence[np.ndarray]) -> "MergedAnswers":
         """`group` and each of the `keys` have a value for every entry of the answers."""
         number, first = distinct_rows([group, *keys], len(answers))
         mass = np.bincount(number, answers.mass)

@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from bambi_binned.estimates.cells import Cells
-from bambi_binned.estimates.fitted import Departure, Fitted
+from bambi_binned.estimates.cells import MergedAnswers
+from bambi_binned.estimates.fit import Departure, Fit
 from bambi_binned.estimates.grid import Grid
 from bambi_binned.estimates.groups import Grouping
 from bambi_binned.estimates.noise import Noise
@@ -50,8 +50,8 @@ _NEGLIGIBLE = 0.03
 
 
 def with_departures(
-    fitted: Fitted, by: Sequence[Hashable], numbers: np.ndarray, needs_bins: bool = True
-) -> Fitted:
+    fitted: Fit, by: Sequence[Hashable], numbers: np.ndarray, needs_bins: bool = True
+) -> Fit:
     """The draws with these `numbers`, and their departures, for a call that splits its rows `by`.
 
     Without `needs_bins`, each respondent's bin is known, and so its share does not matter.
@@ -73,7 +73,7 @@ def with_departures(
     return replace(fitted.take(numbers), departures=departures)
 
 
-def _with(fitted: Fitted, departure: Departure | None) -> Fitted:
+def _with(fitted: Fit, departure: Departure | None) -> Fit:
     return replace(fitted, departures=(*fitted.departures, departure)) if departure else fitted
 
 
@@ -96,7 +96,7 @@ def _factors(spec: Spec) -> list[list[Hashable]]:
     )
 
 
-def _other_groupings(fitted: Fitted, factors: list[Grouping], by: list[Hashable]) -> list[Grouping]:
+def _other_groupings(fitted: Fit, factors: list[Grouping], by: list[Hashable]) -> list[Grouping]:
     """The groupings of a call that no factor is: each column, and then all of them together."""
     spec = fitted.spec
     found: list[Grouping] = []
@@ -112,7 +112,7 @@ def _other_groupings(fitted: Fitted, factors: list[Grouping], by: list[Hashable]
     return found
 
 
-def _shifts(fitted: Fitted, pilot: np.ndarray, grouping: Grouping) -> Departure:
+def _shifts(fitted: Fit, pilot: np.ndarray, grouping: Grouping) -> Departure:
     """A shift of each group's location, spread and point mass, by Laplace's approximation."""
     law = fitted.spec.law
     answers = fitted.spec.answers
@@ -166,7 +166,7 @@ def _shifts(fitted: Fitted, pilot: np.ndarray, grouping: Grouping) -> Departure:
     return Departure(grouping, np.arange(groups), shift=shift + errors * np.isfinite(prior))
 
 
-def _shifted_parameters(fitted: Fitted, eta: np.ndarray) -> dict[int, tuple[float, float]]:
+def _shifted_parameters(fitted: Fit, eta: np.ndarray) -> dict[int, tuple[float, float]]:
     """For each column of eta that groups may shift: one person's sd, and the prior's mean."""
     law = fitted.spec.law
     if law.latent.is_count:
@@ -181,7 +181,7 @@ def _shifted_parameters(fitted: Fitted, eta: np.ndarray) -> dict[int, tuple[floa
     return found
 
 
-def _bin_ratios(fitted: Fitted, pilot: np.ndarray, grouping: Grouping) -> Departure | None:
+def _bin_ratios(fitted: Fit, pilot: np.ndarray, grouping: Grouping) -> Departure | None:
     """Each group's shares are Dirichlet around the model's, and are updated by its answers."""
     answers = fitted.spec.answers
     answers = answers.take(answers.answered)
@@ -260,7 +260,7 @@ def _observed_shares(
     answers: Answers, level: np.ndarray, groups: np.ndarray, expected: np.ndarray, grid: Grid
 ) -> np.ndarray:
     """As [group, bin]. An answer that spans several bins is shared as the model expects."""
-    cells = Cells.of(
+    cells = MergedAnswers.of(
         answers, np.searchsorted(groups, level[answers.row]), [answers.lower, answers.upper]
     )
     lower = answers.lower[cells.first, None]

@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from bambi_binned.estimates import segments
-from bambi_binned.estimates.cells import Cells
-from bambi_binned.estimates.fitted import Fitted
+from bambi_binned.estimates.cells import MergedAnswers
+from bambi_binned.estimates.fit import Fit
 from bambi_binned.estimates.grid import Grid
 from bambi_binned.estimates.hidden_values import draw_values
 from bambi_binned.estimates.histogram import GroupFacts, Histogram
@@ -35,7 +35,7 @@ _MOST_EDGES = 300
 
 
 def population_of(
-    fitted: Fitted,
+    fitted: Fit,
     answers: Answers,
     group: np.ndarray,
     target: Target,
@@ -139,10 +139,10 @@ class Distributions:
         )
 
     @cached_property
-    def answered(self) -> tuple[Cells, np.ndarray, np.ndarray]:
+    def answered(self) -> tuple[MergedAnswers, np.ndarray, np.ndarray]:
         """Those of each cell who gave one answer, its bounds, and their squared weights."""
         answers = self.population.answers
-        alike = Cells.of(answers, self.population.of_entry, [answers.lower, answers.upper])
+        alike = MergedAnswers.of(answers, self.population.of_entry, [answers.lower, answers.upper])
         bounds = np.array([answers.lower[alike.first], answers.upper[alike.first]])
         return alike, bounds, alike.sum(answers.mass * answers.weight)
 
@@ -414,7 +414,7 @@ def _with_hidden_apart(answers: Answers) -> Answers:
     return apart.take(np.repeat(np.arange(len(answers)), each.astype(np.int64)))
 
 
-def _hidden_values(fitted: Fitted, hidden: Answers) -> np.ndarray:
+def _hidden_values(fitted: Fit, hidden: Answers) -> np.ndarray:
     """All at once, since a published total can tie the cells of several groups."""
     require_room(fitted.size * len(hidden), "These hidden values", "Ask for fewer `draws`.")
     return draw_values(fitted, hidden, fitted.seed)

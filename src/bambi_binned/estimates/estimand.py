@@ -20,7 +20,7 @@ from bambi_binned.estimates.division import (
     with_own_bins,
     with_ranges,
 )
-from bambi_binned.estimates.fitted import Fitted
+from bambi_binned.estimates.fit import Fit
 from bambi_binned.estimates.groups import by_columns, group_rows
 from bambi_binned.estimates.histogram import Measured
 from bambi_binned.estimates.own_rates import has_own_rates, with_own_rates
@@ -82,7 +82,7 @@ class Estimand:
         columns = data_columns(spec.law, target.by)
         if target.divide_by is not None:
             spec, target = with_ranges(spec, target, [*columns, *apart])
-        fitted = Fitted.of(spec, idata, target.data, random_seed=target.random_seed)
+        fitted = Fit.of(spec, idata, target.data, random_seed=target.random_seed)
         if COMPONENT in columns and COMPONENT not in fitted.frame:
             raise ValueError('by="component" needs a model with the family bb.BinnedMixture.')
         group, labels = group_rows(fitted.frame, columns, reserved)
@@ -144,7 +144,7 @@ class Estimand:
         return cls(target, statistics, labels, respondents, distributions, parts)
 
     @property
-    def fitted(self) -> Fitted:
+    def fitted(self) -> Fit:
         return self.distributions.population.fitted
 
     def attrs(self, ci_prob: float) -> dict[Hashable, Any]:
@@ -229,7 +229,7 @@ class Estimand:
         return found
 
 
-def _described(fitted: Fitted, target: Target, group: np.ndarray, labels: pd.DataFrame) -> Answers:
+def _described(fitted: Fit, target: Target, group: np.ndarray, labels: pd.DataFrame) -> Answers:
     """The respondents, each weighted by the number of people that they stand for."""
     spec = fitted.spec
     needs_answers = target.of == "sample" or target.bin_means is not None or target.data_is_fitted
@@ -249,7 +249,7 @@ def _described(fitted: Fitted, target: Target, group: np.ndarray, labels: pd.Dat
 
 
 def _published_means(
-    fitted: Fitted, target: Target, answers: Answers, group: np.ndarray, labels: pd.DataFrame
+    fitted: Fit, target: Target, answers: Answers, group: np.ndarray, labels: pd.DataFrame
 ) -> PublishedMeans | None:
     if target.known_mean is not None:
         return GroupMeans.read(target.known_mean, fitted, answers, group, labels, target.of)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bambi_binned.estimates.fitted import Fitted
+from bambi_binned.estimates.fit import Fit
 from bambi_binned.estimates.histogram import GroupFacts, Histogram
 from bambi_binned.likelihood.distinct import ragged_range
 from bambi_binned.spec.response import Response
@@ -67,7 +67,7 @@ class Grid:
         nodes = np.union1d(nodes, values[(bottom < values) & (values < top)])
         return cls(response, nodes, nodes, np.unique(np.array(points, dtype=float)))
 
-    def refined(self, fitted: Fitted, rows: np.ndarray) -> "Grid":
+    def refined(self, fitted: Fit, rows: np.ndarray) -> "Grid":
         """With narrow segments wherever the distributions of these rows reach."""
         law = self.response.law
         axis = law.latent.axis
@@ -172,7 +172,7 @@ class Grid:
         return order, segments[:, order]
 
 
-def _spaced_positions(few: Fitted, rows: np.ndarray, edges: np.ndarray) -> np.ndarray:
+def _spaced_positions(few: Fit, rows: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """Positions that are even where most people lie, and ever further apart in the tails."""
     is_log = few.spec.law.latent.axis.kind == "log"
     patterns = few.design.pattern[rows]

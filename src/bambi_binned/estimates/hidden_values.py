@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from bambi_binned.estimates import segments
-from bambi_binned.estimates.fitted import Fitted
+from bambi_binned.estimates.fit import Fit
 from bambi_binned.estimates.grid import Grid
 from bambi_binned.estimates.noise import Noise
 from bambi_binned.estimates.respondents import as_seen
@@ -22,7 +22,7 @@ _VALUES_FOR_A_DRAW = 5
 """About how many working values it takes to draw one."""
 
 
-def draw_values(fitted: Fitted, people: Answers, seed: int) -> np.ndarray:
+def draw_values(fitted: Fit, people: Answers, seed: int) -> np.ndarray:
     """A value for each entry, given its answer, as [draw, entry]."""
     response = fitted.spec.response
     law = response.law
@@ -86,7 +86,7 @@ def _draw_rounded(law: Law, eta: np.ndarray, people: Answers, noise: Any) -> np.
     return people.lower + choose(chance * np.exp(logp - logp.max(axis=-1, keepdims=True)), noise)
 
 
-def _steps_to_totals(fitted: Fitted, members: Answers, seed: int) -> np.ndarray:
+def _steps_to_totals(fitted: Fit, members: Answers, seed: int) -> np.ndarray:
     """How far each count lies above its lower bound, such that every published total is met."""
     pattern, rows = distinct_rows(fitted.row_keys, len(fitted.frame))
     merged = merge(fitted.spec.law, members, pattern, len(rows))

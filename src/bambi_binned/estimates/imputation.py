@@ -8,7 +8,7 @@ import xarray as xr
 
 from bambi_binned.estimates.arguments import draws_to_use, interval_ends, whole_number
 from bambi_binned.estimates.departures import with_departures
-from bambi_binned.estimates.fitted import Fitted
+from bambi_binned.estimates.fit import Fit
 from bambi_binned.estimates.groups import By, by_columns, column_of
 from bambi_binned.estimates.hidden_values import draw_values
 from bambi_binned.estimates.respondents import answers_in, has_unsure_bins
@@ -32,7 +32,7 @@ def impute(
     """The table of `bb.impute`, which describes the arguments."""
     whole_number(draws, "draws", 1)
     rng = np.random.default_rng(random_seed)
-    fitted = Fitted.of(spec, idata, data, random_seed=rng)
+    fitted = Fit.of(spec, idata, data, random_seed=rng)
     answers = answers_in(spec, data)
     if "moe" in spec.call.options:
         # A value is wanted for everyone whom the table counts, and not for the sample behind it.
@@ -75,7 +75,7 @@ def membership(
     law = spec.law
     if law.components == 1:
         raise ValueError("membership needs a model with the family bb.BinnedMixture.")
-    fitted = Fitted.of(spec, idata, data, random_seed=random_seed)
+    fitted = Fit.of(spec, idata, data, random_seed=random_seed)
     answers = answers_in(spec, data)
     names = [f"component_{number}" for number in range(1, law.components + 1)]
     if ci_prob is not None:
@@ -102,7 +102,7 @@ def membership(
     return _after(front, np.vstack(blocks)[cell], names)
 
 
-def _bin_labels(fitted: Fitted, answers: Answers) -> pd.Index:
+def _bin_labels(fitted: Fit, answers: Answers) -> pd.Index:
     options = fitted.spec.response.options
     assert options is not None
     return pd.Index(options.labels, name="bin")[answers.option]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bambi_binned.estimates.cells import Cells
+from bambi_binned.estimates.cells import MergedAnswers
 from bambi_binned.estimates.groups import By, group_rows
 from bambi_binned.estimates.respondents import RowValues, counted_answers
 from bambi_binned.likelihood.law import Law
@@ -105,7 +105,7 @@ def _by_group(
         raise ValueError("`data` holds no answer: every row is a non-answer or has no weight.")
     bottom = spec.law.latent.axis.bottom
     lower = np.maximum(answers.lower, bottom)
-    cells = Cells.of(answers, group_rows(frame, by)[0][answers.row], [lower, answers.upper])
+    cells = MergedAnswers.of(answers, group_rows(frame, by)[0][answers.row], [lower, answers.upper])
     lower = lower[cells.first]
     upper = answers.upper[cells.first]
     tables = []

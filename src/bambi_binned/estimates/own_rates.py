@@ -13,7 +13,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import expit
 
-from bambi_binned.estimates.fitted import Departure, Fitted, Grouping
+from bambi_binned.estimates.fit import Departure, Fit, Grouping
 from bambi_binned.estimates.groups import matching_rows
 from bambi_binned.estimates.hidden_values import draw_values
 from bambi_binned.estimates.population import Population
@@ -68,9 +68,7 @@ def with_own_rates(population: Population, rows: pd.DataFrame, by: list[Hashable
     return replace(population, own_shift=shift)
 
 
-def _shifts(
-    fitted: Fitted, cells: Answers, members: sparse.csr_array, narrowing: float
-) -> np.ndarray:
+def _shifts(fitted: Fit, cells: Answers, members: sparse.csr_array, narrowing: float) -> np.ndarray:
     """What takes each set of `members` to its cells' own rates, as [draw, set, parameter]."""
     require_room(4 * fitted.size * len(cells), "The cells' own rates", "Ask for fewer `draws`.")
     drawn = _given_counts(fitted, cells)
@@ -105,7 +103,7 @@ def _same_cells(spec: Spec, rows: pd.DataFrame) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(matched)), (matched, found[matched])), shape) @ to_twins
 
 
-def _given_counts(fitted: Fitted, cells: Answers) -> np.ndarray:
+def _given_counts(fitted: Fit, cells: Answers) -> np.ndarray:
     """Each cell's own `mu`, as [draw, cell]. A draw has the same ones in every call."""
     values = draw_values(fitted, cells, fitted.seed)
     for draws in fitted.chunks(4 * len(cells)):

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bambi_binned.estimates.cells import Cells
-from bambi_binned.estimates.fitted import Fitted
+from bambi_binned.estimates.cells import MergedAnswers
+from bambi_binned.estimates.fit import Fit
 from bambi_binned.estimates.groups import group_rows
 from bambi_binned.estimates.representatives import Centring, runs_of_cells, typical_location
 from bambi_binned.estimates.respondents import entry_exposure
@@ -63,7 +63,7 @@ class Population:
         own_shift: What `own_rates` adds to the eta of counts, as [draw, source, parameter].
     """
 
-    fitted: Fitted
+    fitted: Fit
     answers: Answers
     of_entry: np.ndarray
     row: np.ndarray
@@ -79,7 +79,7 @@ class Population:
     @classmethod
     def of(
         cls,
-        fitted: Fitted,
+        fitted: Fit,
         answers: Answers,
         group: np.ndarray,
         keys: Sequence[np.ndarray] = (),
@@ -97,7 +97,7 @@ class Population:
             patterns = [group_rows(x, columns)[0] for x in scenarios.first_and_last(fitted.frame)]
             most = most * 3 // (2 + len(scenarios.label))
         of_entries = [x[answers.row] for x in (*patterns, *keys)]
-        cells = Cells.of(answers, group[answers.row], [*of_entries, answers.trials])
+        cells = MergedAnswers.of(answers, group[answers.row], [*of_entries, answers.trials])
         whole = cls(
             fitted,
             answers,
@@ -112,7 +112,7 @@ class Population:
         return fewer if scenarios is None else fewer._under(scenarios)
 
     @classmethod
-    def of_respondents(cls, fitted: Fitted, answers: Answers, group: np.ndarray) -> "Population":
+    def of_respondents(cls, fitted: Fit, answers: Answers, group: np.ndarray) -> "Population":
         """Each entry is a cell."""
         answers = answers.take(np.argsort(group[answers.row], kind="stable"))
         each = np.arange(len(answers))
@@ -232,7 +232,7 @@ class Population:
         )
 
 
-def _require_terms_by_row(fitted: Fitted, copies: pd.DataFrame, rows: np.ndarray) -> None:
+def _require_terms_by_row(fitted: Fit, copies: pd.DataFrame, rows: np.ndarray) -> None:
     """A term such as `I(x - x.mean())` would take its mean from the copies."""
     rows = rows[:: 1 + len(rows) // 200]
     some = [fitted.frame.iloc[rows], copies.iloc[:: 1 + len(copies) // 200]]

@@ -8,8 +8,8 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from bambi_binned.estimates.cells import Cells
-from bambi_binned.estimates.fitted import Fitted
+from bambi_binned.estimates.cells import MergedAnswers
+from bambi_binned.estimates.fit import Fit
 from bambi_binned.estimates.groups import group_names
 from bambi_binned.estimates.histogram import Histogram, weighted_sum
 from bambi_binned.estimates.moving import moved_to_mean
@@ -29,7 +29,7 @@ _TAIL_VARIANCE = 0.03
 class PublishedMeans(ABC):
     @abstractmethod
     def met_by(
-        self, histogram: Histogram, groups: np.ndarray, fitted: Fitted, draws: slice
+        self, histogram: Histogram, groups: np.ndarray, fitted: Fit, draws: slice
     ) -> Histogram:
         """The histogram with its values moved so that they have these means."""
 
@@ -60,7 +60,7 @@ class GroupMeans(PublishedMeans):
     def read(
         cls,
         given: KnownMean,
-        fitted: Fitted,
+        fitted: Fit,
         answers: Answers,
         group: np.ndarray,
         labels: pd.DataFrame,
@@ -85,7 +85,7 @@ class GroupMeans(PublishedMeans):
         return cls(_group_means(given, fitted, group), top, people, span, np.zeros(groups))
 
     def met_by(
-        self, histogram: Histogram, groups: np.ndarray, fitted: Fitted, draws: slice
+        self, histogram: Histogram, groups: np.ndarray, fitted: Fit, draws: slice
     ) -> Histogram:
         means = self.means[groups]
         top = self.top[groups, None]
@@ -152,7 +152,7 @@ class BinMeans(PublishedMeans):
     def read(
         cls,
         given: RowValues | Mapping[str, float],
-        fitted: Fitted,
+        fitted: Fit,
         answers: Answers,
         group: np.ndarray,
     ) -> "BinMeans":
@@ -175,7 +175,7 @@ class BinMeans(PublishedMeans):
         is_outside = (values < lower) & ~is_loss | (values > upper) | np.isinf(values)
         refuse_rows(column, is_outside, "is not within its bin. Give means in the scale's units.")
 
-        cells = Cells.of(answers, group[answers.row], [lower, upper])
+        cells = MergedAnswers.of(answers, group[answers.row], [lower, upper])
         bounds = np.array([lower[cells.first], upper[cells.first]])
         order = np.lexsort((bounds[1], bounds[0], cells.group))
         overlaps = (np.diff(cells.group[order]) == 0) & (
@@ -192,7 +192,7 @@ class BinMeans(PublishedMeans):
         return cls(bounds[0], bounds[1], means)
 
     def met_by(
-        self, histogram: Histogram, groups: np.ndarray, fitted: Fitted, draws: slice
+        self, histogram: Histogram, groups: np.ndarray, fitted: Fit, draws: slice
     ) -> Histogram:
         is_log = not fitted.spec.law.latent.axis.is_linear
         values = np.stack(
@@ -232,7 +232,7 @@ class BinMeans(PublishedMeans):
         return replace(histogram, lower=starts, centre=centres, upper=ends)
 
 
-def _require_movable(fitted: Fitted, argument: str) -> None:
+def _require_movable(fitted: Fit, argument: str) -> None:
     law = fitted.spec.law
     if law.latent.is_count:
         raise ValueError(f"{argument} is for binned answers. For counts, give published totals.")
@@ -255,7 +255,7 @@ def _by_label(given: Mapping[Hashable, float], labels: pd.DataFrame) -> np.ndarr
     return np.array([given[key] for key in keys], dtype=object)
 
 
-def _group_means(given: RowValues | float, fitted: Fitted, group: np.ndarray) -> np.ndarray:
+def _group_means(given: RowValues | float, fitted: Fit, group: np.ndarray) -> np.ndarray:
     bottom, top = fitted.spec.response.ends
     if isinstance(given, Real):
         if isinstance(given, bool) or not bottom < float(given) < top:
@@ -282,7 +282,7 @@ def _group_means(given: RowValues | float, fitted: Fitted, group: np.ndarray) ->
 
 
 def _entry_means(
-    given: RowValues | Mapping[str, float], fitted: Fitted, answers: Answers
+    given: RowValues | Mapping[str, float], fitted: Fit, answers: Answers
 ) -> pd.Series:
     """The mean of each entry's bin, indexed by the entry's row."""
     if not isinstance(given, Mapping):

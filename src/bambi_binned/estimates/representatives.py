@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bambi_binned.estimates.fitted import Fitted
+from bambi_binned.estimates.fit import Fit
 from bambi_binned.spec.design import Term
 
 type _Lost = tuple[np.ndarray, list[tuple[Term, np.ndarray, sparse.csr_array]]]
 """The lost offset, and for each term the coefficients that matter and their lost predictors."""
 
 
-def typical_location(fitted: Fitted, rows: np.ndarray) -> np.ndarray:
+def typical_location(fitted: Fit, rows: np.ndarray) -> np.ndarray:
     """A row of counts weighs as much as its exposure, so only its rate is left to match."""
     patterns = fitted.design.pattern[rows]
     location = fitted.few.eta(patterns)[..., 0].mean(axis=0)
@@ -37,10 +37,10 @@ def runs_of_cells(
         rank = pd.Series(change.round(9)).groupby(group).rank(pct=True, method="min").to_numpy()
         band = np.floor(rank * np.sqrt(allowed[group]) / 2)
     order = np.lexsort((location, band, group))
-    group, band, mass, location = (x[order] for x in (group, band, mass, location))
+    group, band, mass, location = group[order], band[order], mass[order], location[order]
     is_start = (np.diff(group, prepend=-1) > 0) | (np.diff(band, prepend=-1) != 0)
     distance = np.where(is_start, 0.0, np.diff(location, prepend=0.0))
-    step = sum(x / (2 * np.bincount(group, x)[group] + 1e-300) for x in (mass, distance))
+    step = np.mean([x / (np.bincount(group, x)[group] + 1e-300) for x in (mass, distance)], axis=0)
     is_start |= np.diff(np.floor(np.cumsum(step * allowed[group])), prepend=-1) > 0
     is_start |= (np.bincount(group, minlength=len(allowed)) <= allowed)[group]
 
@@ -62,7 +62,7 @@ class Centring:
         copies: How many groups in a row the scenarios make of each.
     """
 
-    fitted: Fitted
+    fitted: Fit
     lost: sparse.csr_array
     copies: int = 1
     _known: dict[tuple[int, int], _Lost] = field(default_factory=dict)
@@ -80,7 +80,7 @@ class Centring:
         return total[:, group - group[0]]
 
 
-def _lost_predictors(fitted: Fitted, lost: sparse.csr_array) -> _Lost:
+def _lost_predictors(fitted: Fit, lost: sparse.csr_array) -> _Lost:
     design = fitted.design
     patterns = np.unique(lost.indices)
     lost = lost[:, patterns]

@@ -7,7 +7,7 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from bambi_binned.estimates.fitted import Fitted
+from bambi_binned.estimates.fit import Fit
 from bambi_binned.estimates.groups import column_of, group_names
 from bambi_binned.estimates.respondents import entry_exposure
 from bambi_binned.likelihood.answers import Answers
@@ -29,7 +29,7 @@ class LacksALevel(ValueError):
 
 def standardised(
     standard: Standard,
-    fitted: Fitted,
+    fitted: Fit,
     answers: Answers,
     group: np.ndarray,
     labels: pd.DataFrame,

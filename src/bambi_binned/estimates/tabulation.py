@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from bambi_binned.estimates import segments
-from bambi_binned.estimates.fitted import Fitted, Index
+from bambi_binned.estimates.fit import Fit, Index
 from bambi_binned.estimates.grid import Grid
 from bambi_binned.latent.distribution import Distribution
 from bambi_binned.latent.shapes import normal
@@ -40,7 +40,7 @@ class Spread:
 class Tabulation:
     """A fit on a grid. Under a mixture each column is split into its components."""
 
-    fitted: Fitted
+    fitted: Fit
     grid: Grid
 
     def sums(

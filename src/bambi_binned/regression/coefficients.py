@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from bambi_binned.estimates.fitted import Fitted
+from bambi_binned.estimates.fit import Fit
 from bambi_binned.estimates.intervals import COLUMNS, median_and_interval
 from bambi_binned.likelihood.law import FROM_LINK
 from bambi_binned.regression.projection import Projection
@@ -33,7 +33,7 @@ class Row(NamedTuple):
 
 
 def coefficient_table(
-    fitted: Fitted, people: np.ndarray, ratios: bool, ci_prob: float
+    fitted: Fit, people: np.ndarray, ratios: bool, ci_prob: float
 ) -> pd.DataFrame:
     """The table of `bb.coefficients`. `people` is how many each pattern of predictors has."""
     share = people / people.sum()
@@ -82,7 +82,7 @@ def coefficient_table(
 
 
 def _common_rows(
-    fitted: Fitted, term: Term, ratios: bool, projection: Projection | None
+    fitted: Fit, term: Term, ratios: bool, projection: Projection | None
 ) -> Iterator[Row]:
     law = fitted.spec.law
     axis = law.latent.axis
@@ -117,7 +117,7 @@ def _common_rows(
             yield Row(term.parameter, name, "difference", draws, 0.0, quantity)
 
 
-def _shifts_all_quantiles(fitted: Fitted) -> bool:
+def _shifts_all_quantiles(fitted: Fit) -> bool:
     law = fitted.spec.law
     is_plain = not (law.support or law.has_zero or law.latent.axis.kind == "logit")
     return is_plain and list(fitted.design.sources) == ["mu"]
@@ -131,7 +131,7 @@ def _zero_rows(written: list[Term], projection: Projection) -> Iterator[Row]:
             yield Row("zero", name, "odds ratio", np.exp(draws), 1.0, "zero")
 
 
-def _smoother_rows(fitted: Fitted, term: Term) -> Iterator[Row]:
+def _smoother_rows(fitted: Fit, term: Term) -> Iterator[Row]:
     """Its weights mean nothing one by one."""
     for argument in (key for key, x in term.prior.args.items() if isinstance(x, Prior)):
         name = term.hyperparameter_name(argument)
@@ -140,7 +140,7 @@ def _smoother_rows(fitted: Fitted, term: Term) -> Iterator[Row]:
             yield Row(term.parameter, label, "value", draws)
 
 
-def _group_sds(fitted: Fitted, term: Term, projection: Projection | None) -> np.ndarray:
+def _group_sds(fitted: Fit, term: Term, projection: Projection | None) -> np.ndarray:
     """As [draw, column]: that of the population of groups if it is learned, or else of these."""
     if term.prior.name == "Normal" and isinstance(term.prior.args.get("sigma"), Prior):
         sds = _draws_of(fitted, term.scale_name) * np.ones(term.x.shape[1])
@@ -149,7 +149,7 @@ def _group_sds(fitted: Fitted, term: Term, projection: Projection | None) -> np.
     return sds * projection.group_factor[:, None] if projection and term.parameter == "mu" else sds
 
 
-def _draws_of(fitted: Fitted, name: str) -> np.ndarray:
+def _draws_of(fitted: Fit, name: str) -> np.ndarray:
     """Those of a variable that is no term, as [draw, value]."""
     draws = fitted.posterior[name].transpose("chain", "draw", ...).to_numpy()
     return draws.reshape(len(draws) * draws.shape[1], -1)[fitted.numbers]

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bambi_binned.estimates.fitted import Fitted
+from bambi_binned.estimates.fit import Fit
 from bambi_binned.estimates.grid import Grid
 from bambi_binned.estimates.respondents import is_truncated
 from bambi_binned.estimates.tabulation import Tabulation
@@ -37,7 +37,7 @@ class Projection:
     variances: Variances
 
     @classmethod
-    def of(cls, fitted: Fitted, share: np.ndarray) -> "Projection":
+    def of(cls, fitted: Fit, share: np.ndarray) -> "Projection":
         """`share` is that of the people in each pattern."""
         design = fitted.design
         plain = [t for t in design.terms if "|" not in t.source and "hsgp(" not in t.source]
@@ -102,7 +102,7 @@ def _regression(
     return regressed
 
 
-def _what_the_formula_misses(fitted: Fitted, terms: list[Term]) -> dict[str, np.ndarray]:
+def _what_the_formula_misses(fitted: Fit, terms: list[Term]) -> dict[str, np.ndarray]:
     """The regression of how far each fitted answer lies from the mean that the model gives it.
 
     It is next to nothing where the formula is right, but not where a straight line cuts a curve.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import log_ndtr, roots_hermitenorm
 
-from bambi_binned.estimates.fitted import Fitted
+from bambi_binned.estimates.fit import Fit
 from bambi_binned.likelihood.law import Law
 
 _PATTERNS_FOR_RESIDUAL = 32
@@ -25,7 +25,7 @@ class Variances(NamedTuple):
     residual: np.ndarray | None
 
     @classmethod
-    def of(cls, fitted: Fitted, share: np.ndarray) -> "Variances":
+    def of(cls, fitted: Fit, share: np.ndarray) -> "Variances":
         """Under a named family. `share` is that of the people in each pattern."""
         design = fitted.design
         common = tuple(t for t in design.terms if t.kind != "group" or t.parameter != "mu")
@@ -52,7 +52,7 @@ def variance(values: np.ndarray, share: np.ndarray) -> np.ndarray:
     return (values - (values @ share)[:, None]) ** 2 @ share
 
 
-def _of_centres(fitted: Fitted, share: np.ndarray) -> np.ndarray:
+def _of_centres(fitted: Fit, share: np.ndarray) -> np.ndarray:
     law = fitted.spec.law
     found = np.empty(fitted.size)
     for draws in fitted.chunks(len(share)):
@@ -68,7 +68,7 @@ def _of_centres(fitted: Fitted, share: np.ndarray) -> np.ndarray:
     return found
 
 
-def _residual(fitted: Fitted, share: np.ndarray) -> np.ndarray:
+def _residual(fitted: Fit, share: np.ndarray) -> np.ndarray:
     law = fitted.spec.law
     if len(share) <= _PATTERNS_FOR_RESIDUAL:
         return _within(law, fitted.eta()) @ share

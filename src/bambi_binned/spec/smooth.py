@@ -67,7 +67,7 @@ class Smooth:
         if (group < 0).any():
             raise ValueError(
                 f"{self.name} has no curve for a level of by= that it was not fitted to. Keep to "
-                f"{', '.join(map(str, np.ravel(self.groups)[:8]))}."
+                f"{', '.join(map(str, np.ravel(np.asarray(self.groups))[:8]))}."
             )
         values = values[:, :variables]
         lower, upper = ((self.middle + side * self.half_width)[group] for side in (-1, 1))

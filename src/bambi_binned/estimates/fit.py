@@ -71,7 +71,7 @@ class Departure:
 
 
 @dataclass(frozen=True)
-class Fitted:
+class Fit:
     """Everything that an estimate needs from a model and its fit.
 
     Attributes:
@@ -94,7 +94,7 @@ class Fitted:
     seed: int
     rng: np.random.Generator
     departures: tuple[Departure, ...] = ()
-    whole: "Fitted | None" = None
+    whole: "Fit | None" = None
 
     @classmethod
     def of(
@@ -104,7 +104,7 @@ class Fitted:
         data: pd.DataFrame | None = None,
         *,
         random_seed: int | np.random.Generator | None = None,
-    ) -> "Fitted":
+    ) -> "Fit":
         """Check that the fit is the model's. Each unseen group in `data` gets its own draws."""
         posterior = adjusted_posterior(spec, idata)
         draws = term_draws(spec.design, posterior)
@@ -115,7 +115,7 @@ class Fitted:
         own = cls(spec, spec.frame, spec.design, draws, samples, numbers, posterior, seed, rng)
         return own if data is None else own.for_rows(data)
 
-    def for_rows(self, data: pd.DataFrame) -> "Fitted":
+    def for_rows(self, data: pd.DataFrame) -> "Fit":
         """For other rows. Call it before any thinning."""
         design = self.spec.design_for(data)
         draws = dict(self.draws)
@@ -129,7 +129,7 @@ class Fitted:
     def size(self) -> int:
         return len(next(iter(self.draws.values())))
 
-    def own_rows(self) -> "Fitted":
+    def own_rows(self) -> "Fit":
         """The same draws for the rows that were fitted, which the user may have passed again."""
         frame = self.spec.frame
         is_same = self.frame.index.equals(frame.index) and all(
@@ -226,7 +226,7 @@ class Fitted:
         kept = (2 * np.arange(each) + 1) * length // (2 * each)
         return self.numbers[(length * np.arange(chains)[:, None] + kept).ravel()]
 
-    def take(self, numbers: np.ndarray) -> "Fitted":
+    def take(self, numbers: np.ndarray) -> "Fit":
         """The draws with these rising numbers, which are the same in every chain."""
         if len(numbers) == self.size:
             return self
@@ -241,11 +241,11 @@ class Fitted:
             departures=tuple(departure.take(kept) for departure in self.departures),
         )
 
-    def thinned(self, most: int) -> "Fitted":
+    def thinned(self, most: int) -> "Fit":
         return self.take(self.evenly_spaced(most))
 
     @cached_property
-    def few(self) -> "Fitted":
+    def few(self) -> "Fit":
         """Enough draws to see where the rows lie. They do not depend on which are in use."""
         return (self.whole or self).thinned(8)
 
