@@ -6,22 +6,23 @@ exclude_docs: "*.py"
 
 nav:
   - A first fit: index.md
-  - The learned shape: flexible.md
-  - Inside the bins and beyond them: inside-bins.md
-  - Tasks:
+  - Jobs:
       - Teams and departments: teams.md
-      - Complex surveys: surveys.md
-      - Incomes and inequality: incomes.md
-      - Published tables and waves: tables.md
-      - Tables and figures for a report: reporting.md
+      - A complex survey: surveys.md
+      - A published table: tables.md
+      - Health rates: suppressed.md
       - A binned predictor: predictors.md
-      - Mixtures: mixtures.md
-      - Suppressed tables: suppressed.md
+  - Going further:
+      - Incomes and inequality: incomes.md
+      - Tables and figures for a report: reporting.md
       - Checking a model: checking.md
+      - Mixtures: mixtures.md
       - Coming from brms, survreg or intreg: coming-from.md
   - Reference:
       - Answer scales: scales.md
       - Families and responses: families.md
+      - The learned shape: flexible.md
+      - Inside the bins and beyond them: inside-bins.md
       - Derivation and default priors: derivation.md
       - Performance: performance.md
       - Limits: limits.md
