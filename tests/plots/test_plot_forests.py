@@ -173,3 +173,26 @@ def test_the_largest_groups_are_those_with_most_respondents(teams, read):
         words = read(plot(*teams, by="team", max_groups=2, draws=20))
         assert "2 largest" in words
         assert "team 3" in words
+
+
+def test_a_renamed_statistic_keeps_its_own_axis(teams, read):
+    stats = {"rate": "above 60", "top": "q90"}
+    table = bb.summarize(*teams, stats=stats, draws=20)
+    share, quantile = bb.plot_groups(table).axes[:2]
+    bounds = table[["lower", "upper"]].to_numpy()
+    assert ends(share) == pytest.approx(100 * bounds[:1])
+    assert ends(quantile) == pytest.approx(bounds[1:])
+    assert (share.get_xscale(), quantile.get_xscale()) == ("linear", "log")
+
+
+def test_a_plot_says_what_was_divided(teams, read):
+    options = {"divide_by": "two", "data": teams[0].data.assign(two=2), "draws": 20}
+    words = read(bb.plot_groups(*teams, stats=["median", "gini"], **options))
+    assert "Median (over two)" in words
+    assert "Gini coefficient (values over two)" in words
+    assert "divided by two" in read(bb.plot_cdf(*teams, **options))
+
+
+def test_ratios_to_the_expected_count_are_drawn_around_one():
+    panel = bb.plot_groups(summary([3, 4], statistic="smr")).axes[0]
+    assert list(panel.lines[0].get_xdata()) == [1, 1]

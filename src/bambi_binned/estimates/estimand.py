@@ -158,6 +158,8 @@ class Estimand:
             "axis": latent.axis.kind,
             "standardized": self.target.standardize is not None,
         }
+        if meanings := {x.name: x.meaning for x in self.statistics if x.meaning}:
+            attrs["meanings"] = meanings
         if not self.distributions.population.is_as_it_is:
             attrs["adjust"] = True
         if (divisor := self.target.divide_by) is not None:

@@ -61,7 +61,7 @@ def choose_statistics(
         is_rate = has_exposure(spec) or per is not None
         stats = (RATE if is_rate else statistics.MEAN) if law.latent.is_count else MEDIAN
     if isinstance(stats, Mapping):
-        chosen = [replace(_read(stat, spec), name=str(name)) for name, stat in stats.items()]
+        chosen = [_renamed(stat, str(name), spec) for name, stat in stats.items()]
     else:
         chosen = [_read(stat, spec) for stat in listed(stats)]
     given = [*stats.values()] if isinstance(stats, Mapping) else listed(stats)
@@ -103,7 +103,13 @@ def _with_rates_per(chosen: list[Statistic], per: float, is_count: bool) -> list
     if not (is_count and any(statistic.per or statistic.side for statistic in chosen)):
         raise ValueError('`per` applies to the "rate" of counts alone. Ask for it, or omit `per`.')
     scaled = statistics.rate(float(per))
-    return [replace(scaled, name=x.name) if x.per else x for x in chosen]
+    return [replace(scaled, name=x.name, meaning=x.meaning) if x.per else x for x in chosen]
+
+
+def _renamed(stat: Stat, name: str, spec: Spec) -> Statistic:
+    statistic = _read(stat, spec)
+    keeps_meaning = callable(stat) or name == statistic.name
+    return replace(statistic, name=name, meaning="" if keeps_meaning else statistic.name)
 
 
 def _read(stat: Stat, spec: Spec) -> Statistic:

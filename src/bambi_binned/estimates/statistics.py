@@ -45,6 +45,7 @@ class Statistic:
         side: For a share at a given value, "above" or "below".
         needs_expected_rate: Whether its line is the rate that everyone's rates imply for the group.
         is_probability: Whether each draw is 0 or 1, so that only their mean is of interest.
+        meaning: Its usual name, if the user gave it another.
     """
 
     name: str
@@ -60,6 +61,7 @@ class Statistic:
     side: str = ""
     needs_expected_rate: bool = False
     is_probability: bool = False
+    meaning: str = ""
 
 
 def quantile(p: float, name: str | None = None) -> Statistic:

@@ -67,7 +67,8 @@ def plot_cdf(
         panel.grid(axis="y", color=LIGHT_GREY, linewidth=0.6)
     for panel, observed in zip(grid.panels, tables.observed, strict=False):
         legend |= _draw_observed_shares(panel, observed)
-    return _finish(tables, grid, "Cumulative distribution", "Share at or below", legend, [])
+    notes = _division_notes(options.get("divide_by"))
+    return _finish(tables, grid, "Cumulative distribution", "Share at or below", legend, notes)
 
 
 def plot_density(
@@ -115,7 +116,13 @@ def plot_density(
     for panel in grid.panels:
         panel.set(ylim=(0, 1.05 * np.nanmax(heights) or 1.0), yticks=[])
     notes = ["Answers of exactly zero are left out."] if tables.response.law.has_zero else []
+    notes += _division_notes(options.get("divide_by"))
     return _finish(tables, grid, "Distribution", "Density (area is share)", legend, notes)
+
+
+def _division_notes(divisor: object) -> list[str]:
+    name = divisor if isinstance(divisor, str) else "its divisor"
+    return [] if divisor is None else [f"Each value is divided by {name}."]
 
 
 def _draw_curve(panel: Axes, curve: pd.DataFrame, ci_prob: float, steps: bool = False) -> Legend:

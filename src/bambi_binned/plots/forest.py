@@ -7,7 +7,7 @@ from matplotlib.lines import Line2D
 
 from bambi_binned.estimates.intervals import COLUMNS
 from bambi_binned.plots.figure import BLUE, DARK_GREY, Grid, Legend, UsersAxes
-from bambi_binned.plots.statistics import statistic_axis, statistic_title
+from bambi_binned.plots.statistics import meaning_of, statistic_axis, statistic_title
 from bambi_binned.plots.text import NORMAL, SMALL, text_width, wrapped
 from bambi_binned.plots.ticks import ValueAxis
 
@@ -57,7 +57,8 @@ class ForestPlot:
         scaled = rows.assign(**{name: factor * rows[name] for name in COLUMNS})
         title = statistic_title(statistic, rows.attrs)
         if "prob_greater" not in rows:
-            self.draw(place, scaled, axis, title, color)
+            as_expected = 1.0 if meaning_of(statistic, rows.attrs) == "smr" else None
+            self.draw(place, scaled, axis, title, color, equal=as_expected)
             return
         is_ratio = rows.attrs.get("kind", "ratio" if (rows["lower"] > 0).all() else "") == "ratio"
         if is_ratio:
@@ -125,9 +126,7 @@ class ForestPlot:
         finite = np.isfinite(estimate)
         in_tail = np.asarray(rows.get("extrapolated", 0.0)) > 0.5
         mark(finite & ~in_tail, estimate, "o")
-        mark(
-            finite & in_tail, estimate, "o", "Rests mostly on the tail past the last edge", "white"
-        )
+        mark(finite & in_tail, estimate, "o", "Rests mostly on the tails past the edges", "white")
         mark(lower < low, low, "<", "Runs off the axis")
         mark(upper > high, high, ">", "Runs off the axis")
         self._note_missing(place, y[~finite], estimate[~finite])

@@ -24,13 +24,19 @@ _WIDE = 30
 """Values that span this ratio get a logarithmic axis, where the family does not decide."""
 
 
+def meaning_of(statistic: str, attrs: Mapping[Hashable, Any]) -> str:
+    """Its usual name, which is not that in the table if `stats` was a dict."""
+    return attrs.get("meanings", {}).get(statistic, statistic)
+
+
 def statistic_title(statistic: str, attrs: Mapping[Hashable, Any]) -> str:
     """`attrs` are those of the table."""
     title = _plain_title(statistic, attrs.get("unit"))
     if statistic in attrs.get("probabilities", ()):
         return title.replace("Share", "Probability of being")
     if divisor := attrs.get("divide_by"):
-        title += f" (over {divisor})"
+        is_divided = _IN_UNITS.fullmatch(meaning_of(statistic, attrs))
+        title += f" (over {divisor})" if is_divided else f" (values over {divisor})"
     if "exposure" in attrs and statistic in ("mean", "median", "total"):
         title += " count"
     if "exposure" in attrs and statistic == "rate":
@@ -63,6 +69,7 @@ def _plain_title(statistic: str, unit: str | None) -> str:
 
 def statistic_axis(statistic: str, rows: pd.DataFrame) -> tuple[ValueAxis, float]:
     """The axis for these rows of one statistic, and what to multiply their values by."""
+    statistic = meaning_of(statistic, rows.attrs)
     if _SHARE.fullmatch(statistic):
         return ValueAxis(unit="%"), 100.0
     if statistic != "rate" and not _IN_UNITS.fullmatch(statistic):
