@@ -50,6 +50,34 @@ REGRESSIONS = [
     ("wooldridge/charity", "", "gift ~ log(avggift) + propresp + mailsyear", "avggift"),
     ("carData/SLID", "", "sex ~ wages + education + age", "wages"),
     ("nycflights13/flights", "", "air_time ~ distance + origin", "distance"),
+    ("wooldridge/k401ksubs", "", "e401k ~ inc + age + male", "inc"),
+    ("wooldridge/k401ksubs", "", "pira ~ age + log(inc) + marr", "age"),
+    ("Ecdat/BudgetUK", "", "wfood ~ log(income) + age + children", "income"),
+    ("Ecdat/VietNamH", "", "lnrlfood ~ age + hhsize + educyr", "age"),
+    ("AER/HousePrices", "", "log(price) ~ log(lotsize) + bedrooms + bathrooms", "lotsize"),
+    ("modeldata/ames", "",
+     "log(Sale_Price) ~ log(Gr_Liv_Area) + Year_Built + Garage_Cars", "Gr_Liv_Area"),
+    ("modeldata/ames", "", "Sale_Price ~ Gr_Liv_Area + Year_Built", "Gr_Liv_Area"),
+    ("modeldata/credit_data", "Income > 0", "Status ~ log(Income) + Seniority + Amount", "Income"),
+    ("modeldata/credit_data", "", "Amount ~ Price + Time + Age", "Price"),
+    ("AER/CreditCard", "", "card ~ log(income) + age + owner", "income"),
+    ("ISLR/Wage", "", "health_ins ~ log(wage) + age + jobclass", "wage"),
+    ("ISLR/Default", "balance > 0", "default ~ balance + student", "balance"),
+    ("wooldridge/card", "", "IQ ~ log(wage) + educ + black", "wage"),
+    ("wooldridge/bwght", "", "bwght ~ log(faminc) + cigs + parity", "faminc"),
+    ("wooldridge/gpa2", "", "colgpa ~ sat + hsperc + female", "sat"),
+    ("wooldridge/gpa2", "", "colgpa ~ hsperc + sat + female", "hsperc"),
+    ("openintro/ncbirths", "", "weeks ~ weight + mage + gender", "weight"),
+    ("openintro/loans_full_schema", "annual_income > 1000",
+     "log(loan_amount) ~ log(annual_income) + term + interest_rate", "annual_income"),
+    ("causaldata/nhefs", "", "sbp ~ wt71 + age + sex", "wt71"),
+    ("AER/CollegeDistance", "", "education ~ score + gender + unemp", "score"),
+    ("Ecdat/Computers", "", "cd ~ log(price) + speed + trend", "price"),
+    ("ggplot2/diamonds", "", "price ~ carat + depth", "carat"),
+    ("ggplot2/txhousing", "", "log(median) ~ log(sales) + year", "sales"),
+    ("carData/SLID", "", "education ~ log(wages) + age + sex", "wages"),
+    ("stevedata/gss_wages", "", "prestg10 ~ realrinc + age + gender", "realrinc"),
+    ("survival/flchain", "", "death ~ age + sex + kappa", "age"),
 ]  # fmt: skip
 
 
@@ -146,6 +174,7 @@ def compare(data: pd.DataFrame, formula: str, column: str, cuts, family: str) ->
     return {
         "regression": formula,
         "raw": raw[term],
+        "raw / se": raw[term] / errors[term],
         "midpoints, % off": 100 * (naive[term] / raw[term] - 1),
         "imputed, % off": 100 * (draws[term].median() / raw[term] - 1),
         "half width, %": 50 * (upper - lower) / abs(raw[term]),
@@ -159,7 +188,8 @@ def compare(data: pd.DataFrame, formula: str, column: str, cuts, family: str) ->
 def real() -> None:
     table = pd.DataFrame([compare(*regression) for regression in real_regressions()])
     print_table(table, "Each regression. The other coefficients' shifts are in standard errors")
-    print_table([table.iloc[:, 2:].astype(float).abs().mean().to_dict()], "Absolute means")
+    sizes = table.iloc[:, 3:].astype(float).abs()
+    print_table(sizes.agg(["mean", "median"]).reset_index(names="of"), "Absolute values")
 
 
 EDGES = [0, 15, 30, 50, 90, np.inf]
@@ -225,7 +255,7 @@ def coverage(repeats: int = 40, kinds: list[str] = KINDS) -> None:
 
 def speed() -> None:
     rows = []
-    for kind in "a logistic outcome", "a group term":
+    for kind in "a Gaussian outcome", "a logistic outcome", "a group term":
         formula, data, hidden, family, _ = simulated(kind, np.random.default_rng(0), ROWS)
         settings = {"random_seed": 1, "progressbar": False, "cores": 1}
         start = time.process_time()

@@ -164,6 +164,17 @@ def test_the_default_family_ties_the_top_bin_to_the_outcome(family):
         assert spearmanr(filled["income"][income > 90], income[income > 90])[0] > 0.75
 
 
+def test_a_symmetric_quantity_does_not_get_a_lognormals_tail():
+    rng = np.random.default_rng(1)
+    balance = np.abs(rng.normal(850, 480, 2000))
+    rows = pd.DataFrame({"y": balance + rng.normal(0, 300, 2000)})
+    rows["balance"] = pd.cut(balance, [0, 350, 650, 950, 1350, np.inf])
+    column = HiddenColumn(rows["balance"], bb.Binned(), 1, rng)
+    completed = complete(lambda data: bmb.Model("y ~ balance", data), rows, [column], 20)
+    slopes = [np.polyfit(filled["balance"], rows["y"], 1)[0] for filled in completed]
+    assert np.median(slopes) == pytest.approx(np.polyfit(balance, rows["y"], 1)[0], rel=0.05)
+
+
 def test_two_hidden_columns_of_which_one_has_non_detects():
     rng = np.random.default_rng(3)
     first, second = rng.multivariate_normal([0, 0], [[1, 0.7], [0.7, 1]], 1000).T

@@ -14,6 +14,7 @@ import xarray as xr
 
 from bambi_binned.api.fitting import fit
 from bambi_binned.api.imputation_model import Predictors, predictors_of
+from bambi_binned.checks.cross_validation import score
 from bambi_binned.estimates.imputation import impute
 from bambi_binned.families.binned import Binned
 from bambi_binned.families.flexible import is_flexible
@@ -57,15 +58,19 @@ class HiddenColumn:
         return self.answers.isna().to_numpy() & (not may_be_label)
 
     def fit(self, predictors: Predictors) -> list[Fit]:
-        """Under its family and, if that is the default one, under the named family around it."""
+        """Under its family and, if that is the default one, under the named one that fits best."""
         model, idata = self._fit(self.family, predictors)
         latent = read_spec(model).law.latent
         if not (is_flexible(latent) and predictors.terms):
             return [(model, idata)]
         opened = copy.copy(self.family)
         opened.ends = "open"
-        named = opened.with_latent("normal" if latent.axis.is_linear else "lognormal")
-        return [(model, idata), self._fit(named, predictors)]
+        names = [] if latent.axis.is_linear else ["lognormal", "weibull"]
+        # A normal reaches zero, where a log or a ratio would be far out.
+        if predictors.is_untransformed or not names:
+            names.append("normal")
+        named = [self._fit(opened.with_latent(name), predictors) for name in names]
+        return [(model, idata), max(named, key=_elpd)]
 
     def draw(self, fits: list[Fit], predictors: Predictors, count: int = 1) -> np.ndarray:
         """Values as [imputation, row]. The predictors need not be those that were fitted."""
@@ -130,6 +135,12 @@ class HiddenColumn:
         design = {f"design_{name}": values for name, values in predictors.design.items()}
         columns = {self.name: self.answers.array, **predictors.columns, **design}
         return pd.DataFrame(columns, self.answers.index)
+
+
+def _elpd(own: Fit) -> float:
+    model, idata = own
+    scores = score(read_spec(model, idata), idata.isel(draw=slice(_FEW_DRAWS)))
+    return float(scores.frequency @ scores.elpd)
 
 
 def _in_order_of(named: np.ndarray, values: np.ndarray, answer: np.ndarray) -> np.ndarray:

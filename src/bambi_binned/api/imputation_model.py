@@ -23,12 +23,14 @@ class Predictors:
         spread: The columns that change the hidden one's slope, and so how much the outcome
             tells of it.
         design: The columns of the sampling design, by their keyword.
+        is_untransformed: Whether the user's formula takes the hidden column as it is.
     """
 
     columns: dict[str, Any] = field(default_factory=dict)
     terms: list[str] = field(default_factory=list)
     spread: list[str] = field(default_factory=list)
     design: dict[str, Any] = field(default_factory=dict)
+    is_untransformed: bool = False
     _names: dict[str, str] = field(default_factory=dict)
 
     def column(self, key: str, values: Any) -> str:
@@ -58,6 +60,7 @@ def predictors_of(model: bmb.Model, data: pd.DataFrame, hidden: str) -> Predicto
     for parts, groups in terms_of(model):
         factors = []
         for part in parts:
+            found.is_untransformed |= part.name == hidden
             if hidden in part.var_names or part.name.startswith("hsgp("):
                 inside = sorted(set(part.var_names).intersection(data) - {hidden})
                 found.add([[found.column(f"column {x}", _plain(data[x])) for x in inside]])
