@@ -222,6 +222,15 @@ def test_many_distinct_rows_thin_the_draws_and_take_little_memory():
     assert peak < 30e6
 
 
+def test_a_few_new_rows_do_not_take_every_draw_through_all_the_fitted_ones():
+    data = survey(3000).assign(x=np.linspace(0, 1, 3000))
+    model = bmb.Model("bin ~ x + task", data, family=bb.Binned([*SCALE, "Don't know"]))
+    idata = bb.fit(model, random_seed=1, progressbar=False)
+    table = bb.summarize(model, idata, data=data.head(1))
+    assert 400 <= table.attrs["draws"] < 1000
+    assert bb.summarize(model, idata, data=data.head(1), draws=1000).attrs["draws"] == 1000
+
+
 def test_observed_shares(fit):
     data = survey()
     shares = pd.crosstab(data.team, data.bin)[SCALE]

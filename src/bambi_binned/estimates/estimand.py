@@ -113,7 +113,9 @@ class Estimand:
             keys.append(np.arange(len(fitted.frame)))
         population = population_of(fitted, answers, group, target, keys, scenarios)
 
-        numbers = fitted.evenly_spaced(draws_to_use(target.draws, len(population)))
+        # However few rows are described, the departures take a quick pass over all the fitted ones.
+        cells = max(len(population), len(spec.design.offset) // 32 if spec.law.knots else 0)
+        numbers = fitted.evenly_spaced(draws_to_use(target.draws, cells))
         needs_bins = tabulated.of == "population" or has_unsure_bins(spec, answers)
         drawn = with_departures(population.fitted, [*columns, *apart, RANGE], numbers, needs_bins)
         population = replace(population, fitted=drawn)
