@@ -55,7 +55,7 @@ def _with_expected_rates(
     if not population.is_as_it_is or estimand.target.divide_by is not None:
         raise ValueError(
             f'"{estimand.statistics[numbers[0]].name}" describes the groups as they are. Use '
-            'bb.summarize without adjust= or divide_by=, or ask for the "rate".'
+            'bb.summarize with `by` and without adjust=, or ask for the "rate".'
         )
     strata = [column_of(fitted.frame, name, "standardize").name for name in strata]
     everyone = describe(replace(estimand.target, by=strata, draws=fitted.size), [RATE])
