@@ -37,7 +37,7 @@ class BinShapes:
         scores: `[draw, knot]`, the probits of the shares below the knots.
         noise: `[draw, noise_size(knots)]`, standard normal. The first two are the tails'.
         pieces: For each bin, the number of parts into which the answers' own bounds cut it.
-        is_money: Whether the unit is a currency. Such amounts have longer upper tails.
+        is_money: Whether the unit is a currency. Such amounts reach further out.
     """
 
     axis: Axis
@@ -142,7 +142,7 @@ class BinShapes:
         """`[harmonic, draw, bin]`. Their sizes add up to under 1, so the shares keep rising."""
         sd = np.exp(self.features @ self.prior.waves) / np.sqrt(self.pieces)
         # A tail varies by itself, but without waves all its draws would cross at one point.
-        sd[:, [0, -1]] *= (1 + self.tilt_weight[:, [0, -1]]) / 2
+        sd[:, [0, -1]] *= (1 + 3 * self.tilt_weight[:, [0, -1]]) / 4
         waves = sd * np.array(np.hsplit(self.noise[:, 2:], 2))
         return waves / np.hypot(1, np.abs(waves).sum(axis=0))
 

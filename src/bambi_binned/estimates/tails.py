@@ -7,13 +7,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_NEAR = 0.25
-_OUTER = 0.6
-"""The reaches, in normal scores, over which the spread is measured at an end."""
+_REACH = 0.6
+"""In normal scores, that over which the spread and its trend are measured at an end."""
 _TYPICAL_LOG_SPREAD = -0.7
-_NARROW = -0.85
-"""The width of a quantity with a log sd of 0.14, to which the log makes little difference."""
+_NARROW_LOG_SPREAD = -2.0
+"""That of a quantity to which the log makes little difference."""
 _CLEAR_BEND = 0.25
+_TYPICAL_KNOTS = 6
+_TYPICAL_ROUGHNESS = 0.4
+_SMOOTH = 0.1
+"""The roughness below which the bins follow one curve."""
 _MOST_POWER = 2.0
 """With this power the tail is a Pareto's. Below it, every moment exists."""
 
@@ -27,25 +30,46 @@ def tail_features(
     the axis for each unit of score, which for a normal is its sd everywhere.
     """
     span = scores[:, -1] - scores[:, 0]
+    steps = np.diff(scores)
+    log_spreads = np.log(np.diff(knots) / steps)
 
     def spread(start: np.ndarray, reach: np.ndarray) -> np.ndarray:
         covered = np.diff(np.clip(scores, start[:, None], (start + reach)[:, None]))
-        return (covered / np.diff(scores)) @ np.diff(knots) / reach
+        return (covered / steps) @ np.diff(knots) / reach
 
-    near, outer = np.minimum(_NEAR, span), np.minimum(_OUTER, span)
+    outer = np.minimum(_REACH, span)
     overall = spread(scores[:, 0], span)
     at_end = spread(scores[:, -1] - outer, outer)
-    last_bend = np.tanh(np.log(spread(scores[:, -1] - near, near) / at_end))
     bend = np.tanh(np.log(at_end / overall))
     far_bend = np.tanh(np.log(spread(scores[:, 0], outer) / overall))
+    trend = np.tanh(_slope_near_end(scores, log_spreads))
     depth = np.clip(scores[:, -1], 0, 2.5) - 1
-    width = np.tanh(np.log(at_end) - _TYPICAL_LOG_SPREAD) if is_log else np.full_like(span, _NARROW)
-    features = [np.ones_like(span), depth, width, width**2, last_bend, bend, np.abs(bend)]
-    features += [far_bend, np.abs(far_bend), depth * bend, depth * far_bend]
-    # Money turns Pareto in its last few percent, unless the answers are plainly lognormal.
-    far_out = depth.clip(0, 0.75) * np.minimum(np.hypot(bend, far_bend) / _CLEAR_BEND, 1)
-    features += [is_money * np.ones_like(span), is_money * far_out]
+    log_spread = np.log(at_end) if is_log else np.full_like(span, _NARROW_LOG_SPREAD)
+    width = np.tanh(log_spread - _TYPICAL_LOG_SPREAD)
+    roughness = np.full_like(span, _TYPICAL_ROUGHNESS)
+    if len(knots) > 3:
+        roughness = np.tanh(np.sqrt(np.mean(np.diff(log_spreads, 2) ** 2, axis=1)))
+    rough = np.log((roughness + _SMOOTH) / (_TYPICAL_ROUGHNESS + _SMOOTH))
+    smooth = np.exp(-roughness / _SMOOTH)
+    # Quantities about as spread as incomes may turn Pareto in their last few percent.
+    far_out = depth.clip(0, 0.75) * (1 - width**2)
+    detail = np.log(min(len(knots) / _TYPICAL_KNOTS, 3))
+    features = [np.ones_like(span), depth, width, width**2, log_spread.clip(0, 1.5)]
+    features += [(1 - smooth) * x for x in (bend, abs(bend), depth * bend, far_bend, abs(far_bend))]
+    features += [trend, rough, smooth, smooth * trend]
+    features += [far_out * far_bend, far_out * detail, far_out * rough]
+    is_bent = np.minimum(np.hypot(bend, far_bend) / _CLEAR_BEND, 1)
+    features += [is_money * depth.clip(0, 0.75) * is_bent]
     return at_end, np.column_stack(features)
+
+
+def _slope_near_end(scores: np.ndarray, of_bins: np.ndarray) -> np.ndarray:
+    """Of a weighted line through the bins' values, shrunk where they cover few scores."""
+    middle = (scores[:, 1:] + scores[:, :-1]) / 2
+    weight = np.diff(scores) * np.exp(middle / _REACH)
+    weight /= weight.sum(axis=1, keepdims=True)
+    offset = middle - (weight * middle).sum(axis=1, keepdims=True)
+    return (weight * offset * of_bins).sum(axis=1) / ((weight * offset**2).sum(axis=1) + 0.02)
 
 
 @dataclass(frozen=True)
