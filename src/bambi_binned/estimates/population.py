@@ -10,7 +10,7 @@ from scipy import sparse
 from bambi_binned.estimates.cells import MergedAnswers
 from bambi_binned.estimates.fit import Fit
 from bambi_binned.estimates.groups import group_rows
-from bambi_binned.estimates.representatives import Centring, runs_of_cells, typical_location
+from bambi_binned.estimates.representatives import Centring, clusters_of_cells, typical_parameters
 from bambi_binned.estimates.respondents import entry_exposure
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.distinct import distinct_rows
@@ -171,7 +171,7 @@ class Population:
         return self.mass[cells] * self.factors[draws].take(self.source[cells], axis=1)
 
     def _represented(self, most: int, scenarios: Scenarios | None) -> "Population":
-        """About `most` cells. Each stands for a run of its group's, in order of location."""
+        """About `most` cells. Each stands for those of its group that are most like it."""
         sizes = np.bincount(self.group)
         allowed = np.maximum(most * sizes // len(self), _FEWEST_CELLS)
         if (sizes <= allowed).all():
@@ -182,11 +182,15 @@ class Population:
         if scenarios is not None:
             first, last = map(fitted.for_rows, scenarios.first_and_last(fitted.frame.iloc[rows]))
             rows = np.arange(len(rows))
-        location = typical_location(first, rows)
-        change = typical_location(last, rows) - location if scenarios else 0 * location
+        points = typical_parameters(first, rows)
+        if scenarios is not None:
+            half_change = (typical_parameters(last, rows) - points) / 2
+            # However small a change is, as for a slope, its differences between rows matter.
+            size = np.clip(np.abs(half_change[0]).mean(), 1e-8, 1)
+            points = np.vstack([points + half_change, half_change / size])
         people = self.mass * self.exposure
-        run, middle = runs_of_cells(self.group, allowed, people, location, change)
-        standing = np.bincount(run, people)
+        cluster, middle = clusters_of_cells(self.group, allowed, people, points)
+        standing = np.bincount(cluster, people)
         # What each row has in all, less what it has as a representative.
         lost = people - np.bincount(middle, standing, len(self))
         lost /= np.bincount(self.group, people)[self.group].clip(np.finfo(float).tiny)
@@ -194,12 +198,13 @@ class Population:
             (lost, (self.group, first.design.pattern[rows])), (len(sizes), first.design.patterns)
         )
         exposure = self.exposure[middle]
+        mass = np.bincount(cluster, self.mass)
         return replace(
             self,
-            of_entry=np.append(run, -1)[self.of_entry],
+            of_entry=np.append(cluster, -1)[self.of_entry],
             row=self.row[middle],
             group=self.group[middle],
-            mass=np.divide(standing, exposure, out=np.bincount(run, self.mass), where=exposure > 0),
+            mass=np.divide(standing, exposure, out=mass, where=exposure > 0),
             exposure=exposure,
             source=np.arange(len(middle)),
             centring=Centring(first.whole or first, lost_by_pattern),

@@ -7,49 +7,55 @@ import pandas as pd
 from scipy import sparse
 
 from bambi_binned.estimates.fit import Fit
+from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.spec.design import Term
 
 type _Lost = tuple[np.ndarray, list[tuple[Term, np.ndarray, sparse.csr_array]]]
 """The lost offset, and for each term the coefficients that matter and their lost predictors."""
 
 
-def typical_location(fitted: Fit, rows: np.ndarray) -> np.ndarray:
-    """A row of counts weighs as much as its exposure, so only its rate is left to match."""
+def typical_parameters(fitted: Fit, rows: np.ndarray) -> np.ndarray:
+    """eta as [parameter, row], with the location in units of the scale parameter."""
+    law = fitted.spec.law
     patterns = fitted.design.pattern[rows]
-    location = fitted.few.eta(patterns)[..., 0].mean(axis=0)
-    return location - fitted.spec.law.latent.is_count * fitted.design.offset[patterns, 0]
+    eta = fitted.few.eta(patterns).mean(axis=0)
+    eta[:, 0] /= np.median(law.split(eta)[1].scale)
+    # A row of counts weighs as much as its exposure, so only its rate is left to match.
+    eta[:, 0] -= law.latent.is_count * fitted.design.offset[patterns, 0]
+    return eta.T
 
 
-def runs_of_cells(
-    group: np.ndarray,
-    allowed: np.ndarray,
-    mass: np.ndarray,
-    location: np.ndarray,
-    change: np.ndarray,
+def clusters_of_cells(
+    group: np.ndarray, allowed: np.ndarray, mass: np.ndarray, points: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell's run, and the middle cell of each run. A group gets about `allowed` runs.
+    """Each cell's cluster, and the most central cell of each. A group gets up to `allowed`.
 
-    Half of them go by mass, and half by distance, so that far rows are not lost in a crowd. Cells
-    whose location a scenario would `change` by unlike amounts are in different runs.
+    This is divisive clustering of `points[coordinate, cell]`: in each round, those clusters of a
+    group that have the largest sums of squares are cut in two along their widest coordinate.
     """
-    band = np.zeros(len(group))
-    if np.ptp(change) > 1e-9:
-        rank = pd.Series(change.round(9)).groupby(group).rank(pct=True, method="min").to_numpy()
-        band = np.floor(rank * np.sqrt(allowed[group]) / 2)
-    order = np.lexsort((location, band, group))
-    group, band, mass, location = group[order], band[order], mass[order], location[order]
-    is_start = (np.diff(group, prepend=-1) > 0) | (np.diff(band, prepend=-1) != 0)
-    distance = np.where(is_start, 0.0, np.diff(location, prepend=0.0))
-    step = np.mean([x / (np.bincount(group, x)[group] + 1e-300) for x in (mass, distance)], axis=0)
-    is_start |= np.diff(np.floor(np.cumsum(step * allowed[group])), prepend=-1) > 0
-    is_start |= (np.bincount(group, minlength=len(allowed)) <= allowed)[group]
-
-    run = is_start.cumsum() - 1
-    first = np.flatnonzero(is_start)
-    last = np.append(first[1:], len(run)) - 1
-    cumulative = mass.cumsum()
-    middle = np.searchsorted(cumulative, cumulative[last] - np.bincount(run, mass) / 2)
-    return run[np.argsort(order)], order[middle.clip(first, last)]
+    is_small = (np.bincount(group, minlength=len(allowed)) <= allowed)[group]
+    cells = np.arange(len(group))
+    cluster, example = distinct_rows([group, np.where(is_small, cells, -1)], len(cells))
+    owner = group[example]
+    mass = mass + np.finfo(float).tiny
+    while True:
+        centres = np.array([np.bincount(cluster, mass * x) for x in points])
+        offsets = points - (centres / np.bincount(cluster, mass))[:, cluster]
+        squares = np.array([np.bincount(cluster, mass * x**2) for x in offsets])
+        is_above = offsets[squares.argmax(axis=0)[cluster], cells] > 0
+        above = np.bincount(cluster, is_above)
+        gain = squares.max(axis=0) * ((above > 0) & (above < np.bincount(cluster)))
+        count = np.bincount(owner, minlength=len(allowed))
+        cuts = np.minimum(allowed - count, (count + 1) // 2)
+        rank = pd.Series(-gain).groupby(owner).rank(method="first").to_numpy()
+        is_cut = (gain > 0) & (rank <= cuts[owner])
+        if not is_cut.any():
+            break
+        new = len(owner) + is_cut.cumsum() - 1
+        cluster = np.where(is_cut[cluster] & is_above, new[cluster], cluster)
+        owner = np.append(owner, owner[is_cut])
+    cluster = distinct_rows([cluster], len(cells))[0]
+    return cluster, pd.Series((offsets**2).sum(axis=0)).groupby(cluster).idxmin().to_numpy()
 
 
 @dataclass(frozen=True, eq=False)
