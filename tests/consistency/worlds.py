@@ -112,7 +112,7 @@ def out_of_trials(rows, rng):
 
 
 def percentages(rows, rng):
-    rows = rows.groupby("g").head(31).assign(size=rng.integers(30, 90, 93))
+    rows = rows[:300].assign(size=rng.integers(30, 90, 300))
     count = rng.binomial(rows["size"], rows["y"] / (rows["y"] + 20))
     low = (np.round(100 * count / rows["size"]) // 5 * 5).astype(int)
     cells = [f"{x}-{x + 4}" if x < 80 else "GE80" for x in low]
@@ -120,8 +120,7 @@ def percentages(rows, rng):
 
 
 def with_a_total(rows, rng):
-    """Each group has an odd number of cells, so that its median is one of them."""
-    rows = rows.groupby("g").head(21).assign(size=rng.integers(50, 200, 63))
+    rows = rows[:200].assign(size=rng.integers(50, 200, 200))
     rows = rows.assign(n=rng.poisson(rows["y"] * rows["size"] / 120), place=rows.index.astype(str))
     total = rows[:1].assign(place="Total", n=rows["n"].sum(), size=rows["size"].sum(), g="a")
     rows = pd.concat([rows, total], ignore_index=True)

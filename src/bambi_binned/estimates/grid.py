@@ -27,6 +27,8 @@ _WIDENING = 0.08
 _WIDEST_LOG_SEGMENT = 0.16
 _LONGEST_LOG_TAIL = 40.0
 _MOST_WHOLE_NUMBERS = 150
+_MOST_SINGLE_COUNTS = 2000
+"""The probability of one count takes a tenth of the time that a run's does."""
 
 
 @dataclass(frozen=True)
@@ -97,9 +99,11 @@ class Grid:
 
     def with_counts(self, least: float, most: float) -> "Grid":
         """With every count between these, or if they are many, runs that lengthen as they rise."""
-        steps = np.arange(min(_MOST_WHOLE_NUMBERS * 2, most - least + 1) + 1)
+        steps = np.arange(_MOST_IN_BULK + 1)
         rising = np.linspace(np.cbrt(least), np.cbrt(most + 1), len(steps)) ** 3
         nodes = np.maximum(least + steps, rising.round()) - 0.5
+        if most - least < _MOST_SINGLE_COUNTS:
+            nodes = np.arange(least, most + 2) - 0.5
         return Grid(self.response, nodes, self.edges, self.points)
 
     @property

@@ -78,6 +78,8 @@ class Tabulation:
         if law.knots or law.latent.shape is normal.SHAPE:
             found = self._of_normals(latent.map(lambda x: x.reshape(len(eta), -1)), draws)
             found = found.reshape(*shares.shape, -1)
+        elif law.latent.is_count and (np.diff(grid.nodes) == 1).all():
+            found = np.exp(latent.map(lambda x: x[..., None]).log_density(grid.nodes[1:] - 0.5))
         else:
             below, above, _ = latent.map(lambda x: x[..., None]).tails(grid.positions)
             # A difference keeps its digits on the side with the smaller tail.
