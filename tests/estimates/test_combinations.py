@@ -138,7 +138,7 @@ def test_a_total_is_refused_where_the_number_of_people_is_unknown(options):
         bb.slopes(model, idata, "x", stats="total")
     with pytest.raises(ValueError, match=r"use summarize\(by='x'\)"):
         bb.curve(model, idata, "x", stats="total")
-    table = bb.summarize(model, idata, stats="total", weights=np.full(6, 10))
+    table = bb.summarize(model, idata, stats="total", weights=[5, 10, 15] * 2)
     assert table["estimate"][0] == pytest.approx(60 * np.exp(1.5), rel=1e-3)
 
 

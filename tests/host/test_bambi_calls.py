@@ -25,7 +25,7 @@ FORMS = {
 @pytest.fixture(params=FORMS)
 def model(request):
     response, data, scale = FORMS[request.param]
-    return model_of(f"{response} ~ task", data, bb.Binned(scale))
+    return model_of(f"{response} ~ task", data, bb.Binned(scale, "lognormal"))
 
 
 def only(group):
@@ -55,7 +55,8 @@ def test_bambis_fit_gives_the_worked_example(method):
 
 def test_loo_leaves_out_non_answers_and_matches_the_pointwise_likelihood():
     data = DATA.assign(bin=DATA["bin"].mask(DATA.index < 20, "Don't know"))
-    model = model_of("bin ~ task + (1|team)", data, bb.Binned([*SCALE, "Don't know"]))
+    family = bb.Binned([*SCALE, "Don't know"], "lognormal")
+    model = model_of("bin ~ task + (1|team)", data, family)
     idata = bb.fit(model, draws=300, random_seed=1, progressbar=False)
     model.compute_log_likelihood(idata)
     assert idata["log_likelihood"]["__obs__"].to_numpy().tolist() == list(range(20, 300))

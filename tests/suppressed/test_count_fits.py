@@ -122,7 +122,7 @@ def test_the_predictive_check_counts_the_hidden_cells(table, which, request):
 
 
 def test_new_rows_are_read_as_the_fitted_ones_were():
-    model, idata = fit("n ~ 1", pd.DataFrame({"n": ["0", "<5", "7"]}))
+    model, idata = fit("n ~ 1", pd.DataFrame({"n": ["0", "<5", "7"]}), latent="poisson")
     scored = model.compute_log_likelihood(idata, data=pd.DataFrame({"n": ["<5"]}), inplace=False)
     mean = np.exp(idata["posterior"]["Intercept"].to_numpy())
     expected = np.log(stats.poisson.cdf(4, mean) - stats.poisson.pmf(0, mean))

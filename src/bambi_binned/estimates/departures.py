@@ -105,11 +105,18 @@ def _other_groupings(fitted: Fit, factors: list[Grouping], by: list[Hashable]) -
         if grouping.size == 1 or any(map(grouping.is_same_as, (*factors, *found))):
             continue
         # A named continuous family is taken as true wherever its formula tells the groups apart.
-        unknown = Grouping.of(fitted.frame, set(columns) - spec.formulas.predictor_columns)
+        unknown = Grouping.of(fitted.frame, [x for x in columns if not _is_predictor(fitted, x)])
         is_free = spec.law.knots or spec.law.latent.is_count
         if is_free or not (unknown.size == 1 or any(map(unknown.follows_from, factors))):
             found.append(grouping)
     return found
+
+
+def _is_predictor(fitted: Fit, column: Hashable) -> bool:
+    """Whether the formula has this column, under its own name or in another coding."""
+    own = Grouping.of(fitted.frame, [column])
+    predictors = fitted.spec.formulas.predictor_columns
+    return any(own.is_same_as(Grouping.of(fitted.frame, [name])) for name in predictors)
 
 
 def _shifts(fitted: Fit, pilot: np.ndarray, grouping: Grouping) -> Departure:

@@ -337,8 +337,11 @@ class Batch:
         mass = np.broadcast_to(weight[:, cell] * (place < sizes), (len(values), *cell.shape))
         lower, upper = (x.clip(*response.ends)[None, cell] for x in self._bounds[:2])
         own = values[:, cell]
-        axis = law.latent.axis
-        histogram = Histogram(facts, axis, mass, own, own, own, lower, upper, response.is_discrete)
+        is_whole = response.is_discrete
+        if (divisors := self.whole.divisors) is not None:
+            own = own / divisors[self.whole.population.row[self.cells]][cell]
+            is_whole = False
+        histogram = Histogram(facts, law.latent.axis, mass, own, own, own, lower, upper, is_whole)
         if self.whole.parts == 1:
             return histogram, mass[..., None]
         position = np.where(law.is_zero(values, values), 0.0, law.latent.axis.forward(values))

@@ -142,8 +142,6 @@ class Histogram:
         """The value that has the share `p` up to it."""
         segment = np.count_nonzero(self._up_to[..., 1:-1] < p - _ROUNDING, axis=-1)
         value = self._value_reaching(p, segment)
-        if self.whole:
-            return np.round(value) + 0.0
         if (_at(self._up_to, segment + 1) > p + _ROUNDING).all():
             return value
         # Where exactly this share lies below a gap, as in an even sample's median, take its middle.
@@ -300,7 +298,8 @@ class Histogram:
         along = (ndtri(start + part * (end - start)) - ndtri(start)) / rise
         value = self.axis.backward(low + (high - low) * along)
         value = np.where(np.isfinite(rise + low + high), value, straight)
-        return np.clip(value, _at(self.lower, segment), _at(self.upper, segment))
+        value = np.clip(value, _at(self.lower, segment), _at(self.upper, segment))
+        return np.round(value) + 0.0 if self.whole else value
 
     def _by_chance(self, part: np.ndarray, mass: np.ndarray, luck: Values) -> np.ndarray:
         """The part of a segment's people who lie in a `part` of it, or the other way round."""

@@ -45,7 +45,7 @@ class Replicates:
     >>> left_out = np.arange(60)[:, None] // 6 == np.arange(10)
     >>> reps = bb.Replicates(np.where(left_out, 0, 30 * 10 / 9), "jk1")
     >>> formula = "binned(bin, weight=w, replicates=reps) ~ 1"
-    >>> model = bmb.Model(formula, data, family=bb.Binned())
+    >>> model = bmb.Model(formula, data, family=bb.Binned(["0-5", "5-10", "10+"]))
     """
 
     def __init__(
