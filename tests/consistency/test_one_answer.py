@@ -92,8 +92,10 @@ def test_imputations_agree_with_the_sample(world):
         values.agg(lambda y: (y > 40).mean()),
     ]
     table = bb.summarize(*world.fit, "g", world.stats, of="sample", **options)
-    medians = np.column_stack([x.median(axis=1) for x in found]).ravel()
-    assert_alike(table, table.assign(estimate=medians), 0.25)
+    draws = bb.statistic_draws(*world.fit, "g", world.stats, of="sample", **options)
+    expected = table.assign(estimate=draws.mean(["chain", "draw"]).T.to_numpy().ravel())
+    means = np.column_stack([x.mean(axis=1) for x in found]).ravel()
+    assert_alike(expected, table.assign(estimate=means), 0.25)
 
 
 def test_contrasts_and_new_bins_agree_with_summaries(world):

@@ -76,9 +76,10 @@ def test_slopes_of_numbers_dummies_and_dates(fitted):
 
 def test_slopes_that_differ_between_people_are_averaged(fitted, rows):
     table = bb.slopes(*fitted, "x", "grade", "above 30", draws=100)
-    moved = [rows.assign(x=rows["x"] + step) for step in (-0.05, 0.05)]
-    ends = [bb.statistic_draws(*fitted, "grade", "above 30", data=x, draws=100) for x in moved]
-    slow = ((ends[1] - ends[0]) / 0.1).median(["chain", "draw"]).to_numpy().ravel()
+    moved = [rows.assign(x=rows["x"] + step) for step in (-1e-4, 1e-4)]
+    ends = [bb.statistic_draws(*fitted, "z", "above 30", data=x, draws=100) for x in moved]
+    each = pd.DataFrame(((ends[1] - ends[0]) / 2e-4).to_numpy().reshape(-1, len(rows)).T)
+    slow = each.groupby(rows.sort_values("z")["grade"].array).mean().median(axis=1).to_numpy()
     assert table["estimate"].to_numpy() == pytest.approx(slow, rel=0.02)
 
 
