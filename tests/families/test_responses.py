@@ -345,3 +345,12 @@ def test_a_model_that_is_just_identified_does_not_warn(counts, family, priors):
 def test_a_family_prints_its_parameters_and_its_scale():
     text = repr(bb.Binned(SCALE, "dagum", ends="truncate"))
     assert "dagum family of mu, sigma, p, truncated to 0 to 840" in text and SCALE[3] in text
+
+
+def test_the_family_of_another_model_is_truncated_at_the_new_answers():
+    data = pd.DataFrame({"lower": [1.0, 2, 4], "upper": [2.0, 4, 8]})
+    family = bb.Binned(latent="lognormal", ends="truncate")
+    first = model_of("interval(lower, upper) ~ 1", data, family)
+    second = model_of("interval(lower, upper) ~ 1", 1.5 * data, first.family)
+    assert "truncated to 1 to 8" in str(first.family)
+    assert "truncated to 1.5 to 12" in str(second.family)

@@ -164,7 +164,8 @@ class Binned(HiddenFamily):
             raise ValueError("suppressed(), total= and trials= need family=bb.Suppressed().")
         if call.function != "interval" and self.bins is None:
             self._take_scale_from(call)
-        law = fitted.law if fitted else replace(self.law, knots=())
+        # This may be the family of another model, whose law has been shaped by other answers.
+        law = fitted.law if fitted else self._first_law(self.law.latent, self.law.has_zero)
         if call.function == "interval":
             truncates = self.ends == "truncate"
             response = read_intervals(

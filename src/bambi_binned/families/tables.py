@@ -8,7 +8,9 @@ import pandas as pd
 
 from bambi_binned.families.totals import KEEP, LEAST_TOTAL, find_totals
 from bambi_binned.likelihood.distinct import distinct_rows
-from bambi_binned.spec.columns import frequencies, numbers, refuse_rows
+from bambi_binned.scales.cells import LARGEST_COUNT
+from bambi_binned.scales.text import as_printed, last_digit
+from bambi_binned.spec.columns import frequencies, numbers, refuse_rows, without_separators
 from bambi_binned.spec.messages import log, some_rows, warn
 from bambi_binned.spec.response import Call, Options
 
@@ -69,10 +71,7 @@ class Table:
         """One unit of the last printed digit."""
         if "share" not in self.call.options:
             return float(np.gcd.reduce(self.amount.astype(np.int64)))
-        printed = (
-            n for n in range(12) if np.allclose(self.amount, self.amount.round(n), rtol=1e-12)
-        )
-        return 10.0 ** -next(printed, 12)
+        return last_digit(self.amount)
 
     def sums(self, cells: np.ndarray) -> np.ndarray:
         """The amount in these cells of each group."""
@@ -102,6 +101,9 @@ class Table:
 def people_in(table: Table, totals: np.ndarray, check: bool, release: tuple[int, int]) -> Table:
     """The number of respondents in each cell, each counted once. `totals` marks such options."""
     given = table.call.options
+    if "share" in given and release >= (0, 3):
+        distinct, place = np.unique(table.amount, return_inverse=True)
+        table = replace(table, amount=np.array([as_printed(x) for x in distinct])[place])
     for total in np.intersect1d(np.flatnonzero(totals), table.option):
         own = table.option == total
         label = table.options.labels[total]
@@ -229,8 +231,8 @@ def _people_behind_shares(table: Table, keeps_small: bool) -> tuple[Table, np.nd
             "did. If they belong in a bin, add its row; if not, add one such as 'No answer'.",
         )
     if "size" in table.call.options:
-        size = numbers(table.call.options["size"])
-        wrong = ~((size >= 1) & (size <= 1e15))
+        size = numbers(without_separators(table.call.options["size"]))
+        wrong = ~((size >= 1) & (size <= LARGEST_COUNT))
         refuse_rows(table.call.options["size"], wrong, "is not a number of people. Use 1 or more.")
     else:
         # As many respondents as make the sampling error of a usual share equal its rounding error.

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from inspect import signature
+from itertools import chain, repeat
 from typing import Any
 
 import bambi as bmb
+import formulae
 import numpy as np
 import pandas as pd
 from bambi.transformations import transformations_namespace
@@ -16,6 +18,12 @@ from formulae.utils import flatten_list
 from bambi_binned.spec.replicates import Replicates
 from bambi_binned.spec.response import Call, MissingResponse
 
+_VALUES = ("bin", "lower", "upper", "cells")
+"""The arguments that hold the answers. The others are options."""
+
+CODINGS = ("C", "S", "T")
+"""The functions of formulae that make categories."""
+
 
 class _Placeholder(np.ndarray):
     """The numbers that formulae insists on, carrying the arguments that the family will read."""
@@ -25,19 +33,19 @@ class _Placeholder(np.ndarray):
     options: dict[str, Any]
 
 
-def _placeholder(function: str, values: list[Any], **options: Any) -> np.ndarray:
-    values = [unboxed(value) for value in values]
-    if not isinstance(options.get("replicates"), Replicates | None):
+def _placeholder(function: str, arguments: dict[str, Any]) -> np.ndarray:
+    given = {name: unboxed(value) for name, value in arguments.items() if value is not None}
+    if not isinstance(given.get("replicates"), Replicates | None):
         raise ValueError(
             "replicates= needs the weights with their method. Write reps = bb.Replicates(frame, "
             '"brr") before the model, and replicates=reps in its formula.'
         )
-    size = max(map(np.size, [*values, *options.values()]))
+    size = max(map(np.size, given.values()))
     # Not constant, so that on the right of a formula it gets our message and not Bambi's.
     result = (np.arange(size) % 2.0).view(_Placeholder)
     result.function = function
-    result.values = values
-    result.options = {name: value for name, value in options.items() if value is not None}
+    result.values = [value for name, value in given.items() if name in _VALUES]
+    result.options = {name: value for name, value in given.items() if name not in _VALUES}
     return result
 
 
@@ -53,9 +61,7 @@ def binned(
     share: Any = None,
     size: Any = None,
 ) -> np.ndarray:
-    design = {"weight": weight, "cluster": unboxed(cluster), "strata": unboxed(strata)}
-    design |= {"replicates": replicates, "moe": moe}
-    return _placeholder("binned", [bin], count=count, share=share, size=size, **design)
+    return _placeholder("binned", locals())
 
 
 def interval(
@@ -76,11 +82,7 @@ def interval(
     seen_below: Any = None,
     trials: Any = None,
 ) -> np.ndarray:
-    options = {"count": count, "weight": weight, "total": total, "within": within}
-    options |= {"cluster": unboxed(cluster), "strata": unboxed(strata), "trials": trials}
-    options |= {"replicates": replicates, "moe": moe}
-    options |= {"share": share, "size": size, "seen_above": seen_above, "seen_below": seen_below}
-    return _placeholder("interval", [lower] if upper is None else [lower, upper], **options)
+    return _placeholder("interval", locals())
 
 
 def suppressed(
@@ -93,9 +95,7 @@ def suppressed(
     seen_above: Any = None,
     seen_below: Any = None,
 ) -> np.ndarray:
-    options = {"trials": trials, "percent": percent}
-    options |= {"seen_above": seen_above, "seen_below": seen_below}
-    return _placeholder("suppressed", [cells], total=total, within=within, **options)
+    return _placeholder("suppressed", locals())
 
 
 FUNCTIONS: dict[str, Callable[..., np.ndarray]] = {
@@ -126,6 +126,18 @@ def refuse_ours_as_predictors(model: bmb.Model) -> None:
                     "known by its bounds here. For the slope of the hidden quantity, use "
                     "bb.fit_imputed. For a category for each bin, use the column by itself."
                 )
+
+
+def parse(formula: bmb.Formula) -> tuple[Any, list[Any]]:
+    """The response, and the terms of every parameter."""
+    main = formulae.model_description(formula.main)
+    others = [formulae.model_description(text.partition("~")[2]) for text in formula.additionals]
+    return main.response, [term for parsed in (main, *others) for term in parsed.terms]
+
+
+def callee_of(part: Any) -> str:
+    """The function that a part of a term calls, or "" for a plain variable."""
+    return part.call.callee if hasattr(part, "call") else ""
 
 
 def parts_of(terms: Iterable[Any]) -> Iterator[tuple[Any, bool]]:
@@ -165,15 +177,13 @@ def refuse_unknown_options(call: Any) -> None:
 def column_roles(call: Any) -> dict[str, tuple[str, str]]:
     """For each column that is an argument: the function, and "value" or the option's name."""
     function = "counts" if call.callee == "c" else call.callee
-    values = 2 if function == "interval" else 1
-    named = [("value" if i < values else "option", x) for i, x in enumerate(call.args)]
-    named += [
-        ("value" if key in ("bin", "lower", "upper", "cells") else key, x)
-        for key, x in call.kwargs.items()
-    ]
+    by_position = signature(FUNCTIONS[function]).parameters if function in FUNCTIONS else ["value"]
+    arguments = [*zip(chain(by_position, repeat("option")), call.args, strict=False)]
     visitor = CallVarsExtractor(call)
     return {
-        name: (function, role) for role, x in named for name in flatten_list([x.accept(visitor)])
+        column: (function, "value" if name in _VALUES else name)
+        for name, argument in [*arguments, *call.kwargs.items()]
+        for column in flatten_list([argument.accept(visitor)])
     }
 
 

@@ -12,6 +12,7 @@ from bambi.utils import clean_formula_lhs, listify
 
 from bambi_binned.host.calls import (
     column_roles,
+    parse,
     parts_of,
     plain_columns,
     refuse_bambi_response,
@@ -49,13 +50,11 @@ def choose_rows(model: bmb.Model, family: HiddenFamily) -> pd.DataFrame:
     column for each distinct answer. So it sees complete rows only, with zeros for the answers
     and for the columns that name groups.
     """
-    main = formulae.model_description(model.formula.main)
-    others = [formulae.model_description(f.partition("~")[2]) for f in model.formula.additionals]
-    terms = [term for formula in (main, *others) for term in formula.terms]
-    if main.response is None:
+    left, terms = parse(model.formula)
+    if left is None:
         raise ValueError('The formula needs a response on its left, as in "bin ~ age".')
-    check_columns([*terms, main.response.term], model.data)
-    part = main.response.term.components[0]
+    check_columns([*terms, left.term], model.data)
+    part = left.term.components[0]
     family.roles = {}
     if hasattr(part, "call"):
         refuse_bambi_response(part.call.callee)
@@ -63,7 +62,7 @@ def choose_rows(model: bmb.Model, family: HiddenFamily) -> pd.DataFrame:
         family.roles = column_roles(part.call)
 
     predictors = {name for term in terms for name in term.var_names}
-    response = main.response.var_names
+    response = left.var_names
     for name in predictors.intersection(model.data.attrs.pop(_NUMBERS, ())):
         model.data[name] = pd.to_numeric(model.data[name].astype(object))
     family.users_data = model.data
@@ -71,7 +70,8 @@ def choose_rows(model: bmb.Model, family: HiddenFamily) -> pd.DataFrame:
     family.frame = with_plain_numbers(rows, predictors)
     review_predictors(terms, family.frame)
     options = part.call.kwargs if hasattr(part, "call") else ()
-    family.suit_formula(options, not others and is_saturated(main.terms, family.frame))
+    has_one_formula = not model.formula.additionals
+    family.suit_formula(options, has_one_formula and is_saturated(terms, family.frame))
 
     plain = plain_columns(part)
     indexed = grouping_columns(terms) - (response - plain)

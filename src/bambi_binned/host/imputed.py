@@ -5,13 +5,12 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 import bambi as bmb
-import formulae
 import numpy as np
 import pandas as pd
 import xarray as xr
 from bambi.terms import GroupSpecificTerm, HSGPTerm
 
-from bambi_binned.host.calls import parts_of
+from bambi_binned.host.calls import CODINGS, FUNCTIONS, callee_of, parse, parts_of
 from bambi_binned.host.family import HiddenFamily
 from bambi_binned.spec.messages import some_rows
 
@@ -23,7 +22,7 @@ def new_model(formula: bmb.Formula, data: pd.DataFrame, keywords: dict[str, Any]
 
 def check_roles(formula: bmb.Formula, hidden: Collection[str]) -> None:
     """Refuse a formula in which a hidden column is anything but a numeric predictor."""
-    response, terms = _parsed(formula)
+    response, terms = parse(formula)
     if response is None:
         raise ValueError('The formula needs a response on its left, as in "vote ~ log(income)".')
     for name in hidden:
@@ -36,8 +35,8 @@ def check_roles(formula: bmb.Formula, hidden: Collection[str]) -> None:
         if not uses:
             raise ValueError(f"hidden= names {name!r}, which the formula does not use.")
         for part, is_group in uses:
-            callee = part.call.callee if hasattr(part, "call") else ""
-            if is_group or callee in ("C", "S", "T"):
+            callee = callee_of(part)
+            if is_group or callee in CODINGS:
                 raise ValueError(
                     f"The formula takes {name!r} as categories, but its hidden values are numbers. "
                     "For a category for each bin, use the column as it is in bmb.Model."
@@ -47,22 +46,15 @@ def check_roles(formula: bmb.Formula, hidden: Collection[str]) -> None:
                     f"{part.name} holds only within the range of one set of values, and each "
                     f"imputation has its own. For a smooth curve write bs({name}, df=4)."
                 )
-            if callee in ("binned", "interval", "suppressed"):
+            if callee in FUNCTIONS:
                 raise ValueError(f"In place of {part.name}, write {name} as if it were exact.")
-
-
-def _parsed(formula: bmb.Formula) -> tuple[Any, list[Any]]:
-    """The response, and the terms of every parameter."""
-    main = formulae.model_description(formula.main)
-    others = [formulae.model_description(text.partition("~")[2]) for text in formula.additionals]
-    return main.response, [term for parsed in (main, *others) for term in parsed.terms]
 
 
 def rows_in_use(model: bmb.Model) -> pd.DataFrame:
     """The model's data without the rows that `dropna=True` leaves out."""
     if isinstance(model.family, HiddenFamily):
         return model.family.frame
-    response, terms = _parsed(model.formula)
+    response, terms = parse(model.formula)
     used = response.var_names.union(*(term.var_names for term in terms))
     return model.data.dropna(subset=[name for name in model.data if name in used])
 

@@ -11,13 +11,12 @@ import pandas as pd
 from formulae.terms.call_resolver import LazyVariable
 from pandas.api.types import is_numeric_dtype
 
-from bambi_binned.host.calls import parts_of, plain_columns
+from bambi_binned.host.calls import CODINGS, callee_of, parts_of, plain_columns
 from bambi_binned.scales.text import nearest, quote, quote_all
 from bambi_binned.spec.budgets import require_room
 from bambi_binned.spec.messages import warn
 
 _NUMERAL = re.compile(r"[+-]?\d[\d\s.,']*")
-_CODINGS = ("C", "S", "T")
 _COPIES_OF_A_MATRIX = 3
 _MANY_NUMERALS = 10
 """Fewer may well be the names of categories, such as 1, 2, 3 and "4 or more"."""
@@ -27,10 +26,9 @@ def check_columns(terms: Iterable[Any], data: pd.DataFrame) -> None:
     """Look at the columns of formulae's terms, the response's among them."""
     spaced = {str(name).strip() for name in data.columns}
     for part, _ in parts_of(terms):
-        is_call = hasattr(part, "call")
         for name in sorted(set(part.var_names) - set(data.columns) - {""}):
             # Inside a call, a name may also be one of the user's variables.
-            if not is_call or name in spaced:
+            if not callee_of(part) or name in spaced:
                 raise _no_column(name, data)
 
 
@@ -63,7 +61,7 @@ def review_predictors(terms: Iterable[Any], data: pd.DataFrame) -> None:
     """Bambi has already turned text into categories, so only the distinct values are read."""
     uses: dict[str, set[str]] = {}
     for part, is_group in parts_of(terms):
-        use = "group" if is_group else part.call.callee if hasattr(part, "call") else "term"
+        use = "group" if is_group else callee_of(part) or "term"
         if use in ("bs", "poly") and any(isinstance(x, LazyVariable) for x in part.call.args[:1]):
             use = "term"  # of the column as it stands
         for name in set(part.var_names) & set(data.columns):
@@ -74,7 +72,7 @@ def review_predictors(terms: Iterable[Any], data: pd.DataFrame) -> None:
         if isinstance(dtype := data[name].dtype, pd.CategoricalDtype):
             texts = [value for value in dtype.categories if isinstance(value, str)]
             _warn_of_twins(name, texts)
-            if used_as - {"group", *_CODINGS}:
+            if used_as - {"group", *CODINGS}:
                 _report_numbers_as_text(name, texts, "offset" in used_as)
 
 
@@ -93,8 +91,8 @@ def _factors(terms: Iterable[Any], data: pd.DataFrame) -> set[str]:
         for part, is_group in parts_of(terms)
         for name in set(part.var_names) & set(data.columns)
         if is_group
-        or (hasattr(part, "call") and part.call.callee in _CODINGS)
-        or not (hasattr(part, "call") or is_numeric_dtype(data[name]))
+        or callee_of(part) in CODINGS
+        or not (callee_of(part) or is_numeric_dtype(data[name]))
     }
 
 

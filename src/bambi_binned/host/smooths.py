@@ -13,6 +13,7 @@ from bambi.terms import HSGPTerm
 from formulae.matrices import CommonEffectsMatrix
 from scipy.spatial import ConvexHull
 
+from bambi_binned.host.calls import callee_of
 from bambi_binned.host.family import HiddenFamily
 from bambi_binned.spec.budgets import require_room
 from bambi_binned.spec.design import ROWS, Term
@@ -41,8 +42,8 @@ def settle_smooths(model: bmb.Model) -> None:
     for component in model.conditional_parameters.values():
         for term in component.terms.values():
             parts = getattr(getattr(term.term, "expr", term.term), "components", ())
-            callees = [getattr(getattr(part, "call", None), "callee", "") for part in parts]
-            if "hsgp" in callees and not (isinstance(term, HSGPTerm) and len(parts) == 1):
+            is_alone = isinstance(term, HSGPTerm) and len(parts) == 1
+            if "hsgp" in map(callee_of, parts) and not is_alone:
                 raise ValueError(
                     f"In {term.name}, hsgp() is part of another term. For a curve in each group, "
                     "write hsgp(x, by=group, m=10, c=1.5)."

@@ -16,9 +16,11 @@ from bambi_binned.scales.grammar import End, Statement, read_statement
 from bambi_binned.scales.text import (
     MAX_LABEL_LENGTH,
     Unreadable,
+    as_printed,
     as_text,
     distinct_values,
     fold,
+    last_digit,
     quote,
     spelling_key,
 )
@@ -87,9 +89,8 @@ def read_percentages(
     """The unrounded percentages that each cell can stand for: "85-89" is 84.5 to 89.5."""
     rows, distinct = distinct_values(values, column)
     # As a number, 92.0 has lost the decimal that its neighbours show.
-    given = [x for x in distinct if isinstance(x, Real)]
-    decimals = next((n for n in range(9) if all(round(x, n) == x for x in given)), 9)
-    read = partial(_read_percentage, step=10.0**-decimals)
+    given = [as_printed(x) for x in distinct if _is_percentage(x)]
+    read = partial(_read_percentage, step=last_digit(np.array(given)))
     bounds, marked, notes = _read_each(values, column, rows, distinct, markers, read)
     bounds[marked] += (-0.5, 0.5)
     lower, upper = np.clip(bounds[rows], 0, 100).T
@@ -208,10 +209,14 @@ def _read_cell(value: object) -> tuple[float, float]:
     return lower, upper
 
 
+def _is_percentage(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) <= 100
+
+
 def _read_percentage(value: object, step: float) -> tuple[float, float]:
     """`step` is the last digit of a cell that is a number. Text shows its own."""
-    if isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) <= 100:
-        return float(value) - step / 2, float(value) + step / 2
+    if _is_percentage(value):
+        return as_printed(value) - step / 2, as_printed(value) + step / 2
     text = re.sub(PERCENT_SIGN, "", fold(str(value))).strip()
     if not text or text == "nan":
         raise Unreadable(EMPTY_CELL)

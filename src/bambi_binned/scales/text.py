@@ -112,5 +112,18 @@ def distinct_values(values: Any, column: str) -> tuple[NDArray[np.intp], list[An
 
 def as_text(value: Any) -> str:
     """A label, code or answer as text. `read_csv` makes 12.0 of "12" beside an empty cell."""
-    is_whole = isinstance(value, float | np.floating) and -1e16 < value < 1e16 and value % 1 == 0
-    return f"{value + 0:.0f}" if is_whole else str(value)
+    if not (isinstance(value, float | np.floating) and abs(float(value)) < 1e16):
+        return str(value)
+    return f"{value + 0:.0f}" if value % 1 == 0 else str(as_printed(value))
+
+
+def as_printed(value: Any) -> float:
+    """Stata and Parquet files hold 92.3 in single precision, which is 92.30000305175781."""
+    short = float(f"{value:.6g}")
+    return short if float(np.float32(short)) == float(value) else float(value)
+
+
+def last_digit(values: np.ndarray) -> float:
+    """One unit of the last decimal that these numbers were rounded to."""
+    decimals = (n for n in range(12) if np.allclose(values, values.round(n), rtol=1e-12))
+    return 10.0 ** -next(decimals, 12)

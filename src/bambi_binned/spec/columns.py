@@ -5,11 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from bambi_binned.scales import read_cells
+from bambi_binned.scales.cells import LARGEST_COUNT, read_cells
 from bambi_binned.spec.messages import first_of, some_rows
-
-_MOST_COUNT = 1e15
-"""Floats hold whole numbers exactly a little beyond this."""
 
 
 def refuse_rows(column: pd.Series, wrong: np.ndarray, problem: str) -> None:
@@ -58,9 +55,9 @@ def with_plain_numbers(data: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame
 
 def frequencies(column: pd.Series) -> np.ndarray:
     """How many respondents each row stands for."""
-    values = numbers(_without_separators(column))
+    values = numbers(without_separators(column))
     refuse_rows(column, values < 0, "is negative, so it is not a count. Use 0 or more.")
-    refuse_rows(column, values > _MOST_COUNT, f"is not a count. Use at most {_MOST_COUNT:g}.")
+    refuse_rows(column, values > LARGEST_COUNT, f"is not a count. Use at most {LARGEST_COUNT:g}.")
     # Counts worked out from shares can be a rounding error away from whole.
     whole = values.round()
     refuse_rows(
@@ -73,7 +70,7 @@ def frequencies(column: pd.Series) -> np.ndarray:
     return whole
 
 
-def _without_separators(column: pd.Series) -> pd.Series:
+def without_separators(column: pd.Series) -> pd.Series:
     """In a count, "2,000" is two thousand, but "2.000" may be that or two."""
     if column.dtype.kind in "biufmM":
         return column

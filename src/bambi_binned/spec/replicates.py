@@ -1,5 +1,6 @@
 """Replicate weights, as public surveys ship them in place of clusters and strata."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -65,7 +66,7 @@ class Replicates:
                 f"The method {method!r} is not one of {', '.join(map(repr, _SCALES))}. For another "
                 "kind of replicates, name any of these and give the survey's own scale=."
             )
-        if self.method == "fay" and not (isinstance(rho, int | float) and 0 <= rho < 1):
+        if self.method == "fay" and not (isinstance(rho, Real) and 0 <= rho < 1):
             raise ValueError("Fay's method needs the survey's rho=, below 1, such as 0.5.")
         if self.method != "fay" and rho:
             raise ValueError(f'rho= belongs to the method "fay", and not to {method!r}.')
