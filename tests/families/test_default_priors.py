@@ -5,7 +5,6 @@ import pytest
 from scipy import stats
 
 import bambi_binned as bb
-from bambi_binned.host.reading import read_spec
 
 from ..host.surveys import SCALE, model_of, survey
 from ..latent.textbook import CONTINUOUS, TEXTBOOK
@@ -19,10 +18,13 @@ def priors(formula, edges=EDGES, latent="lognormal", data=DATA, **options):
     labels = dict(enumerate("abcdefghij"[: len(edges) - 1]))
     data = data.assign(bin=data["code"] % len(labels))
     model = model_of(formula, data, bb.Binned(bb.Bins.from_edges(edges, labels), latent), **options)
+    given = {name: parameter.prior for name, parameter in model.marginal_parameters.items()}
+    for parameter in model.conditional_parameters.values():
+        given |= {x.name: x.prior for x in parameter.terms.values() if x.kind != "offset"}
     result = {}
-    for term in read_spec(model).design.terms:
-        prior = term.prior.args["sigma"] if term.kind == "group" else term.prior
-        result[term.name] = {name: float(value) for name, value in prior.args.items()}
+    for term, prior in given.items():
+        arguments = prior.args["sigma"].args if "|" in term else prior.args
+        result[term] = {name: float(value) for name, value in arguments.items()}
     return result
 
 

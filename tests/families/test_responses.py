@@ -7,8 +7,6 @@ from scipy import stats
 from scipy.special import gammaln
 
 import bambi_binned as bb
-from bambi_binned.host.reading import read_spec
-from bambi_binned.spec.posterior import term_draws
 
 from ..host.surveys import EDGES, SCALE, log_likelihood, made_up_fit, model_of, survey
 
@@ -140,9 +138,13 @@ def test_survey_weights_are_scaled_to_the_effective_sample_size():
 
 
 def at_a_made_up_fit(model):
-    idata, design = made_up_fit(model), read_spec(model).design
-    eta = design.eta(term_draws(design, idata["posterior"].to_dataset()))[0, design.pattern]
-    return log_likelihood(model)[0], eta.T
+    """The first draw's log likelihood, and each parameter on its link scale, for every row."""
+    draw = model.predict(made_up_fit(model), inplace=False)["posterior"].isel(chain=0, draw=0)
+    eta = []
+    for name, link in model.family.link.items():
+        value = draw[name] if name in draw else model.parameters[name].prior
+        eta.append(np.broadcast_to(link.link(np.asarray(value)), len(model.data)))
+    return log_likelihood(model)[0], eta
 
 
 def test_intervals_may_be_exact_rounded_overlapping_or_open():
@@ -339,7 +341,8 @@ def test_a_model_that_the_data_cannot_identify_warns_at_the_users_line(counts, f
     ],
 )
 def test_a_model_that_is_just_identified_does_not_warn(counts, family, priors):
-    assert len(read_spec(table(counts, family, priors=priors)).design.terms) == len(counts) - 1
+    posterior = made_up_fit(table(counts, family, priors=priors))["posterior"]
+    assert len(posterior.data_vars) == len(counts) - 1
 
 
 def test_a_family_prints_its_parameters_and_its_scale():

@@ -9,7 +9,7 @@ from scipy import stats
 
 import bambi_binned as bb
 from bambi_binned.host.reading import read_spec
-from bambi_binned.spec.posterior import build_fit
+from bambi_binned.spec.posterior import build_fit, stamp_fit
 
 SCALE = ["0-5 minutes", "5-60 minutes", "1-6 hours", "6-12 hours", "12-14 hours"]
 EDGES = np.array([0, 5, 60, 360, 720, np.inf])
@@ -63,6 +63,12 @@ def made_up_fit(model, draws=5, seed=0):
             variables[term.scale_name] = dims, rng.uniform(0.3, 0.6, shape)
     samples = xr.Dataset(coords={"chain": [0, 1], "draw": np.arange(draws)})
     return build_fit(read_spec(model), variables, samples)
+
+
+def stamped_fit(model):
+    """A made-up fit that records its model, as a real one does."""
+    stamp_fit(read_spec(model), idata := made_up_fit(model), 0.0)
+    return idata
 
 
 def log_likelihood(model, seed=0):

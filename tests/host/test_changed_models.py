@@ -17,9 +17,8 @@ import bambi_binned as bb
 from bambi_binned.host import hooks
 from bambi_binned.host.reading import read_spec, read_spec_to_fit
 from bambi_binned.sampling import graph
-from bambi_binned.spec.posterior import stamp_fit
 
-from .surveys import SCALE, made_up_fit, model_of, survey
+from .surveys import SCALE, model_of, stamped_fit, survey
 
 DATA = survey()
 LOGNORMAL = bb.Binned(SCALE, "lognormal")
@@ -30,11 +29,6 @@ WEIGHTED = DATA.assign(w=np.linspace(1, 2, len(DATA)))
 
 def lognormal(formula, data=DATA, **options):
     return model_of(formula, data, LOGNORMAL, **options)
-
-
-def stamped_fit(model):
-    stamp_fit(read_spec(model), idata := made_up_fit(model), 0.0)
-    return idata
 
 
 @pytest.fixture(scope="module")
@@ -216,7 +210,7 @@ def test_a_date_as_a_predictor_is_named():
     data = DATA.assign(day=pd.Timestamp("2020") + pd.to_timedelta(DATA["x"], "D"))
     with pytest.raises(ValueError, match=r"'day' holds dates.*C\(day\)"):
         lognormal("bin ~ day", data)
-    assert read_spec(lognormal("bin ~ (1|day)", data)).design.terms[1].levels == 6
+    assert len(lognormal("bin ~ (1|day)", data).parameters["mu"].terms["1|day"].groups) == 6
 
 
 def test_groups_that_mix_numbers_and_text_are_named():

@@ -14,11 +14,18 @@ from bambi.transformations import transformations_namespace
 from scipy import stats
 
 import bambi_binned as bb
-from bambi_binned.host.reading import read_spec
 from bambi_binned.latent import LATENTS
-from bambi_binned.spec.posterior import posterior_of, stamp_fit
 
-from .surveys import PLAIN, SCALE, log_likelihood, lognormal_logp, made_up_fit, model_of, survey
+from .surveys import (
+    PLAIN,
+    SCALE,
+    log_likelihood,
+    lognormal_logp,
+    made_up_fit,
+    model_of,
+    stamped_fit,
+    survey,
+)
 
 DATA = survey()
 
@@ -232,11 +239,10 @@ def test_a_latent_family_survives_pickle(latent):
 def test_the_fit_of_another_model_is_refused(formula, data, latent):
     fitted, other = model_of("bin ~ x"), model_of(formula, data, bb.Binned(SCALE, latent))
     fitted.build()
-    stamp_fit(read_spec(fitted), idata := made_up_fit(fitted), 0.0)
-    twin = model_of("bin ~ x")
-    assert "x" in posterior_of(read_spec(twin), idata)
+    idata = stamped_fit(fitted)
+    assert np.isfinite(bb.summarize(model_of("bin ~ x"), idata)["estimate"]).all()
     with pytest.raises(ValueError, match="does not belong to the model"):
-        posterior_of(read_spec(other), idata)
+        bb.summarize(other, idata)
 
 
 def test_a_name_in_a_call_is_a_column_or_a_variable():

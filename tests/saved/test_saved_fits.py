@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 
 import bambi_binned as bb
-from bambi_binned.spec.posterior import UNADJUSTED
 
 from .models import DEFAULTS, FOLDER, NAMES, STATISTICS, model
 
+UNADJUSTED = "unadjusted_posterior"
 RELEASES = sorted(path.parent.name for path in FOLDER.glob("*/summaries.csv"))
 
 

@@ -2,15 +2,19 @@
 
 from math import inf, nan
 
+import bambi as bmb
 import numpy as np
 import pandas as pd
 import pytest
 
-from bambi_binned.scales import read_cells
+import bambi_binned as bb
 
 
-def pairs(cells):
-    return list(zip(cells.lower.tolist(), cells.upper.tolist(), strict=True))
+def read_cells(cells, markers=None):
+    """Each cell's bounds, as a model takes them."""
+    data = pd.DataFrame({"n": cells})
+    model = bmb.Model("n ~ 1", data, family=bb.Suppressed("poisson", markers=markers))
+    return list(map(tuple, model.family.response.observed.tolist()))
 
 
 CELLS = {
@@ -34,27 +38,26 @@ CELLS = {
 
 @pytest.mark.parametrize("dtype", [object, "category"])
 def test_cells(dtype):
-    assert pairs(read_cells(pd.Series(list(CELLS), dtype=dtype))) == list(CELLS.values())
+    assert read_cells(pd.Series(list(CELLS), dtype=dtype)) == list(CELLS.values())
 
 
-def test_numeric_column():
-    cells = read_cells(np.array([3.0, 0.0, 3.0]))
-    assert (pairs(cells), cells.notes) == ([(3, 3), (0, 0), (3, 3)], [])
+def test_numeric_column(caplog):
+    assert read_cells(np.array([3.0, 0.0, 3.0])) == [(3, 3), (0, 0), (3, 3)]
+    assert caplog.messages == []
 
 
-def test_printed_zeros_decide_the_lower_end():
-    cells = read_cells(["0", "<5", "<1"])
-    assert pairs(cells) == [(0, 0), (1, 4), (0, 0)]
-    assert cells.notes[0] == "'<5' is read as 1 to 4, because the column prints zeros."
-    assert read_cells(["9", "<5"]).notes == [
-        "'<5' is read as 0 to 4, because the column prints no zeros."
-    ]
+def test_printed_zeros_decide_the_lower_end(caplog):
+    assert read_cells(["0", "<5", "<1"]) == [(0, 0), (1, 4), (0, 0)]
+    assert caplog.messages[0] == "'<5' is read as 1 to 4, because the column prints zeros."
+    caplog.clear()
+    read_cells(["9", "<5"])
+    assert caplog.messages == ["'<5' is read as 0 to 4, because the column prints no zeros."]
 
 
 def test_markers_win():
     markers = {"suppressed": (1, 9), -1: (1, 7), "< 5": (0, 4)}
     cells = read_cells(["0", " Suppressed", -1.0, "-1", "<5"], markers)
-    assert pairs(cells) == [(0, 0), (1, 9), (1, 7), (1, 7), (0, 4)]
+    assert cells == [(0, 0), (1, 9), (1, 7), (1, 7), (0, 4)]
 
 
 @pytest.mark.parametrize("marker", ["*", "Suppressed", "[c]", "..C", "-", "x"])
@@ -64,11 +67,19 @@ def test_bare_marker(marker):
     assert f"markers={{{marker!r}: (1, 9)}}" in str(error.value)
 
 
-@pytest.mark.parametrize("cell", ["12*", "5%", "3k"])
+@pytest.mark.parametrize("cell", ["12*", "3k"])
 def test_a_number_with_a_mark_is_not_taken_for_a_hidden_cell(cell):
     with pytest.raises(ValueError, match="footnote mark") as error:
         read_cells(["7", cell])
     assert f"markers={{{cell!r}: (low, high)}}" in str(error.value)
+
+
+def test_a_percentage_is_not_taken_for_a_count():
+    with pytest.raises(ValueError, match="need their denominators"):
+        read_cells(["7", "5%"])
+    data = pd.DataFrame({"n": [1, 2], "all": ["7", "5%"]})
+    with pytest.raises(ValueError, match=r"footnote mark.*markers={'5%': \(low, high\)}"):
+        bmb.Model("suppressed(n, trials=all) ~ 1", data, family=bb.Suppressed())
 
 
 @pytest.mark.parametrize(
@@ -91,7 +102,7 @@ def test_a_number_with_a_mark_is_not_taken_for_a_hidden_cell(cell):
 )
 def test_bad_cell_names_its_row(cell, message):
     with pytest.raises(ValueError, match=f"column 'n'.* in row 'Fife'.*{message}"):
-        read_cells(pd.Series(["7", cell], index=["Ayr", "Fife"], dtype=object), column="n")
+        read_cells(pd.Series(["7", cell], index=["Ayr", "Fife"], dtype=object))
 
 
 @pytest.mark.parametrize(

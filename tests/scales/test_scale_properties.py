@@ -4,11 +4,13 @@ from itertools import pairwise
 from math import inf
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bambi_binned.scales import Bins, read_cells
+from bambi_binned import Bins
+from bambi_binned.scales.cells import read_cells
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=250)
 
@@ -100,7 +102,7 @@ def test_any_answer_or_cell_is_read_or_refused(text):
     except ValueError as error:
         assert str(error).startswith("Column 'q' has")
     try:
-        cells = read_cells([text], column="q")
+        cells = read_cells(pd.Series([text], dtype=object, name="q"))
     except ValueError as error:
         assert str(error).startswith("In column 'q'")
     else:

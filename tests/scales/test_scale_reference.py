@@ -4,11 +4,12 @@ import json
 import random
 from pathlib import Path
 
+import bambi as bmb
 import numpy as np
 import pandas as pd
 import pytest
 
-from bambi_binned.scales import Bins, read_cells
+from bambi_binned import Bins, Suppressed
 
 DATA = Path(__file__).parents[2] / ".." / "shared" / "data"
 if not (DATA / "scales.json").exists():
@@ -57,7 +58,9 @@ def test_reference_scale_is_read_or_refused_as_stated(scale):
 
 def test_published_cells():
     deaths = pd.read_csv(DATA / "wonder_ami_2019.csv")["deaths"]
-    cells = read_cells(deaths, {"suppressed": (1, 9)})
+    family = Suppressed("poisson", markers={"suppressed": (1, 9)})
+    model = bmb.Model("deaths ~ 1", deaths.to_frame(), family=family)
+    lower, upper = model.family.response.observed.T
     hidden = (deaths == "Suppressed").to_numpy()
-    assert set(zip(cells.lower[hidden], cells.upper[hidden], strict=True)) == {(1, 9)}
-    np.testing.assert_array_equal(cells.lower[~hidden], deaths[~hidden].astype(int))
+    assert set(zip(lower[hidden], upper[hidden], strict=True)) == {(1, 9)}
+    np.testing.assert_array_equal(lower[~hidden], deaths[~hidden].astype(int))

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import bambi_binned as bb
-from bambi_binned.api import read_spec
+from bambi_binned.host.reading import read_spec
 from bambi_binned.sampling.graph import draw_prior
 from bambi_binned.sampling.problem import read_problem
 from bambi_binned.spec.posterior import term_draws

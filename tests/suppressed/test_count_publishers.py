@@ -9,7 +9,7 @@ import pytest
 from scipy import special, stats
 
 import bambi_binned as bb
-from bambi_binned.families.rounding import Rounding
+from bambi_binned.families.disclosure import Rounding
 
 SAMPLE_RULE = {0: ("random", 10), 10: ("random", 5)}
 NEVER_ZERO = {0: ("up", 3), 3: ("random", 3)}

@@ -24,7 +24,8 @@ from bambi_binned.host.reading import read_spec
 from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.sampling import ConvergenceWarning
 from bambi_binned.sampling.pooling import r_hats
-from bambi_binned.spec.messages import log, some_rows, without_notes
+from bambi_binned.scales.text import some_rows
+from bambi_binned.spec.messages import log, without_notes
 
 type Fit = tuple[bmb.Model, xr.DataTree]
 

@@ -50,9 +50,6 @@ class BinResponse(Response):
     ) -> np.ndarray:
         return self.finest[choose(self.shares(eta, log_slopes)[:, pattern], rng)]
 
-    def for_rows(self, rows: int) -> Response:
-        return self
-
     def simulate(
         self,
         rng: np.random.Generator,

@@ -10,24 +10,25 @@ import pandas as pd
 
 from bambi_binned.families import flexible
 from bambi_binned.families.bin_response import read_bins
-from bambi_binned.families.ends import Ends, checked_ends, note_full_end, stated_ends
 from bambi_binned.families.interval_response import read_intervals
 from bambi_binned.families.priors import continuous_prior
 from bambi_binned.families.review import (
     count_non_answers,
+    note_full_end,
     warn_if_unidentified,
     warn_of_uneven_zeros,
 )
-from bambi_binned.families.support import losses_in, options_of
+from bambi_binned.families.support import Ends, checked_ends, losses_in, options_of, stated_ends
 from bambi_binned.host.family import HiddenFamily
 from bambi_binned.latent import LATENTS, Latent, find_latent
 from bambi_binned.latent.record import Link
 from bambi_binned.likelihood.law import MOST_COMPONENTS, Law
 from bambi_binned.scales import Bins
+from bambi_binned.scales.text import some_rows
 from bambi_binned.scales.units import canonical_unit
 from bambi_binned.spec import Spec
 from bambi_binned.spec.design import Design, Term
-from bambi_binned.spec.messages import some_rows, warn, without_notes
+from bambi_binned.spec.messages import warn, without_notes
 from bambi_binned.spec.priors import Prior
 from bambi_binned.spec.response import Call, Response
 
@@ -35,8 +36,20 @@ from bambi_binned.spec.response import Call, Response
 class Binned(HiddenFamily):
     """A Bambi family for a quantity of which only the bin is known.
 
-    The response is `bin`, `binned(bin, count=n, weight=w)`, `binned(bin, share=pct, size=n)`,
-    `counts(a, b, c)`, `interval(lower, upper, seen_above=a, seen_below=b)` or `interval(result)`.
+    The formula is for `mu`, its location, which for most families is on the log scale. Its left
+    side is one of:
+
+    - `bin`: one respondent a row, as a label, a code or a `pd.cut` interval.
+    - `binned(bin, count=n)` or `binned(bin, share=pct, size=n)`: a long table of counts, or of
+      percentages or fractions, for which `size=` is optional.
+    - `counts(a, b, c)`: a wide table with a column for each bin. `Bins.counts` writes it.
+    - `interval(lower, upper)`: bounds on each row, equal for an exact value and infinite for an
+      open end. With `seen_above=` and `seen_below=`, rows are in the data only within these limits.
+    - `interval(result)`: one column of values and bounds, such as "1.4", "<0.5" and "3-5".
+
+    `binned()` and `interval()` both take `count=`, `share=` and `size=`, and a sampling design:
+    `weight=` with `cluster=` and `strata=` or with `replicates=` (see `Replicates`), or `moe=` for
+    a published table's 90% margins of error.
 
     Parameters
     ----------
@@ -222,7 +235,7 @@ class Binned(HiddenFamily):
 
     def explain_missing(self, column: str, rows: pd.Index, dropna: bool) -> str | None:
         where = some_rows(rows)
-        function, role = self.roles.get(column, ("", "value"))
+        function, role = self.role_of(column)
         is_text = not pd.api.types.is_numeric_dtype(self.users_data[column])
         is_result = is_text and list(self.roles.values()).count((function, role)) == 1
         if role == "value" and function == "interval" and not is_result:
@@ -243,7 +256,7 @@ class Binned(HiddenFamily):
 
     def may_be_missing(self, column: str) -> bool:
         # The label "nan" makes missing answers non-answers; `Bins.code` checks that it is safe.
-        function, role = self.roles.get(column, ("", "value"))
+        function, role = self.role_of(column)
         is_answer = role == "value" and function not in ("interval", "counts")
         return is_answer and self.bins is not None and self.bins.position("nan") is not None
 
@@ -270,14 +283,30 @@ class BinnedMixture(Binned):
 
     `mu` is the location of the lowest component and `gap2 > 0` the step to the next, so the main
     formula shifts them all. `share2` is the second component's share of the first two, `share3`
-    the third's share of the first three, and so on. Other arguments are those of `Binned`.
+    the third's share of the first three, and so on. The response is written as for `Binned`.
 
     Parameters
     ----------
+    bins : Bins, list of str or list of float, optional
+        The scale, the labels of all its options, or its edges. Leave it out with `interval()`, or
+        if the response is an ordered categorical, as `pd.cut` gives.
+    latent : str or Latent
+        The distribution of each component, such as "lognormal", "normal" or "gamma". It cannot be
+        "flexible".
     components : int
-        From 2 to 6.
+        How many groups there are, from 2 to 6.
+    ends : {"stated", "open", "truncate"}
+        With "truncate", the distribution is cut off at the ends of the scale. With either of the
+        others, the first and last bins take in the tails.
     shared_sigma : bool
-        Whether all components have one scale, in place of `sigma`, `sigma2`, ...
+        Whether all components have one scale parameter, in place of `sigma`, `sigma2`, ...
+    unit : str, optional
+        The unit of the bounds, as for `Bins`.
+    zero : bool
+        Adds a point mass at zero to `interval()`, for rows whose bounds are both 0.
+    check_table : bool
+        Whether to leave out subtotals and totals that equal the sum of their parts, and to refuse
+        a table given as `weight=`.
 
     Examples
     --------

@@ -26,8 +26,7 @@ _FEW_EVENTS = 4.0
 
 
 def count_prior(term: Term, design: Design, response: Response) -> Prior:
-    answers = response.answers
-    cells = np.bincount(design.pattern[answers.row], answers.frequency, design.patterns)
+    cells = design.respondents(response.answers)
     shape = next(p for p in response.law.latent.parameters if p.name == term.parameter)
     if term.kind == "scalar":
         return Prior.of("LogNormal", mu=shape.center, sigma=shape.spread)
@@ -70,7 +69,7 @@ def dispersion_term(response: Response, design: Design) -> list[Term]:
         name=name,
         source=name,
         kind="common",
-        default_prior=Prior.shared_scale(np.inf, 1.0, Prior.of("LogNormal", mu=-0.5, sigma=0.2)),
+        default_prior=Prior.shared_scale(Prior.of("LogNormal", mu=-0.5, sigma=0.2)),
         own_scale=f"{name}_sigma",
         recode=recode,
     )

@@ -1,28 +1,29 @@
 """Counts as they were published: printed, rounded or hidden."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from bambi_binned.families.count_limits import clip_to_limits, find_least_listed, within_limits
-from bambi_binned.families.count_percentages import counts_behind_percentages, holds_percentages
+from bambi_binned.families.count_cells import (
+    clip_to_limits,
+    counts_behind_percentages,
+    explain_rounding,
+    find_least_listed,
+    holds_percentages,
+    read_bounds,
+    unround,
+    within_limits,
+)
 from bambi_binned.families.count_totals import find_total_rows, read_totals, tie_to_totals
-from bambi_binned.families.disclosure import Disclosure
-from bambi_binned.families.rounding import Rounding
+from bambi_binned.families.disclosure import Disclosure, Rounding
 from bambi_binned.likelihood.answers import LIMITS, Answers
 from bambi_binned.likelihood.law import Law
 from bambi_binned.likelihood.simulation import draw_hidden
 from bambi_binned.scales.cells import (
-    LARGEST_COUNT,
-    PrintedCounts,
+    Markers,
     marker_ranges,
     read_cells,
-    show_range,
 )
-from bambi_binned.spec.columns import numbers, refuse_rows
 from bambi_binned.spec.response import Call, Response
 from bambi_binned.spec.strata import weighted_answers
 
@@ -63,12 +64,6 @@ class CountResponse(Response):
         counts = draw_hidden(self.law, eta[:, pattern], rng, trials=self.answers.trials)
         # The tails of a prior can reach past the integers.
         return counts.astype(np.int64) if counts.max() < 2.0**63 else counts
-
-    def like_observed(self, prediction: np.ndarray) -> np.ndarray:
-        return np.column_stack([prediction, prediction])
-
-    def for_rows(self, rows: int) -> Response:
-        return self
 
     def simulate(
         self,
@@ -121,7 +116,7 @@ class CountResponse(Response):
 def read_counts(
     call: Call,
     law: Law,
-    markers: Mapping[Any, tuple[float, float]] | None,
+    markers: Markers,
     rounding: Rounding,
     check_table: bool,
     fitted: CountResponse | None = None,
@@ -132,12 +127,12 @@ def read_counts(
     marked = list(marker_ranges(markers).values())
     is_percent = holds_percentages(call, bool(fitted and fitted.is_percent))
     if len(call.values) == 2:
-        cells = _read_bounds(*call.values)
+        cells = read_bounds(*call.values)
     elif is_percent:
         cells = counts_behind_percentages(call, markers, rounding)
     else:
         name = str(column.name)
-        cells = read_cells(column, markers, name, prints_zeros=bool(fitted and fitted.prints_zeros))
+        cells = read_cells(column, markers, prints_zeros=bool(fitted and fitted.prints_zeros))
     if is_percent:
         # A range of percentages is other counts in each row, so no range of counts is a rule.
         marked = []
@@ -145,7 +140,7 @@ def read_counts(
         published = Answers.of(cells.lower, cells.upper)
     else:
         declared = [*marked, *(fitted.rule.ranges if fitted else ())]
-        rule, published = _unround(column, cells, declared, rounding)
+        rule, published = unround(column, cells, declared, rounding)
 
     least_listed = fitted.least_listed if fitted else -np.inf
     if not fitted and not call.options.keys() & {"seen_above", "total"}:
@@ -168,7 +163,7 @@ def read_counts(
         if rounding.changes_counts:
             within, totals = np.full(len(answers), -1), totals[:0]
     if rounding.changes_counts:
-        notes.append(_explain_rounding(cells, published, rounding))
+        notes.append(explain_rounding(cells, published, rounding))
     observed = np.column_stack([lower, upper])
     edges = np.unique(observed[hidden])
     return CountResponse(
@@ -193,61 +188,7 @@ def read_counts(
     )
 
 
-def _unround(
-    column: pd.Series,
-    cells: PrintedCounts,
-    declared: Sequence[tuple[float, float]],
-    rounding: Rounding,
-) -> tuple[Disclosure, Answers]:
-    """The publisher's rule, and the true counts that each cell can stand for under it."""
-    lower = cells.lower.copy()
-    upper = cells.upper.copy()
-    printed = cells.printed
-    refuse_rows(
-        column,
-        printed & np.isinf(rounding.counts_behind(lower)[0]),
-        f"is not a multiple that comes of rounding {rounding}. Check rounding=, or leave it out "
-        "and give every cell its range with interval(lower, upper).",
-    )
-    rule = Disclosure.infer((lower[~printed], upper[~printed]), lower[printed], declared, rounding)
-    rounded = np.where(printed & rounding.needs_chances(lower), lower, np.nan)
-    lower[printed], upper[printed] = rule.counts_behind(lower[printed])
-    _, _, end = rule.stretch(lower)
-    refuse_rows(
-        column,
-        printed & ((lower > upper) | (upper > end)),
-        f"cannot be both rounded {rounding} and outside the hidden ranges, as one range of counts. "
-        "Check rounding= and markers=, or give every cell its range with interval(lower, upper).",
-    )
-    return rule, Answers.of(lower, upper, rounded=rounded)
-
-
-def _read_bounds(low: pd.Series, high: pd.Series) -> PrintedCounts:
-    lower = numbers(low)
-    upper = numbers(high)
-    lower[lower == -np.inf] = 0.0
-    for column, values in (low, lower), (high, np.where(upper == np.inf, 0.0, upper)):
-        refuse_rows(
-            column,
-            (values < 0) | (values > LARGEST_COUNT) | (values != np.floor(values)),
-            f"is not a count. Give whole numbers from 0 to {LARGEST_COUNT:.0e}, both ends "
-            "included, and inf for an open upper end.",
-        )
-    refuse_rows(low, lower > upper, f"is above its upper bound in {high.name!r}. Swap the bounds.")
-    return PrintedCounts(lower, upper, [], lower == upper)
-
-
 def _open_unknown(cells: Answers) -> Answers:
     """A cell that could be any count is a non-answer, which is the whole line."""
     unknown = (cells.lower == 0) & (cells.upper == np.inf)
     return replace(cells, lower=np.where(unknown, -np.inf, cells.lower))
-
-
-def _explain_rounding(cells: PrintedCounts, read: Answers, rounding: Rounding) -> str:
-    rows = np.flatnonzero(cells.printed)
-    lowest = rows[np.unique(cells.lower[rows], return_index=True)[1][:3]]
-    readings = [
-        f"{cells.lower[i]:,.0f} as {show_range(read.lower[i], read.upper[i])}" for i in lowest
-    ]
-    examples = f": {', '.join(readings)}" if readings else ""
-    return f"Printed counts are read as rounded {rounding}{examples}."

@@ -1,15 +1,14 @@
 """Published totals: reading them, and tying hidden cells to them."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bambi_binned.families.totals import find_totals
 from bambi_binned.likelihood.answers import Answers
-from bambi_binned.scales.cells import LARGEST_COUNT, read_cells
+from bambi_binned.scales.cells import LARGEST_COUNT, Markers, read_cells
 from bambi_binned.scales.text import quote
 from bambi_binned.spec.columns import refuse_rows
 from bambi_binned.spec.response import Call
@@ -19,7 +18,7 @@ _MOST_SHARINGS = 10**7
 
 
 def read_totals(
-    call: Call, cells: Answers, markers: Mapping[Any, tuple[float, float]] | None
+    call: Call, cells: Answers, markers: Markers
 ) -> tuple[np.ndarray, np.ndarray, list[str]]:
     """Each row's group, or -1 where it has no exact total; each group's total; and notes."""
     if "total" not in call.options:
@@ -36,7 +35,7 @@ def read_totals(
         names = [f"{within.name} {quote(level)}" for level in levels]
 
     given = column.notna().to_numpy()
-    stated = read_cells(column[given], markers, str(column.name))
+    stated = read_cells(column[given], markers)
     exact = stated.lower == stated.upper
     by_group = pd.Series(stated.lower[exact]).groupby(group[given][exact])
     total, largest = (by_group.agg(f).reindex(range(len(names))).to_numpy() for f in ("min", "max"))

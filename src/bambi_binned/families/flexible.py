@@ -26,9 +26,8 @@ SHAPE_PARAMETERS = (
 )
 """The learned axis carries the overall shape, so they have no intercept but in a user's formula."""
 
-_SHAPE_SCALE = Prior.of("HalfNormal", sigma=0.2)
-_SHAPE_FACTORS = {"sigma": 1.0, "skew": 1.0, "tail_power": 1.0}
-_ZERO_SCALE = Prior.of("Gamma", alpha=1.5, beta=3.0)
+_SHAPE_PRIOR = Prior.shared_scale(Prior.of("HalfNormal", sigma=0.2))
+_ZERO_PRIOR = Prior.shared_scale(Prior.of("Gamma", alpha=1.5, beta=3.0))
 
 _MOST_KNOTS = 40
 _KNOT_LEVELS = np.array([0, *ndtr(np.linspace(-2, 2, 11)), 1])
@@ -91,9 +90,8 @@ def shape_priors(response: Response) -> dict[str, Prior]:
     scale = response.options or response.answers
     edges = np.unique([scale.lower, scale.upper])
     informed = max(int(np.count_nonzero((bottom < edges) & (edges < top))) - 1, 0)
-    factors = list(_SHAPE_FACTORS.items())[:informed]
-    priors = {name: Prior.shared_scale(np.inf, factor, _SHAPE_SCALE) for name, factor in factors}
-    return priors | ({"zero": Prior.shared_scale(np.inf, 1.0, _ZERO_SCALE)} if law.has_zero else {})
+    priors = dict.fromkeys(("sigma", "skew", "tail_power")[:informed], _SHAPE_PRIOR)
+    return priors | {"zero": _ZERO_PRIOR} if law.has_zero else priors
 
 
 def with_knots(response: Response, keeps_far_edges: bool) -> Law:

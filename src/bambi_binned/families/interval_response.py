@@ -13,7 +13,7 @@ from bambi_binned.likelihood.bins import bin_probabilities
 from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.likelihood.law import Law
 from bambi_binned.likelihood.simulation import draw_hidden
-from bambi_binned.scales import read_results
+from bambi_binned.scales.cells import read_results
 from bambi_binned.spec.columns import numbers, refuse_rows
 from bambi_binned.spec.response import Call, Options, Response
 from bambi_binned.spec.strata import weighted_answers
@@ -35,9 +35,6 @@ class IntervalResponse(Response):
     ) -> np.ndarray:
         hidden = draw_hidden(self.law, eta[:, pattern], rng, log_slopes, **_limits(self.answers))
         return np.where(hidden == 0, hidden, hidden.clip(*self.stated_ends))
-
-    def like_observed(self, prediction: np.ndarray) -> np.ndarray:
-        return np.column_stack([prediction, prediction])
 
     def for_rows(self, rows: int) -> Response:
         """Nothing limits what can be seen of a new row."""

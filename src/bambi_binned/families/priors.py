@@ -38,9 +38,7 @@ class Guess:
 def continuous_prior(term: Term, design: Design, response: Response) -> Prior:
     guess = _guesses(response.law, response.edges)[term.parameter]
     if term.kind != "scalar":
-        answers = response.answers
-        respondents = np.bincount(design.pattern[answers.row], answers.frequency, design.patterns)
-        return term_prior(term, design, guess, respondents)
+        return term_prior(term, design, guess, design.respondents(response.answers))
     if term.parameter.startswith("share"):
         earlier = int(term.parameter.removeprefix("share")) - 1
         return Prior.of("Beta", alpha=_SHARE_CONCENTRATION, beta=_SHARE_CONCENTRATION * earlier)
@@ -108,7 +106,7 @@ def predictor_spread(x: np.ndarray, respondents: np.ndarray) -> np.ndarray:
     return np.where(np.isin(x, (-1, 0, 1)).all(axis=0) | (spread == 0), 1.0, spread)
 
 
-def is_numeric(term: Term) -> bool:
+def _is_numeric(term: Term) -> bool:
     return not np.isin(term.x, (-1, 0, 1)).all()
 
 
@@ -121,7 +119,7 @@ def unit_effect(term: Term, design: Design, respondents: np.ndarray) -> np.ndarr
     plain = 1 / predictor_spread(term.x, respondents)
     common = [t for t in design.terms if t.parameter == term.parameter and t.kind == "common"]
     common = [t for t in common if not t.smooth]
-    numeric = [t.variables for t in common if t.variables & term.variables and is_numeric(t)]
+    numeric = [t.variables for t in common if t.variables & term.variables and _is_numeric(t)]
     if not numeric:
         return plain
     variables = frozenset().union(*numeric)

@@ -1,13 +1,23 @@
 """What a user should hear about their answers before fitting."""
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, pdtrc
 
+from bambi_binned.families.count_response import CountResponse
+from bambi_binned.likelihood.answers import Answers
+from bambi_binned.scales import format_value
+from bambi_binned.spec import Spec
 from bambi_binned.spec.design import Design, Term
 from bambi_binned.spec.messages import log, warn
 from bambi_binned.spec.response import Response
 
 _CHANCE = 0.001
+
+_TOO_FULL = 1.5
+"""How many times as dense as its neighbour the last bin may be."""
+
+_LEAST_PROPORTION = 0.25
+"""From here on, the Poisson's variance is too large for a numerator by a third or more."""
 
 
 def count_non_answers(response: Response) -> None:
@@ -26,6 +36,25 @@ def count_non_answers(response: Response) -> None:
         "answered and have the same predictors. If the question does not apply to them, mark the "
         "label 'not applicable' in the overrides of bb.Bins, which leaves them out."
     )
+
+
+def note_full_end(response: Response) -> None:
+    """Those whose values are off a scale often choose its last option."""
+    options, top = response.options, response.ends[1]
+    if options is None or not options.disjoint or top == response.law.bounds()[1]:
+        return
+    *_, before, last = options.order[(options.lower < options.upper)[options.order]]
+    answers = response.answers
+    counts = np.bincount(answers.option, answers.frequency, len(options.labels))
+    start = max(options.lower[before], response.ends[0])
+    part = _TOO_FULL * (top - options.lower[last]) / (options.upper[before] - start)
+    excess = counts[last] - part * counts[before]
+    if response.unit != "%" and excess > 2 * np.sqrt(counts[last] + part**2 * counts[before]):
+        log.info(
+            f"{options.labels[last]!r} is so full that it may hold values above "
+            f"{format_value(top, response.unit)}, where estimates stop. If so, pass "
+            'ends="open" to the family.'
+        )
 
 
 def warn_of_uneven_zeros(response: Response, design: Design) -> None:
@@ -125,3 +154,57 @@ def _gap_between_open_ends(
     start = upper[is_below].max()
     end = lower[is_above].min()
     return (start, end) if start < end else None
+
+
+def warn_if_all_hidden(response: CountResponse) -> None:
+    alike = (response.observed == response.observed[0]).all()
+    if response.hidden.all() and alike and (response.within < 0).all():
+        warn(
+            "Every cell is hidden, so the data cannot identify the rates: the results will "
+            "mostly reflect the priors. Use a coarser table, or give its totals."
+        )
+
+
+def warn_of_percentages(spec: Spec, response: CountResponse) -> None:
+    """They may have been given as counts, or as events in a population."""
+    is_settled = response.is_percent or "percent" in spec.call.options
+    if not is_settled and _looks_like_percentages(spec.answers):
+        warn(
+            f"The cells of {response.name!r} are read as counts, but they stop at 100 and do "
+            "not grow with their trials. If they are percentages, write percent=True after "
+            "trials=. If they are counts, percent=False says so."
+        )
+    exposure = np.exp(spec.design.offset[spec.design.pattern, 0])
+    if spec.design.links["mu"] == "log" and _looks_like_proportions(spec.answers, exposure):
+        warn(
+            f"No count in {response.name!r} exceeds its exposure, and many come near it. If "
+            f"they are percentages, the {spec.law.latent.name} family can give more than 100%: "
+            f"write suppressed({response.name}, trials=...) with bb.Suppressed() in place of "
+            "the offset."
+        )
+
+
+def _looks_like_percentages(answers: Answers) -> bool:
+    """Counts grow with their trials. These end at 100, and are as high for few trials as many."""
+    trials = answers.trials
+    if not (trials.max() > 100 and 20 < answers.lower.max() <= 100 and len(answers) >= 10):
+        return False
+    has_many = trials > np.median(trials)
+    if not has_many.any():
+        return False
+    growth = answers.lower[has_many].mean() / max(answers.lower[~has_many].mean(), 1)
+    expected = trials[has_many].mean() / max(trials[~has_many].mean(), 1)
+    return bool(expected > 1.5 and growth < expected**0.25)
+
+
+def _looks_like_proportions(answers: Answers, exposure: np.ndarray) -> bool:
+    """Whether the counts seem to be parts of their exposures, and too large ones for a Poisson."""
+    whole = exposure.round()
+    if not np.allclose(exposure, whole, rtol=1e-9) or whole.max() < 2:
+        return False
+    least = np.maximum(answers.lower, 0)
+    if (least > whole).any():
+        return False
+    rate = least.sum() / whole.sum()
+    expected_overshoots = pdtrc(whole, rate * whole).sum()
+    return bool(rate > _LEAST_PROPORTION or expected_overshoots > 1)

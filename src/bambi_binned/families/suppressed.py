@@ -1,28 +1,24 @@
 """The family for counts that a publisher has hidden or rounded."""
 
-import logging
 from collections.abc import Collection, Mapping
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
-from bambi_binned.families.count_limits import looks_like_proportions
-from bambi_binned.families.count_percentages import looks_like_percentages
 from bambi_binned.families.count_priors import count_prior, dispersion_term
 from bambi_binned.families.count_response import CountResponse, read_counts
-from bambi_binned.families.rounding import Rounding, Rule
+from bambi_binned.families.disclosure import Rounding, Rule
+from bambi_binned.families.review import warn_if_all_hidden, warn_of_percentages
 from bambi_binned.host.family import HiddenFamily
 from bambi_binned.latent import Latent, find_latent
 from bambi_binned.likelihood.law import Law
 from bambi_binned.scales.cells import EMPTY_CELL, marker_ranges
+from bambi_binned.scales.text import some_rows
 from bambi_binned.spec import Spec
 from bambi_binned.spec.design import Design, Term
-from bambi_binned.spec.messages import warn
+from bambi_binned.spec.messages import log, warn
 from bambi_binned.spec.priors import Prior
 from bambi_binned.spec.response import Call, Response
-
-_log = logging.getLogger("bambi_binned")
 
 
 class Suppressed(HiddenFamily):
@@ -34,7 +30,7 @@ class Suppressed(HiddenFamily):
     - `trials=`: the denominators of proportions. For events in a population, add
       `offset(log(population))` to the formula instead.
     - `total=` and `within=`: published totals, and the column that forms their groups.
-    - `seen_above=`: for a table that lists only the counts above this limit.
+    - `seen_above=` and `seen_below=`: for a table that lists only the counts between these limits.
 
     `suppressed(rate, trials=n, percent=True)` reads cells such as "92", "85-89" and "GE95" as
     rounded percentages. Cells with a % sign need no flag.
@@ -44,7 +40,7 @@ class Suppressed(HiddenFamily):
 
     Parameters
     ----------
-    latent : str, optional
+    latent : str or Latent, optional
         "poisson", "negativebinomial", "binomial" or "betabinomial". By default the dispersion is
         learned: a negative binomial whose `alpha` may vary with the exposure, or with `trials=` the
         beta-binomial. If a term has an effect for each row, it is the Poisson or the binomial.
@@ -176,9 +172,8 @@ class Suppressed(HiddenFamily):
         return self.markers, self.rounding
 
     def explain_missing(self, column: str, rows: pd.Index, dropna: bool) -> str | None:
-        more = f" (and {len(rows) - 1:,} more)" if len(rows) > 1 else ""
-        where = f"row {rows[:1].tolist()[0]!r}{more}"
-        function, role = self.roles.get(column, ("", "value"))
+        where = some_rows(rows)
+        function, role = self.role_of(column)
         if role != "value":
             return None
         if function == "interval":
@@ -192,27 +187,8 @@ class Suppressed(HiddenFamily):
         response = spec.response
         assert isinstance(response, CountResponse)
         for note in response.notes:
-            _log.info(note)
+            log.info(note)
         for sentence in response.left_out:
             warn(sentence)
-        alike = (response.observed == response.observed[0]).all()
-        if response.hidden.all() and alike and (response.within < 0).all():
-            warn(
-                "Every cell is hidden, so the data cannot identify the rates: the results will "
-                "mostly reflect the priors. Use a coarser table, or give its totals."
-            )
-        is_settled = response.is_percent or "percent" in spec.call.options
-        if not is_settled and looks_like_percentages(spec.answers):
-            warn(
-                f"The cells of {response.name!r} are read as counts, but they stop at 100 and do "
-                "not grow with their trials. If they are percentages, write percent=True after "
-                "trials=. If they are counts, percent=False says so."
-            )
-        exposure = np.exp(spec.design.offset[spec.design.pattern, 0])
-        if spec.design.links["mu"] == "log" and looks_like_proportions(spec.answers, exposure):
-            warn(
-                f"No count in {response.name!r} exceeds its exposure, and many come near it. If "
-                f"they are percentages, the {spec.law.latent.name} family can give more than 100%: "
-                f"write suppressed({response.name}, trials=...) with bb.Suppressed() in place of "
-                "the offset."
-            )
+        warn_if_all_hidden(response)
+        warn_of_percentages(spec, response)

@@ -9,9 +9,9 @@ import pandas as pd
 from bambi_binned.families.totals import KEEP, LEAST_TOTAL, find_totals
 from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.scales.cells import LARGEST_COUNT
-from bambi_binned.scales.text import as_printed, last_digit
+from bambi_binned.scales.text import as_printed, last_digit, some_rows
 from bambi_binned.spec.columns import frequencies, numbers, refuse_rows, without_separators
-from bambi_binned.spec.messages import log, some_rows, warn
+from bambi_binned.spec.messages import log, warn
 from bambi_binned.spec.response import Call, Options
 
 _LEAST_SUBTOTAL = 5
@@ -61,10 +61,8 @@ class Table:
 
     @cached_property
     def group(self) -> np.ndarray:
-        """Cells with the same predictors belong to one table."""
-        data = self.call.data
-        codes = [pd.factorize(data[name])[0] for name in self.call.predictors if name in data]
-        return distinct_rows(codes, len(self.call.values[0]))[0][self.row]
+        """Each cell's table."""
+        return self.call.table[self.row]
 
     @cached_property
     def step(self) -> float:

@@ -14,8 +14,7 @@ import numpy as np
 import pandas as pd
 
 from bambi_binned.likelihood.distinct import distinct_rows
-from bambi_binned.scales.text import quote_all
-from bambi_binned.spec.messages import some_rows
+from bambi_binned.scales.text import quote_all, some_rows
 from bambi_binned.spec.response import Call
 
 KEEP = "To count every row, pass check_table=False to the family."

@@ -73,9 +73,13 @@ class HiddenFamily(bmb.Family, Family):
     def check_left_out(self, call: Call, rows: int) -> None:
         """Raise if the response cannot do without the rows that `dropna=True` leaves out."""
 
+    def role_of(self, column: str) -> tuple[str, str]:
+        """As in `roles`. A response that is a bare column has no function."""
+        return self.roles.get(column, ("", "value"))
+
     def may_be_missing(self, column: str) -> bool:
         """Whether NaN has a meaning in this column of the response, such as an unknown total."""
-        return self.roles.get(column, ("", "value"))[1] == "total"
+        return self.role_of(column)[1] == "total"
 
     @abstractmethod
     def review(self, spec: Spec) -> None:

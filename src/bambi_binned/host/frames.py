@@ -20,14 +20,15 @@ from bambi_binned.host.calls import (
 )
 from bambi_binned.host.family import HiddenFamily
 from bambi_binned.host.groups import grouping_columns
-from bambi_binned.host.predictors import (
+from bambi_binned.host.validation import (
     check_columns,
     is_saturated,
     require_room_for_factors,
     review_predictors,
 )
+from bambi_binned.scales.text import some_rows
 from bambi_binned.spec.columns import holds_numbers, with_plain_numbers
-from bambi_binned.spec.messages import log, some_rows
+from bambi_binned.spec.messages import log
 
 _NUMBERS = "bambi_binned_numbers"
 

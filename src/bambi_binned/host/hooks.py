@@ -11,6 +11,7 @@ import xarray as xr
 from bambi import transformations
 from bambi.backend.terms import HSGPTerm
 from bambi.interpret import effects
+from bambi.interpret.utils import TargetInfo
 from bambi.transformations import transformations_namespace
 from formulae.terms import call_resolver
 
@@ -23,9 +24,7 @@ from bambi_binned.host.frames import (
     with_categorical_cols,
 )
 from bambi_binned.host.groups import index_groups
-from bambi_binned.host.interpret import resolve_target
 from bambi_binned.host.predictions import Predictions
-from bambi_binned.host.predictors import check_response_columns
 from bambi_binned.host.priors import added_priors, check_shared_scale, keeping_its_mean
 from bambi_binned.host.reading import (
     bind,
@@ -36,15 +35,25 @@ from bambi_binned.host.reading import (
     read_spec_to_fit,
 )
 from bambi_binned.host.smooths import build_smooth, get_distance, settle_smooths
-from bambi_binned.host.terms import alias_slashes, check_fixed_values, check_names, check_terms
+from bambi_binned.host.validation import (
+    alias_slashes,
+    check_fixed_values,
+    check_names,
+    check_response_columns,
+    check_terms,
+)
 from bambi_binned.spec.design import ROWS
 from bambi_binned.spec.fingerprint import check_fingerprint, fingerprint
-from bambi_binned.spec.messages import warn, without_notes
+from bambi_binned.spec.messages import log, warn, without_notes
 from bambi_binned.spec.posterior import UNADJUSTED, term_draws
 
 _NO_POWER_SCALING = (
     "az.psense does not hold for draws that were adjusted for a sampling design. Use "
     "bb.prior_sensitivity(model, idata)."
+)
+_INSTEAD = (
+    "For medians, means and shares in the scale's units, call bb.curve, bb.slopes or "
+    "bb.contrast(..., adjust=True)."
 )
 
 
@@ -285,3 +294,23 @@ def r2_score(
             "judge the model use bb.ppc, and to compare models bb.compare."
         )
     return original(model, *arguments, **keywords)
+
+
+def resolve_target(
+    original: Callable[[bmb.Model, str], TargetInfo], model: bmb.Model, target: str
+) -> TargetInfo:
+    """Every function of `bmb.interpret` starts here, with the quantity that it will average."""
+    resolved = original(model, target)
+    family = model.family
+    if not isinstance(family, HiddenFamily) or family.law.latent.is_count:
+        return resolved
+    response = family.response
+    axis = family.law.latent.axis
+    if resolved.predict_kind == "response" and response.options and not response.is_table:
+        warn(
+            f"With target={target!r}, bmb.interpret averages the positions of the bins (0, 1, 2, "
+            f"...), which is not the mean of {response.name!r}. {_INSTEAD}"
+        )
+    elif resolved.var_name == "mu" and not axis.is_linear:
+        log.info(f"bmb.interpret reports the parameter mu, not the quantity itself. {_INSTEAD}")
+    return resolved

@@ -12,7 +12,7 @@ from bambi.terms import GroupSpecificTerm, HSGPTerm
 
 from bambi_binned.host.calls import CODINGS, FUNCTIONS, callee_of, parse, parts_of
 from bambi_binned.host.family import HiddenFamily
-from bambi_binned.spec.messages import some_rows
+from bambi_binned.scales.text import some_rows
 
 
 def new_model(formula: bmb.Formula, data: pd.DataFrame, keywords: dict[str, Any]) -> bmb.Model:

@@ -151,7 +151,7 @@ def from_bambi(prior: Any, noncentered: bool = True) -> Prior:
         learned = {key: from_bambi(x) for key, x in prior.learned.items()}
         return Prior(prior.name, learned | copy.deepcopy(prior.args))
     if isinstance(prior, SharedScalePrior):
-        return Prior.shared_scale(prior.nu, copy.copy(prior.factor), from_bambi(prior.scale_prior))
+        return Prior.shared_scale(from_bambi(prior.scale_prior), prior.nu, copy.copy(prior.factor))
     args = {
         key: from_bambi(x, noncentered) if isinstance(x, bmb.Prior) else copy.copy(x)
         for key, x in prior.args.items()

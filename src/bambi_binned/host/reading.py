@@ -17,14 +17,13 @@ from bambi_binned.host.family import BUILT_NAMES, family_of
 from bambi_binned.host.formulas import BambiFormulas
 from bambi_binned.host.priors import ExchangeablePrior, SharedScalePrior, from_bambi, to_bambi
 from bambi_binned.host.smooths import smooth_term
-from bambi_binned.host.terms import check_group_slopes
 from bambi_binned.spec import Spec
 from bambi_binned.spec.coding import Component, Covariate, Factor
+from bambi_binned.spec.degeneracy import check_degeneracy
 from bambi_binned.spec.design import Design, Dims, Term
 from bambi_binned.spec.fingerprint import release_of
 from bambi_binned.spec.model import RELEASES, completed, merged_answers, read_response
 from bambi_binned.spec.priors import Potential, Prior
-from bambi_binned.spec.ties import check_ties, check_zeros
 
 
 def read_spec(model: bmb.Model, idata: Any = None) -> Spec:
@@ -38,7 +37,7 @@ def read_spec(model: bmb.Model, idata: Any = None) -> Spec:
     spec = _as_now(model, family.spec)
     if not isinstance(idata, xr.DataTree | xr.Dataset):
         return spec
-    draws = idata["posterior"] if "posterior" in getattr(idata, "children", ()) else idata
+    draws = _posterior_in(idata)
     if release := release_of(draws.attrs):
         return spec if release >= family.release else _as_now(model, family.spec_of(release))
     # `model.fit()` of 0.1 left no attributes, and xarray can drop them, so go by the variables.
@@ -48,9 +47,13 @@ def read_spec(model: bmb.Model, idata: Any = None) -> Spec:
 
 def model_of(model: bmb.Model, idata: Any) -> bmb.Model:
     """Before 0.3 a factor's first level was its reference, even if it held no answers."""
-    draws = idata["posterior"] if "posterior" in getattr(idata, "children", ()) else idata
-    is_earlier = (release_of(getattr(draws, "attrs", {})) or (0, 3)) < (0, 3)
+    release = release_of(getattr(_posterior_in(idata), "attrs", {}))
+    is_earlier = release is not None and release < (0, 3)
     return (is_earlier and family_of(model).as_first_coded) or model
+
+
+def _posterior_in(idata: Any) -> Any:
+    return idata["posterior"] if "posterior" in getattr(idata, "children", ()) else idata
 
 
 def _as_now(model: bmb.Model, spec: Spec) -> Spec:
@@ -76,9 +79,7 @@ def _as_now(model: bmb.Model, spec: Spec) -> Spec:
 def read_spec_to_fit(model: bmb.Model) -> Spec:
     """`read_spec`, refusing a model whose fit would be wrong."""
     spec = read_spec(model)
-    check_group_slopes(spec.design)
-    check_ties(spec)
-    check_zeros(spec)
+    check_degeneracy(spec)
     return spec
 
 

@@ -19,12 +19,13 @@ from bambi_binned.estimates.intervals import COLUMNS
 from bambi_binned.estimates.statistic_names import Stats
 from bambi_binned.plots.figure import DARK_GREY, LIGHT_GREY, Grid, Legend, check_panels, group_style
 from bambi_binned.plots.forest import axis_limits
-from bambi_binned.plots.statistics import statistic_axis, statistic_title
 from bambi_binned.plots.tables import (
     columns_before,
     interval_phrase,
     is_ordered,
     require_columns,
+    statistic_axis,
+    statistic_title,
     table_to_draw,
 )
 from bambi_binned.plots.text import NORMAL, by_phrase, names_of, wrapped
@@ -60,8 +61,12 @@ def plot_curve(
         A model with one of this package's families. Or rows of a table from `curve`.
     idata : xarray.DataTree, optional
         The model's fit.
-    predictor, by, stats : optional
-        The column to go along, the groups and their statistics, as for `curve`.
+    predictor : str, optional
+        The column to go along. A model needs it.
+    by : str or list of str, optional
+        Columns that form the groups.
+    stats : str, callable, list or dict, optional
+        Statistics such as "median", "mean", "gini" and "above 60", as in `summarize`.
     observed : bool
         Whether to draw the points.
     max_groups : int

@@ -12,9 +12,9 @@ from bambi_binned.estimates.arguments import CI_PROB
 from bambi_binned.estimates.groups import By
 from bambi_binned.plots.figure import (
     BLUE,
+    COLORS,
     GREY,
     LIGHT_GREY,
-    OTHER_COLORS,
     Grid,
     Legend,
     bars,
@@ -42,18 +42,35 @@ def plot_cdf(
     rests on the latent family. The band is the uncertainty of the curve, so points from a small
     group can lie outside it by chance: `plot_ppc` is the test.
 
-    Args:
-        max_groups: With more groups than this, the largest are drawn. To choose them yourself,
-            pass their rows as `data`.
-        ax: Where to draw a plot of one group.
-        **options: `of`, `known_mean`, `bin_means`, `data`, `weights`, `divide_by`, `draws` and
-            `random_seed`, as in `summarize`.
+    Parameters
+    ----------
+    model : bambi.Model
+        A model with one of this package's families.
+    idata : xarray.DataTree
+        Its fit.
+    by : str or list of str, optional
+        Columns that form the groups, each of which has a panel.
+    ci_prob : float
+        The probability of the band, at each value.
+    max_groups : int
+        With more groups than this, the largest are drawn. To choose them yourself, pass their
+        rows as `data`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw a plot of one group.
+    **options
+        `of`, `known_mean`, `bin_means`, `data`, `weights`, `divide_by`, `draws` and
+        `random_seed`, as in `summarize`.
 
-    Examples:
-        >>> import bambi as bmb, pandas as pd, bambi_binned as bb
-        >>> rows = pd.DataFrame({"pay": ["Under 20", "20-50", "50 or more"], "n": [30, 50, 20]})
-        >>> model = bmb.Model("binned(pay, count=n) ~ 1", rows, family=bb.Binned(rows["pay"]))
-        >>> figure = bb.plot_cdf(model, bb.fit(model, progressbar=False))
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> import bambi as bmb, pandas as pd, bambi_binned as bb
+    >>> rows = pd.DataFrame({"pay": ["Under 20", "20-50", "50 or more"], "n": [30, 50, 20]})
+    >>> model = bmb.Model("binned(pay, count=n) ~ 1", rows, family=bb.Binned(rows["pay"]))
+    >>> figure = bb.plot_cdf(model, bb.fit(model, progressbar=False))
     """
     check_panels(max_groups)
     tables = distributions(model, idata, by, "cdf", max_groups, ci_prob, **options)
@@ -85,13 +102,37 @@ def plot_density(
 
     Area is share, on the axis as it is drawn, so a wide bin has a low bar. An open-ended bin has
     no width of its own: its bar is hatched and spread to the side of the plot. The density of a
-    learned shape is averaged over a twelfth of the axis. The arguments are those of `plot_cdf`.
+    learned shape is averaged over a twelfth of the axis.
 
-    Examples:
-        >>> import bambi as bmb, pandas as pd, bambi_binned as bb
-        >>> rows = pd.DataFrame({"pay": ["Under 20", "20-50", "50 or more"], "n": [30, 50, 20]})
-        >>> model = bmb.Model("binned(pay, count=n) ~ 1", rows, family=bb.Binned(rows["pay"]))
-        >>> figure = bb.plot_density(model, bb.fit(model, progressbar=False))
+    Parameters
+    ----------
+    model : bambi.Model
+        A model with one of this package's families.
+    idata : xarray.DataTree
+        Its fit.
+    by : str or list of str, optional
+        Columns that form the groups, each of which has a panel.
+    ci_prob : float
+        The probability of the band, at each value.
+    max_groups : int
+        With more groups than this, the largest are drawn. To choose them yourself, pass their
+        rows as `data`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw a plot of one group.
+    **options
+        `of`, `known_mean`, `bin_means`, `data`, `weights`, `divide_by`, `draws` and
+        `random_seed`, as in `summarize`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> import bambi as bmb, pandas as pd, bambi_binned as bb
+    >>> rows = pd.DataFrame({"pay": ["Under 20", "20-50", "50 or more"], "n": [30, 50, 20]})
+    >>> model = bmb.Model("binned(pay, count=n) ~ 1", rows, family=bb.Binned(rows["pay"]))
+    >>> figure = bb.plot_density(model, bb.fit(model, progressbar=False))
     """
     check_panels(max_groups)
     tables = distributions(model, idata, by, "density", max_groups, ci_prob, **options)
@@ -108,9 +149,7 @@ def plot_density(
         peak = curve["estimate"].iloc[1:-1].max()
         heights += [peak, min(curve["upper"].max(), 1.5 * peak)]
     for panel, components in zip(grid.panels, tables.components, strict=False):
-        for color, (number, own) in zip(
-            OTHER_COLORS, components.groupby("component"), strict=False
-        ):
+        for color, (number, own) in zip(COLORS[1:], components.groupby("component"), strict=False):
             (line,) = panel.plot(own["value"], own["estimate"], "--", color=color, lw=1.3)
             legend[f"Component {number}"] = line
     for panel in grid.panels:

@@ -11,6 +11,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
 from bambi_binned.estimates.arguments import whole_number
@@ -21,7 +22,7 @@ type Legend = dict[str, Artist | tuple[Artist, ...]]
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 BLUE = "#0072B2"
 VERMILION = "#D55E00"
-OTHER_COLORS = ("#E69F00", "#009E73", "#CC79A7", "#56B4E9", VERMILION, "#7F6A00")
+COLORS = (BLUE, "#E69F00", "#009E73", "#CC79A7", "#56B4E9", VERMILION, "#7F6A00")
 DARK_GREY = "#5F6670"
 GREY = "#C5CAD1"
 LIGHT_GREY = "#E9EBEE"
@@ -32,7 +33,7 @@ MOST_PANELS = 100
 WIDEST = 10.4
 NARROWEST = 6.4
 _MARGIN = 0.12
-_LINE = 0.19
+LINE = 0.19
 
 _BOLD = 1.17
 """How much wider bold text is."""
@@ -129,9 +130,9 @@ class Grid:
         columns = _legend_columns(legend, room)
 
         # Each is a distance from the top of the figure.
-        title_end = _MARGIN + 1.25 * _LINE * len(title.splitlines())
-        note_end = title_end + 0.8 * _LINE * len(note.splitlines())
-        legend_end = note_end + _LINE * math.ceil(len(legend) / columns) + 0.1
+        title_end = _MARGIN + 1.25 * LINE * len(title.splitlines())
+        note_end = title_end + 0.8 * LINE * len(note.splitlines())
+        legend_end = note_end + LINE * math.ceil(len(legend) / columns) + 0.1
         self.grow(legend_end + 0.3)
         height = figure.get_figheight()
         left = _MARGIN / figure.get_figwidth()
@@ -217,12 +218,16 @@ def bars(panel: Axes, left: np.ndarray, right: np.ndarray, height: np.ndarray) -
     return shapes
 
 
+def legend_key(color: str, marker: str = "o") -> Line2D:
+    """A point with its interval."""
+    return Line2D([], [], color=color, marker=marker, ms=4)
+
+
 def group_style(number: int) -> dict[str, str]:
     """The colour and dashes of a group's line, different for each of the first 28."""
-    colors = (BLUE, *OTHER_COLORS)
     dashes = ("-", "--", ":", "-.")
-    repeat, color = divmod(number, len(colors))
-    return {"color": colors[color], "linestyle": dashes[repeat % len(dashes)]}
+    repeat, color = divmod(number, len(COLORS))
+    return {"color": COLORS[color], "linestyle": dashes[repeat % len(dashes)]}
 
 
 def check_panels(count: int, argument: str = "max_groups") -> None:

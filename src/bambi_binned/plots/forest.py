@@ -3,19 +3,17 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 
 from bambi_binned.estimates.intervals import COLUMNS
-from bambi_binned.plots.figure import BLUE, DARK_GREY, Grid, Legend, UsersAxes
-from bambi_binned.plots.statistics import meaning_of, statistic_axis, statistic_title
+from bambi_binned.plots.figure import BLUE, DARK_GREY, LINE, Grid, Legend, UsersAxes, legend_key
+from bambi_binned.plots.tables import meaning_of, statistic_axis, statistic_title
 from bambi_binned.plots.text import NORMAL, SMALL, text_width, wrapped
 from bambi_binned.plots.ticks import ValueAxis
 
 MOST_NAMES = 60
 
-# In inches.
-_LINE = 0.19
 _WIDEST_NAME = 2.6
+"""In inches."""
 
 
 class ForestPlot:
@@ -35,12 +33,11 @@ class ForestPlot:
         self.is_dense = count > MOST_NAMES
         named = np.linspace(0, count - 1, 25 if self.is_dense else count).round().astype(int)
         texts = [wrapped(names[line], _WIDEST_NAME) for line in named]
-        spacing = max(1.25 if count <= 12 else 1.0, 0.8 * each) * _LINE
+        spacing = max(1.25 if count <= 12 else 1.0, 0.8 * each) * LINE
         height = max(1.0, 0.5 + spacing * len(named)) + (0.2 if titled else 0)
         margin = max(map(text_width, texts)) + 0.1
         self.grid = Grid(panels, 2.1, height, margin) if ax is None else UsersAxes(ax, panels)
-        key = Line2D([], [], color=BLUE, marker="o", ms=4)
-        self.legend: Legend = {f"Estimate, with {interval}": key}
+        self.legend: Legend = {f"Estimate, with {interval}": legend_key(BLUE)}
         padding = max(0.7, count / 80)
         for place, panel in enumerate(self.grid.panels):
             panel.set_ylim(count - 1 + padding, -padding)

@@ -8,26 +8,24 @@ import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from bambi_binned.api.summaries import summarize
 from bambi_binned.estimates.groups import By, group_rows
 from bambi_binned.estimates.intervals import COLUMNS
 from bambi_binned.estimates.statistic_names import Stats
-from bambi_binned.plots.figure import BLUE, OTHER_COLORS
+from bambi_binned.plots.figure import COLORS, legend_key
 from bambi_binned.plots.forest import MOST_NAMES, ForestPlot
-from bambi_binned.plots.statistics import statistic_title
 from bambi_binned.plots.tables import (
     columns_before,
     interval_phrase,
     is_ordered,
     require_columns,
+    statistic_title,
     table_to_draw,
 )
 from bambi_binned.plots.text import by_phrase, names_of
 from bambi_binned.regression.contrasts import OVERALL
 
-_COLORS = (BLUE, *OTHER_COLORS)
 _LEVEL = "__color__"
 
 
@@ -49,24 +47,26 @@ def plot_groups(
 
     Parameters
     ----------
-    model : bambi.Model or DataFrame
+    model : bambi.Model or pandas.DataFrame
         A model, or a table from `summarize` or `contrast`, or some of its rows.
-    idata : DataTree, optional
+    idata : xarray.DataTree, optional
         The model's fit.
-    by, stats
-        As in `summarize`.
+    by : str or list of str, optional
+        Columns that form the groups.
+    stats : str, callable, list or dict, optional
+        Statistics such as "median", "mean", "gini" and "above 60", as in `summarize`.
     sort : bool, optional
         Whether to order the groups by the first statistic. By default they are, unless they have
         an order of their own: numbers, dates, ordered categories, or a few groups from several
         columns. False keeps the order of the table.
-    ax : Axes, optional
+    ax : matplotlib.axes.Axes, optional
         Where to draw a plot of one statistic.
     **options
         The other arguments of `summarize`, such as `adjust`, `divide_by` and `ci_prob`.
 
     Returns
     -------
-    Figure
+    matplotlib.figure.Figure
 
     Examples
     --------
@@ -105,10 +105,9 @@ def plot_groups(
 
     names = names_of(labels.iloc[order])
     forest = ForestPlot(names, len(statistics), interval_phrase(table.attrs), ax=ax, each=each)
-    colors = np.array(_COLORS)
+    colors = np.array(COLORS)
     if colored:
-        keys = (Line2D([], [], color=color, marker="o", ms=4) for color in _COLORS)
-        forest.legend = dict(zip(names_of(levels), keys, strict=False))
+        forest.legend = dict(zip(names_of(levels), map(legend_key, COLORS), strict=False))
     for number, statistic in enumerate(statistics):
         rows = table[table["statistic"] == statistic]
         forest.draw_statistic(number, statistic, rows, colors[rows[_LEVEL]])
@@ -140,7 +139,7 @@ def _layout(table: pd.DataFrame, columns: list[Hashable]) -> tuple[list[Hashable
         return [], columns
     sizes = table[columns].nunique(dropna=False)
     few, many = columns if sizes.iloc[0] < sizes.iloc[1] else columns[::-1]
-    if not 1 < sizes[few] <= len(_COLORS):
+    if not 1 < sizes[few] <= len(COLORS):
         return [], columns
     # Teams within departments keep a line each, and sites that each have both sexes share one.
     is_nested = len(table[columns].drop_duplicates()) < 1.5 * sizes[many]

@@ -8,7 +8,6 @@ import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 from scipy.special import ndtri
@@ -28,6 +27,7 @@ from bambi_binned.plots.figure import (
     Legend,
     bars,
     check_panels,
+    legend_key,
 )
 from bambi_binned.plots.tables import interval_phrase, require_columns, table_to_draw
 from bambi_binned.plots.text import NORMAL, by_phrase, names_of, p_value_text
@@ -225,8 +225,8 @@ def _legend(view: View, predicted: str, any_outside: bool) -> Legend:
     observed = "Observed less predicted" if view == "residuals" else "Observed"
     legend: Legend = {
         observed: Patch(color=GREY),
-        predicted: Line2D([], [], color=BLUE, marker="o", ms=4),
+        predicted: legend_key(BLUE),
     }
     if any_outside:
-        legend["Observed is outside it"] = Line2D([], [], color=VERMILION, marker="D", ms=4)
+        legend["Observed is outside it"] = legend_key(VERMILION, "D")
     return legend

@@ -1,9 +1,7 @@
 """Answer scales and published cells: from the text people write to numeric bounds."""
 
 from bambi_binned.scales.bins import Bins
-from bambi_binned.scales.cells import PrintedCounts, read_cells
 from bambi_binned.scales.display import format_value
-from bambi_binned.scales.results import read_results
 from bambi_binned.scales.units import TIME_UNITS
 
-__all__ = ["TIME_UNITS", "Bins", "PrintedCounts", "format_value", "read_cells", "read_results"]
+__all__ = ["TIME_UNITS", "Bins", "format_value"]

@@ -224,7 +224,17 @@ class Bins:
         return self._matcher.code(values, column)
 
     def position(self, text: object) -> int | None:
-        """The position of one answer in `labels`, as `code` finds it, or None if it has none.
+        """Match one answer to the labels, as `code` does.
+
+        Parameters
+        ----------
+        text : str, number or pandas.Interval
+            The answer, or its code.
+
+        Returns
+        -------
+        int or None
+            Its position in `labels`, or None if it matches none.
 
         Examples
         --------
@@ -235,9 +245,21 @@ class Bins:
         return self._matcher.position(text)
 
     def explain_missing(self, column: str, n_missing: int, answers: Collection[Any] = ()) -> str:
-        """The message for `n_missing` NaN answers in `column`, with their likely cause.
+        """Say why some answers may be NaN, such as an option that `read_csv` took for missing.
 
-        The distinct `answers` that are not missing can rule out a cause.
+        Parameters
+        ----------
+        column : str
+            The name of the column of answers.
+        n_missing : int
+            How many of them are NaN.
+        answers : list, optional
+            The distinct others, which can rule out a cause.
+
+        Returns
+        -------
+        str
+            A message with the likely cause and its fix.
 
         Examples
         --------

@@ -1,4 +1,4 @@
-"""Counts as agencies publish them: "17", "<6", "1-4", "*"."""
+"""Columns of printed cells: counts such as "17", "<6" and "*", percentages, and lab results."""
 
 import math
 import re
@@ -11,8 +11,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bambi_binned.scales.conventions import find_conventions
 from bambi_binned.scales.damage import DATE_FIX, as_spreadsheet_date
 from bambi_binned.scales.grammar import End, Statement, read_statement
+from bambi_binned.scales.labels import Worded, read_label, with_minus_in_words
+from bambi_binned.scales.spans import candidates
 from bambi_binned.scales.text import (
     MAX_LABEL_LENGTH,
     Unreadable,
@@ -22,8 +25,11 @@ from bambi_binned.scales.text import (
     fold,
     last_digit,
     quote,
+    some_rows,
     spelling_key,
 )
+
+type Markers = Mapping[Any, tuple[float, float]] | None
 
 LARGEST_COUNT = 1e15
 """Whole numbers are exact as floats up to a little above this."""
@@ -37,6 +43,11 @@ EMPTY_CELL = (
 PERCENT_SIGN = r"(?<=\d)\s*(?:[%\uff05]|per\s?cent)"
 
 _RELATIONS = {"ge": ">=", "gt": ">", "le": "<=", "lt": "<"}
+
+_PLAIN = {mark: re.compile(rf"-?\d+(?:[{mark}]\d+)?(?:e[-+]?\d\d?)?") for mark in ".,"}
+# No separator of thousands looks like this.
+_DECIMAL_COMMA = re.compile(r"(?<![\d.,])(?:0,\d+|\d+,(?:\d\d?|\d{4,}))(?![\d.,])")
+_RESULT_FIX = "Write each cell as a value or a bound, such as 1.4, <0.5 or 3-5"
 
 
 class PrintedCounts(NamedTuple):
@@ -52,9 +63,8 @@ class PrintedCounts(NamedTuple):
 
 
 def read_cells(
-    values: Any,
-    markers: Mapping[Any, tuple[float, float]] | None = None,
-    column: str = "counts",
+    column: pd.Series,
+    markers: Markers = None,
     *,
     prints_zeros: bool = False,
 ) -> PrintedCounts:
@@ -62,11 +72,10 @@ def read_cells(
 
     `markers` gives the range of each publisher's marker with both ends included, as in
     ``{"*": (1, 7)}``, and wins over any other reading. "<5" is 1 to 4 if the column prints
-    zeros, or is known to through `prints_zeros`, and otherwise 0 to 4. Errors refer to the values
-    as `column`.
+    zeros, or is known to through `prints_zeros`, and otherwise 0 to 4.
     """
-    rows, distinct = distinct_values(values, column)
-    bounds, marked, notes = _read_each(values, column, rows, distinct, markers, _read_cell)
+    rows, distinct = distinct_values(column, str(column.name))
+    bounds, marked, notes = _read_each(column, rows, distinct, markers, _read_cell)
     printed = ~marked & (bounds[:, 0] == bounds[:, 1])
 
     open_below = np.flatnonzero(bounds[:, 0] == -math.inf).tolist()
@@ -83,38 +92,28 @@ def read_cells(
     )
 
 
-def read_percentages(
-    values: Any, markers: Mapping[Any, tuple[float, float]] | None, column: str
-) -> PrintedCounts:
+def read_percentages(column: pd.Series, markers: Markers) -> PrintedCounts:
     """The unrounded percentages that each cell can stand for: "85-89" is 84.5 to 89.5."""
-    rows, distinct = distinct_values(values, column)
+    rows, distinct = distinct_values(column, str(column.name))
     # As a number, 92.0 has lost the decimal that its neighbours show.
     given = [as_printed(x) for x in distinct if _is_percentage(x)]
     read = partial(_read_percentage, step=last_digit(np.array(given)))
-    bounds, marked, notes = _read_each(values, column, rows, distinct, markers, read)
+    bounds, marked, notes = _read_each(column, rows, distinct, markers, read)
     bounds[marked] += (-0.5, 0.5)
     lower, upper = np.clip(bounds[rows], 0, 100).T
     return PrintedCounts(lower, upper, notes, np.zeros(len(rows), dtype=bool))
 
 
 def _read_each(
-    values: Any,
-    column: str,
+    column: pd.Series,
     rows: np.ndarray,
     distinct: Sequence[Any],
-    markers: Mapping[Any, tuple[float, float]] | None,
+    markers: Markers,
     read: Callable[[object], tuple[float, float]],
 ) -> tuple[np.ndarray, np.ndarray, list[str]]:
     """The bounds of each distinct value, whether it is a marker, and a note on each marker."""
-
-    def error(index: int, subject: str, reason: str) -> ValueError:
-        where = np.flatnonzero(rows == index)
-        name = values.index[where[0]] if isinstance(values, pd.Series) else where[0]
-        more = f" (and {len(where) - 1:,} more)" if len(where) > 1 else ""
-        return ValueError(f"In column {column!r}, {subject} in row {quote(name)}{more} {reason}.")
-
     if (rows < 0).any():
-        raise error(-1, "the cell", EMPTY_CELL)
+        raise _cell_error(column, rows < 0, "the cell", EMPTY_CELL)
     ranges = marker_ranges(markers)
     bounds = np.empty((len(distinct), 2))
     is_marker = np.zeros(len(distinct), dtype=bool)
@@ -124,11 +123,16 @@ def _read_each(
         try:
             bounds[index] = marked or read(value)
         except Unreadable as reason:
-            raise error(index, quote(value), str(reason)) from None
+            raise _cell_error(column, rows == index, quote(value), str(reason)) from None
         if marked:
             is_marker[index] = True
             notes.append(f"{quote(value)} is read as {show_range(*marked)}, as markers= says.")
     return bounds, is_marker, notes
+
+
+def _cell_error(column: pd.Series, wrong: np.ndarray, cell: str, problem: str) -> ValueError:
+    rows = some_rows(column.index[wrong])
+    return ValueError(f"In column {column.name!r}, {cell} in {rows} {problem}.")
 
 
 def show_range(lower: float, upper: float) -> str:
@@ -276,3 +280,59 @@ def _whole(number: float, value: object) -> float:
     if number > LARGEST_COUNT:
         raise Unreadable(f"is too large to be a count, of which the largest is {LARGEST_COUNT:.0e}")
     return number
+
+
+def read_results(
+    column: pd.Series, unit: str | None
+) -> tuple[NDArray[np.float64], NDArray[np.float64], str | None]:
+    """Each cell's lower and upper bound as they stand, and their unit.
+
+    A value has equal bounds, and a non-answer is the whole line.
+    """
+    rows, distinct = distinct_values(column, str(column.name))
+    texts = with_minus_in_words([fold(str(value)) for value in distinct])
+    has_commas = any(text[0] not in "([" and _DECIMAL_COMMA.search(text) for text in texts if text)
+    mark = "," if has_commas else "."
+    bounds = np.tile([-np.inf, np.inf], (len(texts) + 1, 1))
+    statements: dict[str, Statement] = {}
+    plain: list[int] = []
+    index = 0
+    try:
+        for index, text in enumerate(texts):
+            if _PLAIN[mark].fullmatch(text):
+                bounds[index] = float(text.replace(",", "."))
+                plain.append(index)
+            elif statement := _read_result(text, mark):
+                statements[str(distinct[index])] = statement
+        conventions = find_conventions(statements, mark, unit, [])
+        for index, value in enumerate(distinct):
+            if statement := statements.get(str(value)):
+                options = candidates(statement, conventions)
+                span = options.literal if options.by_zeros else options.shared or options.literal
+                bounds[index] = span.lower.value, span.upper.value
+        if plain:
+            index = plain[0]
+            factor = conventions.factor(None)
+            if factor is None or conventions.noun:
+                raise Unreadable("lacks the unit or the words that other cells have")
+            bounds[plain] *= float(factor)
+    except Unreadable as reason:
+        problem = f"{reason}. {_RESULT_FIX}"
+        raise _cell_error(column, rows == index, quote(distinct[index]), problem) from None
+    except ValueError as error:
+        problem = str(error).partition("\n")[0]
+        raise ValueError(f"In column {column.name!r}: {problem} {_RESULT_FIX}.") from None
+    return bounds[rows, 0], bounds[rows, 1], conventions.unit
+
+
+def _read_result(text: str, decimal_mark: str) -> Statement | None:
+    if len(text) > MAX_LABEL_LENGTH:
+        raise Unreadable("is too long to be a result")
+    if re.fullmatch(r"[^-]*\d[^-]*-", text):
+        raise Unreadable("ends in a dash, which people use for both 'or less' and 'or more'")
+    meaning = read_label(text, decimal_mark)
+    if isinstance(meaning, Statement):
+        return meaning
+    if meaning not in (Worded.NON_ANSWER, Worded.NOT_APPLICABLE):
+        raise Unreadable("states no number")
+    return None

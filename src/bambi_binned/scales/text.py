@@ -72,6 +72,17 @@ def quote_all(values: Iterable[object], most: int = 6) -> str:
     return ", ".join(shown[:most]) + rest
 
 
+def some_rows(rows: pd.Index) -> str:
+    """Such as "row 3 (and 2 more)"."""
+    more = f" (and {len(rows) - 1:,} more)" if len(rows) > 1 else ""
+    return f"row {first_of(rows)!r}{more}"
+
+
+def first_of(values: Any) -> Any:
+    """The first value, as a plain Python object that prints as the user wrote it."""
+    return pd.Index(values[:1]).tolist()[0]
+
+
 class Unreadable(ValueError):
     """One label is outside the grammar. The message continues a sentence about the label."""
 

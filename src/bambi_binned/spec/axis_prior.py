@@ -26,7 +26,7 @@ def axis_term(knots: tuple[float, ...]) -> Term:
     differences = np.diff(np.eye(len(covariance)), axis=0)
     steps = np.linalg.cholesky(differences @ covariance @ differences.T)
     basis = np.insert(steps.cumsum(axis=0), 0, 0.0, axis=0)
-    prior = Prior.shared_scale(np.inf, 1.0, _AMPLITUDE)
+    prior = Prior.shared_scale(_AMPLITUDE)
     return Term.axis(AXIS_TERM, basis - basis.mean(axis=0), prior)
 
 

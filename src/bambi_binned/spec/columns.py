@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bambi_binned.scales.cells import LARGEST_COUNT, read_cells
-from bambi_binned.spec.messages import first_of, some_rows
+from bambi_binned.scales.text import first_of, some_rows
 
 
 def refuse_rows(column: pd.Series, wrong: np.ndarray, problem: str) -> None:
@@ -92,6 +92,6 @@ def read_trials(column: pd.Series) -> np.ndarray:
     )
     if not pd.api.types.is_numeric_dtype(column):
         refuse_rows(column, ~column.astype(str).str.contains(r"\d").to_numpy(bool), problem)
-    cells = read_cells(column, None, str(column.name))
+    cells = read_cells(column)
     refuse_rows(column, ~cells.printed, problem)
     return cells.lower

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from bambi_binned.latent.record import Link
+from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.likelihood.law import TO_LINK
+from bambi_binned.scales.text import some_rows
 from bambi_binned.spec.coding import Component
-from bambi_binned.spec.messages import some_rows
 from bambi_binned.spec.priors import FLAT, Prior
 from bambi_binned.spec.smooth import Smooth
 
@@ -160,6 +161,10 @@ class Design:
     @property
     def patterns(self) -> int:
         return len(self.offset)
+
+    def respondents(self, answers: Answers) -> np.ndarray:
+        """How many each pattern has."""
+        return np.bincount(self.pattern[answers.row], answers.frequency, self.patterns)
 
     def with_fixed(self, values: Mapping[str, float]) -> "Design":
         """These parameters, which have no formula, set to numbers."""

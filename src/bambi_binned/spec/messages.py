@@ -5,9 +5,6 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.resources import files
-from typing import Any
-
-import pandas as pd
 
 _LIBRARIES = (str(files("bambi")), str(files("bambi_binned")))
 
@@ -42,14 +39,3 @@ def without_deprecations() -> Iterator[None]:
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the user's own line, however deep inside Bambi we are."""
     warnings.warn(message, category, skip_file_prefixes=_LIBRARIES)
-
-
-def some_rows(rows: pd.Index) -> str:
-    """Such as "row 3 (and 2 more)"."""
-    more = f" (and {len(rows) - 1:,} more)" if len(rows) > 1 else ""
-    return f"row {first_of(rows)!r}{more}"
-
-
-def first_of(values: Any) -> Any:
-    """The first value, as a plain Python object that prints as the user wrote it."""
-    return pd.Index(values[:1]).tolist()[0]

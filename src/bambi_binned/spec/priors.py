@@ -31,10 +31,9 @@ class Prior:
 
     @classmethod
     def shared_scale(
-        cls, nu: float, factor: np.ndarray | float = 1.0, scale: "Prior | None" = None
+        cls, scale: "Prior", nu: float = np.inf, factor: np.ndarray | float = 1.0
     ) -> "Prior":
         """StudentT(nu, 0, tau * factor), where `scale` is the prior of the model's one `tau`."""
-        scale = scale or cls.of("HalfNormal", sigma=1.0)
         return cls.of("SharedScale", nu=nu, factor=factor, scale=scale)
 
     @property

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bambi_binned.spec.messages import some_rows
+from bambi_binned.scales.text import some_rows
 
 _SCALES = {
     "brr": lambda count, rho: 1 / count,

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bambi_binned.likelihood.answers import Answers
+from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.likelihood.law import Law
 from bambi_binned.spec.replicates import Replicates
 
@@ -32,6 +33,12 @@ class Call:
     predictors: tuple[str, ...] = ()
     exposure: np.ndarray | None = None
     replicates: Replicates | None = None
+
+    @property
+    def table(self) -> np.ndarray:
+        """Each row's table. Rows with the same predictors belong to one."""
+        codes = [pd.factorize(self.data[name])[0] for name in self.predictors if name in self.data]
+        return distinct_rows(codes, len(self.values[0]))[0]
 
 
 class MissingResponse(ValueError):
@@ -131,13 +138,9 @@ class Response(ABC):
         A learned axis also needs `log_slopes[draw, stretch]`.
         """
 
-    def like_observed(self, prediction: np.ndarray) -> np.ndarray:
-        """One draw of `predict` in the shape of `observed`."""
-        return prediction
-
-    @abstractmethod
     def for_rows(self, rows: int) -> "Response":
         """This form of response, to predict one respondent in each of some new rows."""
+        return self
 
     @abstractmethod
     def simulate(

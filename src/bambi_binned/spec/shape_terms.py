@@ -24,8 +24,7 @@ _FARTHEST = 2.5
 
 def shape_terms(response: Response, design: Design, priors: Mapping[str, Prior]) -> Iterator[Term]:
     """For each term of the main formula and each parameter in `priors`."""
-    answers = response.answers
-    respondents = np.bincount(design.pattern[answers.row], answers.frequency, design.patterns)
+    respondents = design.respondents(response.answers)
     main = [t for t in design.terms if t.parameter == "mu" and t.kind in ("common", "group")]
     for term in main:
         name = without_slashes(term.source)

@@ -8,9 +8,9 @@ import pandas as pd
 from scipy.special import ndtri
 
 from bambi_binned.likelihood.answers import Answers
-from bambi_binned.likelihood.distinct import distinct_rows
+from bambi_binned.scales.text import some_rows
 from bambi_binned.spec.columns import frequencies, numbers, refuse_rows
-from bambi_binned.spec.messages import log, some_rows
+from bambi_binned.spec.messages import log
 from bambi_binned.spec.response import Call
 
 
@@ -55,8 +55,7 @@ def _sample_behind(estimates: Answers, call: Call) -> Answers:
     if "share" in options:
         share = _margins(options["share"], size > 0)
         error *= np.divide(size, share, out=np.zeros(len(size)), where=share > 0)
-    codes = [pd.factorize(call.data[name])[0] for name in call.predictors if name in call.data]
-    table = distinct_rows(codes, len(size))[0]
+    table = call.table
     # The margin of a cell that holds most of its table is that of the total, if that is not known.
     others = np.maximum(1 - size / np.maximum(np.bincount(table, size), 1e-100)[table], 0.5)
     respondents = np.divide(others * size**2, error**2, out=size.astype(float), where=error > 0)

@@ -76,7 +76,9 @@ def _draw_once(
     log_slopes: np.ndarray | None = None,
 ) -> np.ndarray:
     one_draw = None if log_slopes is None else log_slopes[None]
-    return response.like_observed(response.predict(rng, eta[None], pattern, one_draw)[0])
+    drawn = response.predict(rng, eta[None], pattern, one_draw)[0]
+    # Where bounds are observed, a predicted value is both of them.
+    return drawn if drawn.ndim == response.observed.ndim else np.column_stack([drawn, drawn])
 
 
 def added_coefficients(term: Term, standard_error: float = _TYPICAL_STANDARD_ERROR) -> Any:

@@ -1,4 +1,4 @@
-"""Damage to the formula's columns that Bambi would miss, or report without its cause."""
+"""Columns and terms whose faults Bambi would miss, or report without their cause."""
 
 import math
 import re
@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
+import bambi as bmb
 import numpy as np
 import pandas as pd
 from formulae.terms.call_resolver import LazyVariable
@@ -15,11 +16,14 @@ from bambi_binned.host.calls import CODINGS, callee_of, parts_of, plain_columns
 from bambi_binned.scales.text import nearest, quote, quote_all
 from bambi_binned.spec.budgets import require_room
 from bambi_binned.spec.messages import warn
+from bambi_binned.spec.shape_terms import without_slashes
 
 _NUMERAL = re.compile(r"[+-]?\d[\d\s.,']*")
 _COPIES_OF_A_MATRIX = 3
 _MANY_NUMERALS = 10
 """Fewer may well be the names of categories, such as 1, 2, 3 and "4 or more"."""
+
+_RANGES = {"identity": (-np.inf, np.inf), "log": (0, np.inf), "logit": (0, 1)}
 
 
 def check_columns(terms: Iterable[Any], data: pd.DataFrame) -> None:
@@ -145,3 +149,52 @@ def _report_numbers_as_text(name: str, texts: list[str], is_offset: bool) -> Non
         raise ValueError(problem)
     if unread.any():
         warn(f"{problem} As it stands each value is a category; if that is meant, write C({name}).")
+
+
+def check_terms(model: bmb.Model) -> None:
+    for name, component in model.conditional_parameters.items():
+        if len(offsets := list(component.offset_terms)) > 1:
+            raise ValueError(
+                f"The formula of {name} has the offsets {' and '.join(offsets)}, and Bambi "
+                "predicts wrongly with more than one. Add them up in a single offset(a + b)."
+            )
+        for term in component.common_terms.values():
+            # In `a / b`, formulae gives one variable two codings and remembers only the last.
+            columns = math.prod(np.size(part.value[:1]) for part in term.term.components)
+            if columns != np.size(term.data[:1]):
+                raise ValueError(
+                    f"Bambi mislabels the columns of {term.name!r} in this formula. Write out its "
+                    "terms one by one, as in a + a:b for a / b."
+                )
+
+
+def check_names(model: bmb.Model) -> None:
+    """Parameters, terms and the response all become variables of one fit."""
+    names = [*model.parameters, model.response_term.name]
+    for component in model.conditional_parameters.values():
+        for term in component.terms.values():
+            names += [term.name] if term.kind != "offset" else []
+    if len(set(names)) < len(names):
+        name = max(names, key=names.count)
+        raise ValueError(
+            f"The name {name!r} would stand for two things in this model, whose parameters are "
+            f"{', '.join(model.parameters)}. Rename the column {name!r}."
+        )
+
+
+def alias_slashes(model: bmb.Model) -> None:
+    components = model.conditional_parameters.values()
+    terms = [term for component in components for term in component.terms.values()]
+    for term in (model.response_term, *terms):
+        if "/" in term.name:
+            term.alias = without_slashes(term.name)
+
+
+def check_fixed_values(model: bmb.Model) -> None:
+    for name, component in model.marginal_parameters.items():
+        if isinstance(value := component.prior, int | float):
+            bottom, top = _RANGES[model.family.law.links[name]]
+            if not bottom < value < top:
+                raise ValueError(
+                    f"{name} cannot be fixed at {value}: it lies between {bottom} and {top}."
+                )
