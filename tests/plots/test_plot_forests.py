@@ -196,3 +196,30 @@ def test_a_plot_says_what_was_divided(teams, read):
 def test_ratios_to_the_expected_count_are_drawn_around_one():
     panel = bb.plot_groups(summary([3, 4], statistic="smr")).axes[0]
     assert list(panel.lines[0].get_xdata()) == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "title", "factor"),
+    [
+        ("top decile", "Top decile", 1),
+        ("share ratio", "Share ratio", 1),
+        ("top 10%", "Share of the top 10%", 100),
+        ("gap below 60% of own median", "Poverty gap below 60% of own median", 100),
+        ("above overall", "Share above overall", 100),
+    ],
+)
+def test_only_our_own_names_are_taken_for_shares(name, title, factor):
+    (panel,) = bb.plot_groups(summary([0.4], statistic=name)).axes
+    assert panel.get_xlabel() == title
+    assert ends(panel)[0] == pytest.approx([0.2 * factor, 0.8 * factor])
+
+
+@pytest.mark.parametrize(
+    ("lower", "prob_greater", "word"),
+    [(-3.0, 0.9, "difference"), (0.5, 0.6, "ratio"), (3.0, 1.0, "compared")],
+)
+def test_a_saved_contrast_names_its_kind_only_where_that_is_clear(lower, prob_greater, word):
+    table = summary([4.0], lower=lower, prob_greater=prob_greater)
+    table.insert(1, "g_versus", "other")
+    table.attrs = {}
+    assert bb.plot_groups(table).axes[0].get_xlabel().startswith(f"Mean, {word}")

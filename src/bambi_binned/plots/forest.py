@@ -57,12 +57,14 @@ class ForestPlot:
             as_expected = 1.0 if meaning_of(statistic, rows.attrs) == "smr" else None
             self.draw(place, scaled, axis, title, color, equal=as_expected)
             return
-        is_ratio = rows.attrs.get("kind", "ratio" if (rows["lower"] > 0).all() else "") == "ratio"
-        if is_ratio:
-            axis, scaled = ValueAxis("linear" if (rows["lower"] <= 0).any() else "log"), rows
-        title += ", ratio" if is_ratio else ", difference"
-        axis = axis if is_ratio else ValueAxis(unit=axis.unit)
-        self.draw(place, scaled, axis, title, color, equal=float(is_ratio))
+        kind = rows.attrs.get("kind") or _likely_kind(rows)
+        if kind == "difference":
+            self.draw(place, scaled, ValueAxis(unit=axis.unit), f"{title}, {kind}", color, equal=0)
+        elif kind == "ratio":
+            axis = ValueAxis("linear" if (rows["lower"] <= 0).any() else "log")
+            self.draw(place, rows, axis, f"{title}, {kind}", color, equal=1)
+        else:
+            self.draw(place, rows, ValueAxis(), f"{title}, compared", color)
 
     def add_column(self, texts: pd.Series) -> None:
         """Write each text at the right of the line that its index gives."""
@@ -138,6 +140,13 @@ class ForestPlot:
             note = panel.text(0.95, line, text, transform=panel.get_yaxis_transform(), ha="right")
             note.set(va="center", size=SMALL, color=DARK_GREY)
             note.set_bbox({"fc": "white", "lw": 0, "pad": 1})
+
+
+def _likely_kind(rows: pd.DataFrame) -> str | None:
+    """A table that was saved and read again no longer says. Clear rises could be either kind."""
+    if not (rows["lower"] > 0).all():
+        return "difference"
+    return "ratio" if (rows["prob_greater"] < 0.75).any() else None
 
 
 def axis_limits(values: np.ndarray, axis: ValueAxis) -> tuple[float, float]:

@@ -14,7 +14,10 @@ from bambi_binned.plots.ticks import ValueAxis
 
 _DATE_AS_TEXT = r"\d{4}([-/ ]?(Q\d|W?\d\d)([-/]\d\d)?)?"
 
-_SHARE = re.compile(r"(share|above|below|gap|top|bottom)\b.*")
+# A name of the user's, such as "top earners", must not be taken for one of ours.
+_SHARE = re.compile(
+    r"share|(?P<side>above|below|gap below) ([-+\d.].*|inf|overall)|(?P<end>top|bottom) [\d.e-]+%"
+)
 _IN_UNITS = re.compile(r"median|mean|sd|total|[pq][\d.e-]+|mean up to .*")
 _THRESHOLD = re.compile(r"(above|below|gap below|mean up to) ([-+\d.e]+)")
 _TITLES = {
@@ -103,13 +106,12 @@ def statistic_title(statistic: str, attrs: Mapping[Hashable, Any]) -> str:
 
 
 def _plain_title(statistic: str, unit: str | None) -> str:
+    share = _SHARE.fullmatch(statistic)
     if match := _THRESHOLD.fullmatch(statistic):
         statistic = f"{match[1]} {ValueAxis(unit=unit).exact(float(match[2]))}"
-    if statistic.startswith(("above ", "below ")):
-        return f"Share {statistic}"
-    if statistic.startswith("gap below "):
-        return f"Poverty {statistic}"
-    if statistic.startswith(("top ", "bottom ")):
+    if share and share["side"]:
+        return f"Poverty {statistic}" if share["side"] == "gap below" else f"Share {statistic}"
+    if share and share["end"]:
         return f"Share of the {statistic}"
     if match := re.fullmatch(r"[pq]([\d.e-]+)", statistic):
         return f"{match[1]}% quantile"
