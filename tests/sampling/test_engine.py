@@ -11,7 +11,7 @@ from scipy import sparse, stats
 import bambi_binned as bb
 from bambi_binned.host.priors import from_bambi
 from bambi_binned.host.reading import read_spec
-from bambi_binned.sampling import cholesky, curvature, linear, problem
+from bambi_binned.sampling import cholesky, problem
 from bambi_binned.sampling.cholesky import Factor, elimination_order
 from bambi_binned.sampling.engine import Engine
 from bambi_binned.sampling.prior_table import PriorTable, prior_rows
@@ -130,8 +130,6 @@ def test_the_density_is_pymcs_with_the_jacobian(survey, name, staged, monkeypatc
         monkeypatch.setattr(problem, "SMALL", 3)
         monkeypatch.setattr(cholesky, "SMALL", 3)
         monkeypatch.setattr(cholesky, "_DENSE_SHARE", 1.0)
-        monkeypatch.setattr(curvature, "SMALL", 3)
-        monkeypatch.setattr(linear, "_BLOCK_ROWS", 25)
     density = Density(read_spec(model))
     reference, constants = pymc_density(model, density), []
     for point in np.random.default_rng(1).normal(size=(3, density.size)):
@@ -163,9 +161,7 @@ def test_elimination_in_stages_agrees_with_dense_algebra():
 
 
 @pytest.mark.parametrize("name", ["teams", "scale", "own priors"])
-@pytest.mark.parametrize("dense_values", [0, 10**6])
-def test_the_curvature_is_the_derivative_of_the_slope(survey, name, dense_values, monkeypatch):
-    monkeypatch.setattr(curvature, "_MOST_DENSE_VALUES", dense_values)
+def test_the_curvature_is_the_derivative_of_the_slope(survey, name):
     formula, family, _ = MODELS[name]
     model = bmb.Model(formula, survey(20_000), family=family)
     search = Search(read_problem(read_spec(model)))

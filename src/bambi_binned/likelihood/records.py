@@ -173,7 +173,6 @@ class Workspace(Record):
         scores: `[parameter, point]`, the derivatives of their log probabilities.
         component: The only component, or the first of the `members`.
         nodes: Room for the densities that one cell adds up, with their `node_weight`.
-        keeps_logp: Whether `evaluate` fills in `logp`, which for many cells costs time.
     """
 
     eta: RealMatrix
@@ -192,7 +191,6 @@ class Workspace(Record):
     node_weight: Reals
     axis: AxisState
     convolution: Convolution
-    keeps_logp: bool = True
 
 
 class Likelihood(Record):

@@ -56,8 +56,7 @@ def sweep(data: Likelihood, work: Workspace, with_gradient: bool) -> float:
         if data.zero_row >= 0:
             data.add_point_mass(data, block, work)
         total += _weighted_sum(work.weight[block.first :], work.component.logp, block.size)
-        if work.keeps_logp or len(data.groups):
-            copy(work.component.logp, work.logp[block.first :], block.size)
+        copy(work.component.logp, work.logp[block.first :], block.size)
         if not with_gradient:
             continue
 

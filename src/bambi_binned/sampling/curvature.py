@@ -6,14 +6,13 @@ import numpy as np
 from scipy import sparse
 
 from bambi_binned.likelihood.merging import Merged
-from bambi_binned.sampling.cholesky import SMALL, Matrix
+from bambi_binned.sampling.cholesky import Matrix
 from bambi_binned.sampling.prior_table import PriorTable
 from bambi_binned.sampling.problem import Problem
 from bambi_binned.sampling.unknowns import varying_parameters
 from bambi_binned.spec.design import Design
 
 _STEP = 1e-5
-_MOST_DENSE_VALUES = 200_000
 _FULL_SHARE = 0.1
 
 
@@ -46,16 +45,11 @@ class LogLikelihood:
         self.varies = varying_parameters(design)
         self.likelihood = merged.compiled(self.varies)
         self.work = self.likelihood.workspace()
-        size = to_log_slopes.shape[1]
-        self.is_dense = size <= SMALL and design.patterns * size <= _MOST_DENSE_VALUES
         shared = [own[:1] for own, varies in zip(x, self.varies, strict=True) if not varies]
         # The rows of one pattern lie together.
         rows = np.arange(len(x) * design.patterns).reshape(len(x), -1)[self.varies].T
-        self.varying_x = self.stored(sparse.vstack(x, format="csr")[rows.ravel()])
-        self.shared_x = self.stored(sparse.vstack([*shared, to_log_slopes], format="csr"))
-
-    def stored(self, matrix: sparse.csr_array) -> Matrix:
-        return matrix.toarray() if self.is_dense else matrix
+        self.varying_x = sparse.vstack(x, format="csr")[rows.ravel()]
+        self.shared_x = sparse.vstack([*shared, to_log_slopes], format="csr")
 
     def __call__(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
         """The value and the gradient."""
@@ -82,7 +76,7 @@ class LogLikelihood:
         within = _semi_definite(within)
         x = self.varying_x
         border = self.shared_x.T @ among_shared / 2 + x.T @ cross.T.reshape(x.shape[0], len(cross))
-        border = (border if self.is_dense else sparse.csr_array(border)) @ self.shared_x
+        border = sparse.csr_array(border) @ self.shared_x
         matrix = border + border.T
         if self.varies.any():
             places = np.arange(len(within) + 1)
@@ -139,8 +133,8 @@ class Objective:
         )
         self.is_staged = bool(problem.stages)
         self.fixed_priors = PriorTable.of(problem.fixed_priors)
-        self.to_priors = self.likelihood.stored(problem.to_priors)
-        self.to_near_priors = self.likelihood.stored(problem.to_near_priors)
+        self.to_priors = problem.to_priors
+        self.to_near_priors = problem.to_near_priors
 
     def __call__(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
         """The value and the gradient. The value is NaN if the gradient is not finite."""
@@ -154,15 +148,11 @@ class Objective:
         prior = self.fixed_priors.at(self.to_priors @ theta)
         near = self.to_near_priors
         matrix = found.matrix + near.T @ (near * prior.curvature[:, None])
-        if sparse.issparse(matrix):
-            matrix = matrix.tocsr() if self.is_staged else matrix.toarray()
-        return Curvature(matrix, found.of_eta)
+        return Curvature(matrix.tocsr() if self.is_staged else matrix.toarray(), found.of_eta)
 
 
-def _quadratic_form(middle: sparse.csr_array, x: Matrix) -> Matrix:
-    """`x.T @ middle @ x`. The full columns of a sparse x are several times quicker as an array."""
-    if isinstance(x, np.ndarray):
-        return x.T @ (middle @ x)
+def _quadratic_form(middle: sparse.csr_array, x: sparse.csr_array) -> sparse.csr_array:
+    """`x.T @ middle @ x`. The full columns of x are several times quicker as an array."""
     is_full = np.bincount(x.indices, minlength=x.shape[1]) > _FULL_SHARE * x.shape[0]
     rest = x @ sparse.diags_array(1.0 * ~is_full)
     # Each product of two full columns comes again with the transpose.

@@ -1,6 +1,5 @@
 """Choosing the sampler's coordinates, and making each chain's copy of the log density."""
 
-from dataclasses import replace
 from functools import partial
 from typing import cast
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from bambi_binned.sampling.approximation import Approximation
 from bambi_binned.sampling.density import Density, State, log_density, set_draw
-from bambi_binned.sampling.linear import Predictor, Predictors, blocks_of, predictors_of
+from bambi_binned.sampling.linear import Affine, Predictors
 from bambi_binned.sampling.margins import KNOTS, quantiles_of
 from bambi_binned.sampling.prior_table import PriorTable
 from bambi_binned.sampling.ridges import Ridge, fit_shifts, ridge_axes, terms_of
@@ -33,15 +32,14 @@ class Engine:
         self.dimension = problem.size + len(problem.scale_priors)
         self.conditionals = conditionals_of(around)
 
-        self.blocks = []
-        for x, offset, varies in zip(
-            problem.x, problem.design.offset.T, problem.likelihood.varies, strict=True
-        ):
-            self.blocks.append(blocks_of(x, offset if varies else offset[:1]))
-        for x in (problem.to_log_slopes, problem.to_priors):
-            self.blocks.append(blocks_of(x, np.zeros(x.shape[0])))
-        self.rotation_blocks = blocks_of(self.rotation, np.zeros(problem.size))
-        self.scale_blocks = blocks_of(problem.pooled.taus, np.log(problem.pooled.factor))
+        parameters = zip(problem.x, problem.design.offset.T, problem.likelihood.varies, strict=True)
+        self.from_theta = [
+            Affine.of(x, offset) if varies else Affine.of(x[:1], offset[0])
+            for x, offset, varies in parameters
+        ]
+        self.from_theta += [Affine.of(problem.to_log_slopes), Affine.of(problem.to_priors)]
+        self.to_theta = Affine.of(self.rotation)
+        self.to_log_scales = Affine.of(problem.pooled.taus, np.log(problem.pooled.factor))
 
         self.axes = np.zeros(0, dtype=np.int64)
         self.shifts = np.zeros((0, self.dimension))
@@ -86,7 +84,7 @@ class Engine:
         """With work arrays of its own, for one thread."""
         problem = self.problem
         size = problem.size
-        work = replace(problem.likelihood.workspace(), keeps_logp=False)
+        work = problem.likelihood.workspace()
         fixed_priors = PriorTable.of(problem.fixed_priors)
         scale_priors = PriorTable.of(problem.scale_priors)
         state = np.zeros(len(State._fields) * self.dimension)
@@ -100,13 +98,11 @@ class Engine:
             d_log_tau=scale_priors.slope,
         )
         theta, d_theta = draw[:size], np.zeros(size)
-        of_rotated = predictors_of(self.rotation_blocks, theta, d_theta)
-        of_theta: list[Predictor] = []
+        of_rotated = [self.to_theta.into(theta, d_theta)]
         values = [*work.eta, work.log_slopes, fixed_priors.values]
         slopes = [*work.d_eta, work.d_log_slopes, fixed_priors.slope]
-        for blocks, own, d_own in zip(self.blocks, values, slopes, strict=True):
-            of_theta += predictors_of(blocks, own, d_own)
-        of_log_tau = predictors_of(self.scale_blocks, whitening.log_scale, whitening.d_log_scale)
+        of_theta = list(map(Affine.into, self.from_theta, values, slopes))
+        of_log_tau = [self.to_log_scales.into(whitening.log_scale, whitening.d_log_scale)]
         ridge = Ridge.of(self.axes, self.shifts, whitened, gradient) if len(self.axes) else None
         spectra = problem.pooled.spectra
         shared = whitening.tau, whitening.log_scale, whitening.d_log_scale, whitening.d_log_tau

@@ -17,13 +17,11 @@ from bambi_binned.native import (
     sum_of,
 )
 
-_BLOCK_ROWS = 16_384
-"""The values of this many rows stay in the cache while the columns pass over them."""
 _DENSE_SHARE = 0.2
 
 
-class Block(Record):
-    """Some rows of `offset + x @ theta`.
+class Affine(Record):
+    """The map `offset + x @ theta`, with x stored by its kinds of column.
 
     Attributes:
         offset: Empty if it is zero.
@@ -44,53 +42,38 @@ class Block(Record):
     sparse_row: Indices
     sparse_value: Reals
 
-
-class Predictor(Record):
-    """A block, with where one chain keeps its values and the log density's slopes in them."""
-
-    block: Block
-    values: Reals
-    d_values: Reals
-
-
-def blocks_of(x: sparse.csr_array, offset: np.ndarray) -> list[Block]:
-    """For the first rows of x, as many as `offset` has."""
-    blocks = []
-    for first in range(0, len(offset), _BLOCK_ROWS):
-        rows = slice(first, min(first + _BLOCK_ROWS, len(offset)))
-        part = x[rows].tocsc()
-        filled = np.diff(part.indptr)
-        ones = np.diff(np.append(0, (part.data == 1).cumsum())[part.indptr])
-        is_intercept = ones == part.shape[0]
-        is_dense = ~is_intercept & (filled > _DENSE_SHARE * part.shape[0] + 8)
+    @classmethod
+    def of(cls, x: sparse.csr_array, offset: np.ndarray | float = 0.0) -> "Affine":
+        rows = x.shape[0]
+        columns = x.tocsc()
+        filled = np.diff(columns.indptr)
+        ones = np.diff(np.append(0, (columns.data == 1).cumsum())[columns.indptr])
+        is_intercept = (ones == rows) & (filled > 0)
+        is_dense = ~is_intercept & (filled > _DENSE_SHARE * rows + 8)
         is_sparse = ~is_intercept & ~is_dense & (filled > 0)
         entries = np.repeat(is_sparse, filled)
-        dense = np.empty((0, 0))
-        if is_dense.any():
-            dense = part[:, is_dense].T.toarray(order="C")
-        block = Block(
-            rows=part.shape[0],
-            offset=offset[rows].astype(float) if offset[rows].any() else np.zeros(0),
+        return cls(
+            rows=rows,
+            offset=np.full(rows, offset, dtype=float) if np.any(offset) else np.zeros(0),
             intercepts=np.flatnonzero(is_intercept).astype(np.uint32),
-            dense=dense,
+            dense=columns[:, is_dense].T.toarray(order="C"),
             dense_unknown=np.flatnonzero(is_dense).astype(np.uint32),
             sparse_unknown=np.flatnonzero(is_sparse).astype(np.uint32),
             sparse_start=np.append(0, filled[is_sparse].cumsum()).astype(np.uint32),
-            sparse_row=part.indices[entries].astype(np.uint32),
-            sparse_value=part.data[entries],
+            sparse_row=columns.indices[entries].astype(np.uint32),
+            sparse_value=columns.data[entries],
         )
-        blocks.append(block)
-    return blocks
+
+    def into(self, values: Reals, d_values: Reals) -> "Predictor":
+        return Predictor(self, values[: self.rows], d_values[: self.rows])
 
 
-def predictors_of(blocks: list[Block], values: Reals, d_values: Reals) -> list[Predictor]:
-    predictors = []
-    first = 0
-    for block in blocks:
-        rows = slice(first, first + block.rows)
-        predictors.append(Predictor(block, values[rows], d_values[rows]))
-        first = rows.stop
-    return predictors
+class Predictor(Record):
+    """A map, with where one chain keeps its values and the log density's slopes in them."""
+
+    affine: Affine
+    values: Reals
+    d_values: Reals
 
 
 class Predictors(Record):
@@ -111,34 +94,33 @@ class Predictors(Record):
 def _predict(predictors: Predictors) -> None:
     theta = predictors.theta
     for member in range(len(predictors.members)):
-        block = predictors.members[member].block
+        affine = predictors.members[member].affine
         values = predictors.members[member].values
         level = 0.0
-        for c in range(len(block.intercepts)):
-            level += theta[block.intercepts[c]]
+        for c in range(len(affine.intercepts)):
+            level += theta[affine.intercepts[c]]
         fill(values, len(values), level)
-        add_multiple(values, 1.0, block.offset)
-        for c in range(len(block.dense_unknown)):
-            add_multiple(values, theta[block.dense_unknown[c]], block.dense[c])
-        for c in range(len(block.sparse_unknown)):
-            coefficient = theta[block.sparse_unknown[c]]
-            for i in range(block.sparse_start[c], block.sparse_start[c + 1]):
-                values[block.sparse_row[i]] += coefficient * block.sparse_value[i]
+        add_multiple(values, 1.0, affine.offset)
+        for c in range(len(affine.dense_unknown)):
+            add_multiple(values, theta[affine.dense_unknown[c]], affine.dense[c])
+        for c in range(len(affine.sparse_unknown)):
+            coefficient = theta[affine.sparse_unknown[c]]
+            for i in range(affine.sparse_start[c], affine.sparse_start[c + 1]):
+                values[affine.sparse_row[i]] += coefficient * affine.sparse_value[i]
 
 
 @entry
 def _add_slopes(predictors: Predictors) -> None:
     d_theta = predictors.d_theta
-    # Backwards, so that the first blocks are still in the cache for the next prediction.
-    for member in range(len(predictors.members) - 1, -1, -1):
-        block = predictors.members[member].block
+    for member in range(len(predictors.members)):
+        affine = predictors.members[member].affine
         d_values = predictors.members[member].d_values
-        for c in range(len(block.intercepts)):
-            d_theta[block.intercepts[c]] += sum_of(d_values)
-        for c in range(len(block.dense_unknown)):
-            d_theta[block.dense_unknown[c]] += dot(block.dense[c], d_values)
-        for c in range(len(block.sparse_unknown)):
+        for c in range(len(affine.intercepts)):
+            d_theta[affine.intercepts[c]] += sum_of(d_values)
+        for c in range(len(affine.dense_unknown)):
+            d_theta[affine.dense_unknown[c]] += dot(affine.dense[c], d_values)
+        for c in range(len(affine.sparse_unknown)):
             total = 0.0
-            for i in range(block.sparse_start[c], block.sparse_start[c + 1]):
-                total += d_values[block.sparse_row[i]] * block.sparse_value[i]
-            d_theta[block.sparse_unknown[c]] += total
+            for i in range(affine.sparse_start[c], affine.sparse_start[c + 1]):
+                total += d_values[affine.sparse_row[i]] * affine.sparse_value[i]
+            d_theta[affine.sparse_unknown[c]] += total
