@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 from bambi_binned.latent.elementary import exp, expm1, expm1mx, log
-from bambi_binned.latent.gamma_series import Convergent, converge, quick_fraction, quick_series
 from bambi_binned.latent.special import (
     LARGE,
     LOG_ROOT_TWO_PI,
@@ -15,7 +14,10 @@ from bambi_binned.latent.special import (
     tail_length,
 )
 from bambi_binned.latent.values import LOWER, UPPER, LogDensity, Tail, split_factor
-from bambi_binned.native import helper, inline, summing, where
+from bambi_binned.native import helper, inline, summing
+
+_MOST_TERMS = 1000
+_TOLERANCE = 1e-15
 
 
 class Gamma(NamedTuple):
@@ -36,26 +38,6 @@ def gamma_density(z: float, gamma: Gamma) -> LogDensity:
     return LogDensity(gamma.log_peak - fall, -gamma.a * expm1(z), d_a, 0.0)
 
 
-@inline
-def _is_lower(x: float, a: float) -> bool:
-    return (x < a + 1) | (x < 4)
-
-
-@inline
-def _tail_from(side: float, ratio: float, slope: float, here: LogDensity) -> Tail:
-    """From the tail's ratio to the density, and the slope of that in log a."""
-    log_factor, density = split_factor(here.value)
-    return Tail(
-        side, density * ratio, density, density * (ratio * here.by_a + slope), 0.0, log_factor
-    )
-
-
-@inline
-def _tail_at_x(side: float, found: Convergent, here: LogDensity) -> Tail:
-    """The series and the fraction hold x fixed, whereas x grows with a."""
-    return _tail_from(side, found.ratio, found.slope - side - found.ratio * here.by_z, here)
-
-
 @helper
 def gamma_tail(z: float, gamma: Gamma) -> Tail:
     a = gamma.a
@@ -63,27 +45,63 @@ def gamma_tail(z: float, gamma: Gamma) -> Tail:
     if x == math.inf:
         return Tail(UPPER, 0.0, 0.0)
     here = gamma_density(z, gamma)
+    # Each method gives the tail's ratio to the density, and the slope of that in log a.
     if a >= LARGE:
         side = math.copysign(1.0, z)
-        ratio, slope = _by_quadrature(side, a, x, -here.by_z)
-        return _tail_from(side, ratio, slope, here)
-    is_lower = _is_lower(x, a)
-    return _tail_at_x(LOWER if is_lower else UPPER, converge(is_lower, a, x), here)
+        ratio, slope = _quadrature(side, a, x, -here.by_z)
+    else:
+        side = LOWER if x < a + 1 or x < 4 else UPPER
+        ratio, slope = _expansion(side, a, x)
+        # The expansions hold x fixed, whereas x grows with a.
+        slope = slope - side - ratio * here.by_z
+    log_factor, density = split_factor(here.value)
+    d_a = density * (ratio * here.by_a + slope)
+    return Tail(side, density * ratio, density, d_a, 0.0, log_factor)
+
+
+@helper
+def _expansion(side: float, a: float, x: float) -> tuple[float, float]:
+    """The series or the fraction, with as many terms as it takes."""
+    terms = 20 + 10 * int(math.sqrt(x)) if side == LOWER else 20
+    while True:
+        ratio, d_a, error = _series(a, x, terms) if side == LOWER else _fraction(a, x, terms)
+        if error < _TOLERANCE * ratio:
+            return ratio, a * d_a
+        if terms > _MOST_TERMS:
+            return math.nan, math.nan
+        terms *= 2
 
 
 @inline
-def quick_gamma_tail(z: float, gamma: Gamma) -> Tail:
-    """By a fixed number of terms, which can be vectorised. NaN where they are too few."""
-    x = gamma.a * exp(z)
-    is_lower = _is_lower(x, gamma.a)
-    found = where(is_lower, quick_series(gamma.a, x), quick_fraction(gamma.a, x))
-    # For a large a, x - a has lost too many digits.
-    found = where(gamma.a < LARGE, found, Convergent(math.nan, math.nan, math.nan))
-    return _tail_at_x(LOWER if is_lower else UPPER, found, gamma_density(z, gamma))
+def _series(a: float, x: float, terms: int) -> tuple[float, float, float]:
+    """For the lower tail, from the last term back: the ratio, its derivative and its error."""
+    ratio = d_a = 0.0
+    error = 0.1
+    for n in range(terms - 1, -1, -1):
+        inverse = 1 / (a + n)
+        ratio = (1 + x * ratio) * inverse
+        d_a = (x * d_a - ratio) * inverse
+        error *= x * inverse
+    return ratio, d_a, error
+
+
+@inline
+def _fraction(a: float, x: float, terms: int) -> tuple[float, float, float]:
+    """The same for the upper tail, by Legendre's continued fraction."""
+    ratio = d_a = 0.0
+    error = 0.1
+    for n in range(terms, 0, -1):
+        numerator = n * (a - n)
+        rest = ratio
+        ratio = 1 / (x - a + (2 * n - 1) + numerator * rest)
+        d_a = (1 - n * rest - numerator * d_a) * ratio * ratio
+        # Where a is whole the value stops changing before its derivative does.
+        error *= n * max(abs(a - n), 1.0) * ratio * ratio
+    return ratio, d_a, error
 
 
 @summing
-def _by_quadrature(side: float, a: float, x: float, excess: float) -> tuple[float, float]:
+def _quadrature(side: float, a: float, x: float, excess: float) -> tuple[float, float]:
     length = tail_length(abs(excess), x)
     ratio = 0.0
     slope = 0.0

@@ -3,13 +3,7 @@
 import math
 
 from bambi_binned.latent.axis import LOG
-from bambi_binned.latent.incomplete_gamma import (
-    Gamma,
-    gamma_density,
-    gamma_tail,
-    prepare_gamma,
-    quick_gamma_tail,
-)
+from bambi_binned.latent.incomplete_gamma import Gamma, gamma_density, gamma_tail, prepare_gamma
 from bambi_binned.latent.record import MU, Latent, Parameter
 from bambi_binned.latent.shape import Shape
 
@@ -24,5 +18,5 @@ def match(location: float, deviation: float) -> float:
 
 
 ALPHA = Parameter("alpha", "a", spread=1.75, match=match)
-SHAPE = Shape(gamma_tail, gamma_density, prepare, quick_tail=quick_gamma_tail)
+SHAPE = Shape(gamma_tail, gamma_density, prepare)
 FAMILIES = (Latent("gamma", SHAPE, LOG, (MU, ALPHA)),)
