@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.special import expit
 
 from bambi_binned.latent import LATENTS
-from bambi_binned.latent.learned_axis import LearnedAxis
+from bambi_binned.latent.learned_axis import LearnedAxis, stretch_of
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.bins import bin_probabilities
 from bambi_binned.likelihood.law import Law
@@ -107,7 +107,8 @@ def test_the_record_gives_h_its_slope_and_its_inverse_for_each_draw():
     np.testing.assert_allclose(axis.backward(expected), t + np.zeros((2, 3, 1)), atol=1e-14)
     inner = t[..., 1:-1]
     rise = axis.forward(inner + 1e-6) - axis.forward(inner)
-    np.testing.assert_allclose(np.exp(axis.log_slope(inner)), rise / 1e-6, rtol=1e-6)
+    slope = axis.slopes[..., stretch_of(KNOTS, inner[0, 0])]
+    np.testing.assert_allclose(slope, rise / 1e-6, rtol=1e-6)
 
 
 @every_law

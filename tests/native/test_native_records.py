@@ -34,7 +34,7 @@ class Whole(Record):
     order: Integers
     parts: tuple[Part, ...]
     scale: Callable[[Part, float], None]
-    unused: Part | None
+    unused: Part
     is_negated: bool
 
 

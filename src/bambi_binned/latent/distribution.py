@@ -75,10 +75,6 @@ class Slice:
     log_below_upper: np.ndarray
     log_above_upper: np.ndarray
 
-    def map(self, function: Any) -> "Slice":
-        whole, *arrays = vars(self).values()
-        return Slice(whole.map(function), *map(function, arrays))
-
     @property
     def _ends(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Which side has the smaller tails, and their logs at the inner and the outer end."""

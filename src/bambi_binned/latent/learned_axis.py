@@ -62,10 +62,6 @@ class LearnedAxis:
         beyond = (height - self._at(self.heights, stretch)) / self._at(self.slopes, stretch)
         return np.take(self.knots, stretch) + beyond
 
-    def log_slope(self, position: ArrayLike) -> np.ndarray:
-        """log h'(position). A knot belongs to the stretch above it."""
-        return self._at(np.log(self.slopes), stretch_of(self.knots, position))
-
     def _aligned(self, values: ArrayLike) -> np.ndarray:
         values = np.asarray(values)
         if 0 < values.ndim < self.slopes.ndim - 1:

@@ -29,14 +29,9 @@ _C_TYPES: dict[Any, Any] = {
 }
 
 
-def helper[F: Callable[..., Any]](function: F, *, any_order: bool = False, **options: Any) -> F:
-    """Mark a function that only compiled code calls. It may return anything but an array.
-
-    `any_order` lets sums be reordered, without which a loop that adds up cannot be vectorised.
-    """
+def helper[F: Callable[..., Any]](function: F, **options: Any) -> F:
+    """Mark a function that only compiled code calls. It may return anything but an array."""
     options = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True} | options
-    if any_order:
-        options["fastmath"] = {"contract", "reassoc"}
     return numba.njit(**options)(function)
 
 
@@ -51,8 +46,8 @@ def used_once[F: Callable[..., Any]](function: F) -> F:
 
 
 def summing[F: Callable[..., Any]](function: F) -> F:
-    """A helper whose sums may be taken in any order."""
-    return helper(function, any_order=True)
+    """A helper whose sums may be taken in any order, without which they cannot be vectorised."""
+    return helper(function, fastmath={"contract", "reassoc"})
 
 
 class Entry[**P, R]:

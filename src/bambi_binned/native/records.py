@@ -10,7 +10,7 @@ import struct
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from functools import cache, cached_property
-from types import NoneType, UnionType
+from types import NoneType
 from typing import Any, NewType, dataclass_transform, get_args, get_origin, get_type_hints
 
 import numpy as np
@@ -51,8 +51,8 @@ class Record:
     """A frozen dataclass that compiled code can read. It may write into the arrays.
 
     A field is an `int`, `float` or `bool`; a contiguous array (`Reals`, `Integers` and so on);
-    another record, or a `tuple[SomeRecord, ...]`; or an entry, annotated as a `Callable`. A field
-    annotated with `| None` may be None as long as compiled code does not use it.
+    another record, or a `tuple[SomeRecord, ...]`; or an entry, annotated as a `Callable`. A record
+    or an entry may be None as long as compiled code does not use it.
     """
 
     def __init_subclass__(cls) -> None:
@@ -131,8 +131,6 @@ extending.register_model(_RecordsType)(extending.models.OpaqueModel)
 def numba_type(annotation: Any) -> Any:
     """The type that compiled code gives to a field or argument with this annotation."""
     origin, parts = get_origin(annotation), get_args(annotation)
-    if NoneType in parts and (origin is UnionType or origin not in (Callable, tuple)):
-        return numba_type(parts[0])
     if origin is Callable:
         arguments, result = parts
         signature = numba_type(result or NoneType)(*map(numba_type, arguments))
