@@ -191,7 +191,7 @@ def test_a_fine_table_with_nobody_beyond_its_ends_converges_at_once(terms):
 def test_nuts_takes_over_when_the_coordinates_do_not_suit(survey, monkeypatch):
     model = teams_model(survey())
     expected = fit(model).posterior["1|team"].std(("chain", "draw"))
-    monkeypatch.setattr("bambi_binned.sampling.trajectories._TURN", 0.05)
+    monkeypatch.setattr("bambi_binned.sampling.hamiltonian._TURN", 0.05)
     idata = fit(model)
     assert idata.sample_stats.attrs["sampler"] == "nuts"
     np.testing.assert_allclose(idata.posterior["1|team"].std(("chain", "draw")), expected, rtol=0.1)

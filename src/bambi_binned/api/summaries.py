@@ -7,7 +7,7 @@ import bambi as bmb
 import pandas as pd
 import xarray as xr
 
-from bambi_binned.checks.components import with_family_range
+from bambi_binned.checks.latent_choice import with_family_range
 from bambi_binned.checks.misfit import report_for_other_rows
 from bambi_binned.estimates import summary
 from bambi_binned.estimates.arguments import CI_PROB, interval_ends

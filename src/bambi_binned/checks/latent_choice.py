@@ -1,12 +1,13 @@
 """How far the answers move under other latent families."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from bambi_binned.checks.comparison import ranking, require_same_answers
 from bambi_binned.checks.cross_validation import Scores, score
@@ -19,9 +20,9 @@ from bambi_binned.estimates.statistics import Statistic
 from bambi_binned.estimates.summary import statistic_draws, summarize
 from bambi_binned.estimates.target import Seed, Target, data_columns
 from bambi_binned.likelihood.law import Law
-from bambi_binned.sampling import ConvergenceWarning, convergence_problems
+from bambi_binned.sampling import ConvergenceWarning, convergence_problems, sample
 from bambi_binned.spec import Spec
-from bambi_binned.spec.messages import warn
+from bambi_binned.spec.messages import log, warn, without_notes
 from bambi_binned.spec.model import Family
 from bambi_binned.spec.transfer import left_behind
 
@@ -34,6 +35,10 @@ _RIVALS = {
     "count": ("poisson", "negativebinomial"),
     "trials": ("binomial", "betabinomial"),
 }
+
+_COMPONENT_RIVALS = "lognormal", "normal", "weibull", "loglogistic", "logistic", "t"
+"""The first three lean to the right, to neither side and to the left."""
+_MOST_COMPONENT_RIVALS = 2
 
 
 @dataclass(frozen=True)
@@ -193,3 +198,44 @@ def _side_by_side(
     table = pd.concat([*tables, stacked], ignore_index=True)
     table.insert(0, "latent", table.pop("latent"))
     return table
+
+
+def with_family_range(
+    spec: Spec, idata: xr.DataTree, summarize: Callable[[Spec, xr.DataTree], pd.DataFrame]
+) -> pd.DataFrame:
+    """A mixture's summary, with the span of its intervals and of those under other families."""
+    table = summarize(spec, idata)
+    others: dict[str, pd.DataFrame] = {}
+    errors = {}
+    for rival in _component_rivals(spec):
+        name = rival.law.latent.name
+        try:
+            with without_notes(), np.errstate(all="ignore"):
+                others[name] = summarize(rival, sample(rival, draws=300, chains=2, random_seed=0))
+        except Exception as error:  # The user's own table must outlive another family's fit.
+            errors[name] = str(error)
+            log.info(f"The {name} family could not be fitted for comparison: {error}")
+        if len(others) == _MOST_COMPONENT_RIVALS:
+            break
+    tables = [table, *others.values()]
+    span = {
+        "family_lower": np.fmin.reduce([own["lower"] for own in tables]),
+        "family_upper": np.fmax.reduce([own["upper"] for own in tables]),
+    }
+    for name, values in span.items():
+        table.insert(table.columns.get_loc("extrapolated"), name, values if others else np.nan)
+    table.attrs |= {"families": [spec.law.latent.name, *others], "errors": errors}
+    return table
+
+
+def _component_rivals(spec: Spec) -> Iterator[Spec]:
+    """The model under each other family that can take its answers, formulas and priors."""
+    for name in _COMPONENT_RIVALS:
+        if name == spec.law.latent.name or spec.graph_edits:
+            continue
+        try:
+            rival = spec.with_latent(name)
+        except ValueError:  # Some answers lie outside its support.
+            continue
+        if not left_behind(spec.design, rival.design):
+            yield rival

@@ -4,21 +4,27 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from bambi_binned.checks.categories import Categories
 from bambi_binned.checks.discrepancy import Residuals, trace
 from bambi_binned.checks.pit import DECILES, class_shares, decile_shares, pit_average
-from bambi_binned.checks.replication import replicate
 from bambi_binned.checks.respondents import Resampling, Respondents
 from bambi_binned.estimates.fit import Fit
+from bambi_binned.estimates.threads import in_threads
+from bambi_binned.likelihood.bins import bin_probabilities
 from bambi_binned.likelihood.distinct import distinct_rows
+from bambi_binned.native import Flags, Integers, RealCube, RealMatrix, Reals, Record, entry
+from bambi_binned.spec.budgets import blocks
 
 PIT_LABELS = tuple(f"PIT {low:.1f}-{high:.1f}" for low, high in pairwise(DECILES))
 
 _PADDING = 0.5
 """Added to each expected count, so that one respondent in a rare bin cannot decide the test."""
+
+_DRAWS_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -183,7 +189,7 @@ def _tally_categories(
     alike = respondents.by_pattern()
     lower = np.array(categories.lower)
     upper = np.array(categories.upper)
-    mean, replicated, average, square = replicate(fitted, alike, lower, upper, rng)
+    mean, replicated, average, square = _predict(fitted, alike, lower, upper, rng)
 
     place = categories.place(respondents)
     straddles = (respondents.upper > upper[place]) & law.latent.is_count
@@ -252,3 +258,130 @@ def _share_out(
     uncertainty[groups] -= respondents.sum((square - average**2) * respondents.total[:, None])
     shift -= shift.mean(axis=0)
     return replace(result, observed=observed, shift=shift, seen=seen, uncertainty=uncertainty)
+
+
+class _Predicted(NamedTuple):
+    """Weighted counts as [draw, group, category], and chances as [cell, category].
+
+    Attributes:
+        average: The mean of a cell's chances over the draws, and `square` that of their squares.
+    """
+
+    expected: np.ndarray
+    replicated: np.ndarray
+    average: np.ndarray
+    square: np.ndarray
+
+
+def _predict(
+    fitted: Fit,
+    cells: Respondents,
+    lower: np.ndarray,
+    upper: np.ndarray,
+    rng: np.random.Generator,
+) -> _Predicted:
+    """What each draw expects in the categories with these bounds, and a new survey under it."""
+    runs = blocks(len(cells), _DRAWS_AT_ONCE * len(lower))
+    streams = rng.spawn(len(runs))
+    parts: dict[int, _Predicted] = {}
+
+    def predict_run(number: int) -> None:
+        parts[number] = _predict_run(
+            fitted, cells.take(runs[number]), lower, upper, streams[number]
+        )
+
+    in_threads(predict_run, range(len(runs)))
+    starts = cells.starts()
+    expected, replicated = np.zeros((2, fitted.size, len(starts), len(lower)))
+    average, square = np.empty((2, len(cells), len(lower)))
+    for number, run in enumerate(runs):
+        part = parts.pop(number)
+        first = np.searchsorted(starts, run.start, side="right") - 1
+        groups = slice(first, first + part.expected.shape[1])
+        expected[:, groups] += part.expected
+        replicated[:, groups] += part.replicated
+        average[run] = part.average
+        square[run] = part.square
+    return _Predicted(expected, replicated, average, square)
+
+
+def _predict_run(
+    fitted: Fit,
+    cells: Respondents,
+    lower: np.ndarray,
+    upper: np.ndarray,
+    rng: np.random.Generator,
+) -> _Predicted:
+    group = np.unique(cells.group, return_inverse=True)[1]
+    expected, replicated = np.zeros((2, fitted.size, group[-1] + 1, len(lower)))
+    average, square = np.zeros((2, len(cells), len(lower)))
+    own, first = distinct_rows([cells.pattern, *cells.limits.values()], len(cells))
+    distinct = cells.take(first)
+    is_alone = cells.total**2 <= cells.squares * (1 + 1e-9)
+    others = cells.take(~is_alone)
+    their_groups = np.unique(group[~is_alone])
+
+    for draws in blocks(fitted.size, len(cells) * len(lower)):
+        eta = fitted.eta(distinct.pattern, draws)
+        slopes = fitted.log_slopes(draws)
+        chances = bin_probabilities(fitted.spec.law, lower, upper, eta, slopes, **distinct.limits)
+        work = _Sums(
+            chances=np.ascontiguousarray(chances),
+            own=own,
+            group=group,
+            weight=cells.total,
+            is_alone=is_alone,
+            uniform=rng.random((len(eta), len(cells))),
+            expected=expected[draws],
+            replicated=replicated[draws],
+            average=average,
+            square=square,
+        )
+        _add_up(work)
+        if len(others):
+            counts = others.draw(work.chances[:, own[~is_alone]], rng)
+            replicated[draws, their_groups] += others.sum(counts, axis=1)
+    return _Predicted(expected, replicated, average / fitted.size, square / fitted.size)
+
+
+class _Sums(Record):
+    """A cell's chances are `chances[draw, own[cell]]`. It is alone if it holds one respondent."""
+
+    chances: RealCube
+    own: Integers
+    group: Integers
+    weight: Reals
+    is_alone: Flags
+    uniform: RealMatrix
+    expected: RealCube
+    replicated: RealCube
+    average: RealMatrix
+    square: RealMatrix
+
+
+@entry
+def _add_up(work: _Sums) -> None:
+    """Make the chances add up to 1, add them to the sums, and let each lone respondent answer."""
+    draws, _, categories = work.chances.shape
+    for draw in range(draws):
+        for cell in range(len(work.own)):
+            chances = work.chances[draw, work.own[cell]]
+            expected = work.expected[draw, work.group[cell]]
+            weight = work.weight[cell]
+            uniform = work.uniform[draw, cell]
+            total = 0.0
+            for category in range(categories):
+                total += chances[category]
+            inverse = 1 / total
+            so_far = 0.0
+            answer = 0
+            for category in range(categories):
+                chance = chances[category] * inverse
+                chances[category] = chance
+                expected[category] += weight * chance
+                work.average[cell, category] += chance
+                work.square[cell, category] += chance * chance
+                so_far += chance
+                answer += so_far <= uniform
+            if work.is_alone[cell]:
+                work.replicated[draw, work.group[cell], min(answer, categories - 1)] += weight

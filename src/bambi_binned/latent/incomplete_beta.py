@@ -1,8 +1,8 @@
 """The distribution of z = logit(x) for x from Beta(a, b). Derivatives are in log a and log b."""
 
+import math
 from typing import NamedTuple
 
-from bambi_binned.latent.beta_fraction import Dual, by_fraction, by_twelve_terms
 from bambi_binned.latent.elementary import exp, expit, expm1mx, log, log1p, softplus
 from bambi_binned.latent.special import (
     LARGE,
@@ -15,6 +15,27 @@ from bambi_binned.latent.special import (
 )
 from bambi_binned.latent.values import LOWER, UPPER, LogDensity, Tail, split_factor
 from bambi_binned.native import helper, inline, summing
+
+_MOST_TERMS = 300
+_TOLERANCE = 1e-15
+
+
+class Dual(NamedTuple):
+    """A number with its derivatives in a and b."""
+
+    value: float
+    d_a: float
+    d_b: float
+
+
+class _Rest(NamedTuple):
+    """The continued fraction from one term on, and how much of it may be error."""
+
+    fraction: Dual
+    error: float
+
+
+_NO_TERMS = _Rest(Dual(0.0, 0.0, 0.0), 1.0)
 
 
 class Beta(NamedTuple):
@@ -71,8 +92,8 @@ def _tail_from(ratio: Dual, is_lower: bool, z: float, beta: Beta) -> Tail:
     """From the tail's ratio to the density."""
     here = beta_density(z, beta)
     log_factor, density = split_factor(here.value)
-    d_a = ratio.value * here.by_a + beta.a * (ratio.by_a if is_lower else ratio.by_b)
-    d_b = ratio.value * here.by_b + beta.b * (ratio.by_b if is_lower else ratio.by_a)
+    d_a = ratio.value * here.by_a + beta.a * (ratio.d_a if is_lower else ratio.d_b)
+    d_b = ratio.value * here.by_b + beta.b * (ratio.d_b if is_lower else ratio.d_a)
     side = LOWER if is_lower else UPPER
     return Tail(side, density * ratio.value, density, density * d_a, density * d_b, log_factor)
 
@@ -81,7 +102,7 @@ def _tail_from(ratio: Dual, is_lower: bool, z: float, beta: Beta) -> Tail:
 def beta_tail(z: float, beta: Beta) -> Tail:
     is_lower, arguments = _mirror(z, beta)
     is_large = min(beta.a, beta.b) >= LARGE
-    ratio = _by_quadrature(*arguments) if is_large else by_fraction(*arguments)
+    ratio = _quadrature(*arguments) if is_large else _fraction(*arguments)
     return _tail_from(ratio, is_lower, z, beta)
 
 
@@ -89,7 +110,7 @@ def beta_tail(z: float, beta: Beta) -> Tail:
 def quick_beta_tail(z: float, beta: Beta) -> Tail:
     """By a fixed number of terms, which can be vectorised. NaN where they are too few."""
     is_lower, arguments = _mirror(z, beta)
-    return _tail_from(by_twelve_terms(*arguments), is_lower, z, beta)
+    return _tail_from(_twelve_terms(*arguments), is_lower, z, beta)
 
 
 @inline
@@ -102,7 +123,7 @@ def _integrand(step: float, x: float, y: float, a: float, b: float) -> tuple[flo
 
 
 @summing
-def _by_quadrature(x: float, y: float, a: float, b: float) -> Dual:
+def _quadrature(x: float, y: float, a: float, b: float) -> Dual:
     length = tail_length(a * y - b * x, (a + b) * x * y)
     ratio = 0.0
     d_a = 0.0
@@ -114,3 +135,92 @@ def _by_quadrature(x: float, y: float, a: float, b: float) -> Dual:
         d_a += term * log_x
         d_b += term * log_y
     return Dual(length * ratio, length * d_a, length * d_b)
+
+
+@helper
+def _fraction(x: float, y: float, a: float, b: float) -> Dual:
+    """The lower tail at x over the density of logit(x), with as many terms as it takes.
+
+    The continued fraction is evaluated from its last term back to its first. y is 1 - x.
+    """
+    terms = 12
+    while True:
+        rest = _NO_TERMS
+        for n in range(terms, 0, -1):
+            rest = _add_term(rest, n, x, y, a, b)
+        ratio = _close_fraction(rest, x, y, a, b)
+        if not math.isnan(ratio.value) or terms > _MOST_TERMS:
+            return ratio
+        terms *= 2
+
+
+@inline
+def _twelve_terms(x: float, y: float, a: float, b: float) -> Dual:
+    """NaN where they are too few."""
+    # Written out, because a loop inside a loop is not vectorised.
+    rest = _add_four_terms(_NO_TERMS, 9, x, y, a, b)
+    rest = _add_four_terms(rest, 5, x, y, a, b)
+    rest = _add_four_terms(rest, 1, x, y, a, b)
+    return _close_fraction(rest, x, y, a, b)
+
+
+@inline
+def _add_four_terms(rest: _Rest, first: int, x: float, y: float, a: float, b: float) -> _Rest:
+    rest = _add_term(rest, first + 3, x, y, a, b)
+    rest = _add_term(rest, first + 2, x, y, a, b)
+    rest = _add_term(rest, first + 1, x, y, a, b)
+    return _add_term(rest, first, x, y, a, b)
+
+
+@inline
+def _close_fraction(rest: _Rest, x: float, y: float, a: float, b: float) -> Dual:
+    """The fraction's first term. The result is NaN unless the rest has converged."""
+    excess = a * y - b * x + 1
+    share = a / (a + 1)
+    denominator = Dual(share * excess, share * y + excess / (a + 1) ** 2, -share * x)
+    ratio = _divide(Dual(1.0, 0.0, 0.0), denominator, rest.fraction)
+    value = ratio.value if rest.error * ratio.value < _TOLERANCE else math.nan
+    return Dual(value, ratio.d_a, ratio.d_b)
+
+
+@inline
+def _add_term(rest: _Rest, n: int, x: float, y: float, a: float, b: float) -> _Rest:
+    numerator, denominator = _fraction_terms(n, x, y, a, b)
+    fraction = _divide(numerator, denominator, rest.fraction)
+    # Where b is whole the value stops changing before its derivative does.
+    size = abs(fraction.value) + abs(fraction.d_b)
+    return _Rest(fraction, rest.error * size * (1 / (denominator.value + rest.fraction.value)))
+
+
+@inline
+def _divide(top: Dual, bottom: Dual, rest: Dual) -> Dual:
+    """top / (bottom + rest)."""
+    inverse = 1 / (bottom.value + rest.value)
+    value = top.value * inverse
+    d_a = (top.d_a - value * (bottom.d_a + rest.d_a)) * inverse
+    d_b = (top.d_b - value * (bottom.d_b + rest.d_b)) * inverse
+    return Dual(value, d_a, d_b)
+
+
+@inline
+def _fraction_terms(n: int, x: float, y: float, a: float, b: float) -> tuple[Dual, Dual]:
+    """Those of DiDonato and Morris's form of the fraction, which stays exact where x is near 1."""
+    before = 1 / (a + (2 * n - 1))
+    after = 1 / (a + (2 * n + 1))
+    step = n * x * before
+    common = step * (b - n)
+    rise = (a + (n - 1)) * before * x
+    total = a + b + (n - 1)
+    numerator = Dual(
+        rise * common * total,
+        common * (rise + total * before * (x - 2 * rise)),
+        rise * (step * total + common),
+    )
+    share = (a + n) * after
+    shifted = a * y - b * x + 1 + n * (1 + y)
+    denominator = Dual(
+        n + common + share * shifted,
+        share * y + (n + 1) * after * after * shifted - common * before,
+        step - share * x,
+    )
+    return numerator, denominator

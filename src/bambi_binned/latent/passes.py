@@ -13,7 +13,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from bambi_binned.latent.inversion import make_inverse
 from bambi_binned.latent.values import Tail
 from bambi_binned.native import (
     Entry,
@@ -26,6 +25,10 @@ from bambi_binned.native import (
     where,
     whole_lines,
 )
+
+_MOST_STEPS = 200
+_REACH = 700.0
+_TOLERANCE = 1e-9
 
 
 class _Columns(Record):
@@ -149,7 +152,7 @@ class Passes:
 
     @cached_property
     def quantiles(self) -> Pass:
-        inverse = make_inverse(self._guarded(self.tail, "inverted_tail"), self._name("inverse"))
+        inverse = _make_inverse(self._guarded(self.tail, "inverted_tail"), self._name("inverse"))
         prepare = self._prepare
 
         def quantiles(points: Points, size: int) -> None:
@@ -174,8 +177,8 @@ class Passes:
             for i in range(size):
                 found = ratio(runs.first[i] + step, runs.exp_a[i], runs.exp_b[i], runs.trials[i])
                 total = runs.total[i]
-                runs.d_a[i] = found.value * (runs.d_a[i] + found.by_a * total)
-                runs.d_b[i] = found.value * (runs.d_b[i] + found.by_b * total)
+                runs.d_a[i] = found.value * (runs.d_a[i] + found.d_a * total)
+                runs.d_b[i] = found.value * (runs.d_b[i] + found.d_b * total)
                 runs.total[i] = found.value * total + runs.chance[i]
 
         return self._entry(extend_runs)
@@ -264,3 +267,44 @@ def _store_tail(points: Points, i: int, tail: Tail) -> None:
     points.d_a[i] = tail.by_a
     points.d_b[i] = tail.by_b
     points.log_factor[i] = tail.log_factor
+
+
+def _make_inverse(tail: Any, name: str) -> Any:
+    """Quantiles by Newton's method in a bracket. u = asinh(z) suits light and heavy tails."""
+
+    def inverse(points: Any, i: int, constants: Any, guess: float) -> float:
+        side = points.side[i]
+        target = points.log_factor[i]
+        if not math.isfinite(target):
+            return -side * target
+        u = math.asinh(guess)
+        low = -_REACH
+        high = _REACH
+        last_step = math.inf
+        for _ in range(_MOST_STEPS):
+            z = points.z[i] = math.sinh(u)
+            found = tail(points, i, constants)
+            log_tail = found.log_factor + math.log(found.probability)
+            hazard = found.density / found.probability
+            if found.side != side:
+                log_tail = math.log1p(-math.exp(log_tail))
+                hazard = found.density * math.exp(found.log_factor - log_tail)
+            if side * (log_tail - target) > 0:
+                low = u
+            else:
+                high = u
+            # The log of minus the log tail is nearly straight where the log tail is steep.
+            step = side * math.log(target / log_tail) * -log_tail / (hazard * math.hypot(1.0, z))
+            if abs(step) < _TOLERANCE:
+                return math.sinh(u + step)
+            if high - low < 1e-13:
+                break
+            longest = 1 + abs(u)
+            if not (low < u + step < high and abs(step) < min(longest, last_step)):
+                step = max(-longest, min(longest, (low + high) / 2 - u))
+            last_step = abs(step)
+            u += step
+        return math.sinh(u)
+
+    inverse.__qualname__ = name
+    return helper(inverse)

@@ -52,8 +52,8 @@ class Ratio(Numbers):
     """P(Y = z + 1) / P(Y = z) for a count, and the derivatives of its log in a and b."""
 
     value: float
-    by_a: float
-    by_b: float = 0.0
+    d_a: float
+    d_b: float = 0.0
 
 
 @inline

@@ -7,7 +7,7 @@ import numpy as np
 
 from bambi_binned.likelihood.distinct import distinct_rows, ragged_range
 from bambi_binned.likelihood.law import Law
-from bambi_binned.likelihood.methods import by_density, by_recurrence, by_tails
+from bambi_binned.likelihood.methods import from_density, from_recurrence, from_tails
 from bambi_binned.likelihood.records import Block
 
 # Each is the sign with which the log odds of the point mass enter a cell's probability.
@@ -63,7 +63,7 @@ class Cells:
 BLOCK_CELLS = 256
 """With the arrays that its passes write, a block of this many cells fits the fastest cache."""
 
-METHODS = (by_tails, by_density, by_recurrence)
+METHODS = (from_tails, from_density, from_recurrence)
 TAILS, DENSITY, RECURRENCE = range(len(METHODS))
 
 

@@ -36,7 +36,7 @@ def _standardise(data: Likelihood, block: Block, work: Workspace, part: Componen
 
 
 @entry
-def by_tails(data: Likelihood, block: Block, work: Workspace, part: Component) -> None:
+def from_tails(data: Likelihood, block: Block, work: Workspace, part: Component) -> None:
     """A range is the difference of the tails at its edges."""
     _standardise(data, block, work, part)
     edges = part.points
@@ -94,7 +94,7 @@ def _finite(z: float) -> float:
 
 
 @entry
-def by_density(data: Likelihood, block: Block, work: Workspace, part: Component) -> None:
+def from_density(data: Likelihood, block: Block, work: Workspace, part: Component) -> None:
     """An exact value, or a single count."""
     _standardise(data, block, work, part)
     points = part.points
@@ -110,7 +110,7 @@ def by_density(data: Likelihood, block: Block, work: Workspace, part: Component)
 
 
 @entry
-def by_recurrence(data: Likelihood, block: Block, work: Workspace, part: Component) -> None:
+def from_recurrence(data: Likelihood, block: Block, work: Workspace, part: Component) -> None:
     """A run of counts follows from its first by the ratios of neighbours. Long runs come first."""
     points = part.points
     runs = part.runs

@@ -18,12 +18,12 @@ from bambi_binned.native.arrays import (
 )
 from bambi_binned.native.functions import Entry, entry, helper, inline, summing, used_once
 from bambi_binned.native.intrinsics import acquire, bits_of, float_of, reals_at, release, where
-from bambi_binned.native.numbers import Numbers
 from bambi_binned.native.records import (
     Address,
     Flags,
     Indices,
     Integers,
+    Numbers,
     RealCube,
     RealMatrix,
     Reals,

@@ -5,8 +5,10 @@ address followed by its shape. Compiled code passes the record as a single point
 makes an ordinary Numba array, so indexing it obeys `NUMBA_BOUNDSCHECK`.
 """
 
+import inspect
 import operator
 import struct
+from collections import namedtuple
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from functools import cache, cached_property
@@ -86,6 +88,34 @@ class Record:
     def __getstate__(self) -> dict[str, Any]:
         # Addresses mean nothing to a copy.
         return {each.name: getattr(self, each.name) for each in fields(self)}  # type: ignore[arg-type]
+
+
+@dataclass_transform(frozen_default=True)
+class Numbers:
+    """A frozen dataclass of floats that compiled code can make and read.
+
+    Unlike a `NamedTuple` there, it may have defaults, and it turns integers into floats.
+    """
+
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True)(cls)
+        parameters = inspect.signature(cls)
+        names = list(parameters.parameters)
+        as_tuple = namedtuple(cls.__name__, names)  # type: ignore[misc]
+        kind = types.NamedUniTuple(types.float64, len(names), as_tuple)
+
+        class Constructor(templates.AbstractTemplate):
+            key = cls
+
+            def generic(self, arguments: Any, keywords: Any) -> Any:
+                parameters.bind(*arguments, **keywords)
+                return templates.signature(kind, *kind).replace(pysig=parameters)
+
+        templates.infer_global(cls, types.Function(Constructor))
+
+        @extending.lower_builtin(cls, types.VarArg(types.float64))
+        def construct(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            return context.make_tuple(builder, kind, values)
 
 
 def python_only() -> Any:

@@ -11,13 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from bambi_binned.likelihood.records import Likelihood, Workspace
-from bambi_binned.native import RealMatrix, Reals, Record, copy, dot, entry, fill, used_once
+from bambi_binned.native import RealMatrix, Reals, Record, copy, dot, entry, fill, helper, used_once
 from bambi_binned.sampling.linear import Predictors
-from bambi_binned.sampling.margins import spline
 from bambi_binned.sampling.prior_table import PriorTable, student_t
 from bambi_binned.sampling.ridges import Ridge
 from bambi_binned.sampling.spectra import Decay
 from bambi_binned.sampling.whitening import Whitening, pull_back, set_theta
+
+_REACH = 4
+KNOTS = np.arange(-_REACH, _REACH + 1.0)
+"""The values of u at which the spline is given the quantiles of a log tau."""
 
 
 class State(NamedTuple):
@@ -97,7 +100,7 @@ def log_density(d: Density) -> float:
         d.decay.pull_back(d.decay)
     size = len(d.whitening.z)
     for k in range(len(d.whitening.tau)):
-        _, slope, second = spline(d.log_tau_quantiles[k], d.whitened[size + k])
+        _, slope, second = _spline(d.log_tau_quantiles[k], d.whitened[size + k])
         d.gradient[size + k] = d.whitening.d_log_tau[k] * slope + second / slope
     if d.has_ridge:
         d.ridge.pull_back(d.ridge)
@@ -113,7 +116,7 @@ def set_draw(d: Density) -> float:
         d.ridge.follow(d.ridge)
     log_jacobian = 0.0
     for k in range(len(w.tau)):
-        log_tau, slope, _ = spline(d.log_tau_quantiles[k], d.whitened[len(w.z) + k])
+        log_tau, slope, _ = _spline(d.log_tau_quantiles[k], d.whitened[len(w.z) + k])
         d.scale_priors.values[k] = log_tau
         w.tau[k] = math.exp(log_tau)
         log_jacobian += math.log(slope)
@@ -123,6 +126,23 @@ def set_draw(d: Density) -> float:
     log_jacobian += set_theta(w)
     d.of_rotated.predict(d.of_rotated)
     return log_jacobian
+
+
+@helper
+def _spline(quantiles: Reals, u: float) -> tuple[float, float, float]:
+    """Log tau and two derivatives, by a quadratic B-spline that carries on straight beyond.
+
+    With few groups, or data that allow a tau of zero, neither tau nor its log is near normal.
+    """
+    edge = _REACH - 0.500001
+    inside = u if -edge < u < edge else math.copysign(edge, u)
+    knot = int(inside + _REACH + 0.5)
+    t = inside + _REACH - knot
+    rise = (quantiles[knot + 1] - quantiles[knot - 1]) / 2
+    second = quantiles[knot + 1] - 2 * quantiles[knot] + quantiles[knot - 1]
+    slope = rise + second * t
+    value = quantiles[knot] + rise * t + second * (t * t + 0.25) / 2 + slope * (u - inside)
+    return value, slope, second if u == inside else 0.0
 
 
 @used_once

@@ -1,14 +1,15 @@
 """Choosing the sampler's coordinates, and making each chain's copy of the log density."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import cast
 
 import numpy as np
+from scipy.special import ndtr
 
 from bambi_binned.sampling.approximation import Approximation
-from bambi_binned.sampling.density import Density, State, log_density, set_draw
+from bambi_binned.sampling.density import KNOTS, Density, State, log_density, set_draw
 from bambi_binned.sampling.linear import Affine, Predictors
-from bambi_binned.sampling.margins import KNOTS, quantiles_of
 from bambi_binned.sampling.prior_table import PriorTable
 from bambi_binned.sampling.ridges import Ridge, fit_shifts, ridge_axes, terms_of
 from bambi_binned.sampling.spectra import Decay
@@ -19,6 +20,9 @@ _NORMAL_SD = 0.08
 _MOST_CANDIDATES = 64
 """A ridge may run along the coordinates that are not group effects, up to this many."""
 _TRIALS = 25
+_PROBES = np.sinh(np.linspace(-5.2, 3.6, 26))
+"""In rough standard deviations. The tail towards a tau of zero is the long one."""
+_GRID = np.sinh(np.linspace(-5.2, 3.6, 500))
 
 
 class Engine:
@@ -59,7 +63,7 @@ class Engine:
             return (density.at(along + usual) + density.at(along - usual)) / 2
 
         for k in np.flatnonzero(sd > _NORMAL_SD).tolist():
-            quantiles = quantiles_of(partial(height, k))
+            quantiles = _quantiles_of(partial(height, k))
             self.log_tau_quantiles[k] = self.around.log_tau[k] + sd[k] * quantiles
 
     @np.errstate(all="ignore")
@@ -137,3 +141,13 @@ class Engine:
         gap = theta @ self.rotation - self.around.mean
         z = (factor.pivots * gap + factor.cross_terms @ gap) / np.sqrt(factor.pivots)
         return np.append(z, np.zeros(len(self.around.log_tau)))
+
+
+def _quantiles_of(log_density: Callable[[float], float]) -> np.ndarray:
+    """Those of a roughly standardised variable, at the normal probabilities of the `KNOTS`."""
+    heights = np.array([log_density(probe) for probe in _PROBES])
+    if not np.isfinite(heights.max()):
+        return KNOTS
+    density = np.exp(np.interp(_GRID, _PROBES, np.maximum(heights - heights.max(), -50)))
+    cumulative = np.append(0, ((density[1:] + density[:-1]) * np.diff(_GRID)).cumsum())
+    return np.interp(ndtr(KNOTS), cumulative / cumulative[-1], _GRID)

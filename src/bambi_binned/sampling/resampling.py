@@ -14,8 +14,8 @@ from scipy.special import logsumexp
 from bambi_binned.sampling.approximation import Approximation
 from bambi_binned.sampling.chains import Chains, Settings, Statistics, Workers, stacked
 from bambi_binned.sampling.density import Density
-from bambi_binned.sampling.mixture_coordinates import MixtureCoordinates
 from bambi_binned.sampling.problem import Problem
+from bambi_binned.sampling.proposal import MixtureCoordinates
 from bambi_binned.spec.budgets import blocks
 
 _MOST_UNKNOWNS = 300

@@ -6,8 +6,8 @@ from bambi_binned.latent.axis import LOG
 from bambi_binned.latent.elementary import exp, expit, softplus
 from bambi_binned.latent.record import MU, SIGMA, Latent, Parameter
 from bambi_binned.latent.shape import Shape, ShapeParameters
-from bambi_binned.latent.shapes.hazard import hazard_tail, log_hazard
 from bambi_binned.latent.shapes.logistic import unit_index
+from bambi_binned.latent.shapes.weibull import hazard_tail, log_hazard
 from bambi_binned.latent.values import LOWER, UNDERFLOW, UPPER, LogDensity, Tail
 from bambi_binned.native import inline, where
 
