@@ -61,6 +61,13 @@ def test_a_changed_helper_is_seen_over_a_warm_cache(package):
     assert run(package).stdout == "3.0 0\n"
 
 
+def test_a_change_to_how_records_are_laid_out_is_seen_over_a_warm_cache(package):
+    run(package)
+    records = package / "native" / "records.py"
+    records.write_text(records.read_text() + "# A later release.\n")
+    assert run(package).stdout == "2.0 0\n"
+
+
 FULL_DISK = """
 from numba.core.caching import IndexDataCacheFile
 from bambi_binned.caller import show

@@ -8,12 +8,7 @@ import numpy as np
 from bambi_binned.likelihood.distinct import distinct_rows, ragged_range
 from bambi_binned.likelihood.law import Law
 from bambi_binned.likelihood.methods import from_density, from_recurrence, from_tails
-from bambi_binned.likelihood.records import Block
-
-# Each is the sign with which the log odds of the point mass enter a cell's probability.
-AT_ZERO = 1.0
-NOT_ZERO = -1.0
-SUPPORT = 0.0
+from bambi_binned.likelihood.records import AT_ZERO, NOT_ZERO, Block
 
 
 @dataclass(frozen=True)

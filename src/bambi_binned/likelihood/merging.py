@@ -12,8 +12,8 @@ from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.distinct import distinct_rows, ragged_range
 from bambi_binned.likelihood.kernel import Kernel
 from bambi_binned.likelihood.law import Law
-from bambi_binned.likelihood.layout import AT_ZERO, NOT_ZERO, SUPPORT, Cells
-from bambi_binned.likelihood.records import Group, Likelihood
+from bambi_binned.likelihood.layout import Cells
+from bambi_binned.likelihood.records import AT_ZERO, NOT_ZERO, SUPPORT, Group, Likelihood
 from bambi_binned.likelihood.totals import count_candidates, make_groups
 
 _SLOPE_STEP = 1e-5

@@ -11,6 +11,11 @@ from collections.abc import Callable
 from bambi_binned.latent.passes import Points, Runs
 from bambi_binned.native import Flags, Indices, Integers, RealMatrix, Reals, Record, python_only
 
+# Each is the sign with which the log odds of the point mass enter a cell's probability.
+AT_ZERO = 1.0
+NOT_ZERO = -1.0
+SUPPORT = 0.0
+
 
 class Block(Record):
     """Some points whose cells are all evaluated by one method.

@@ -1,8 +1,7 @@
 """The compiled likelihood from the top: one sweep over the blocks, and the sums after it."""
 
 from bambi_binned.latent.elementary import expit, softplus
-from bambi_binned.likelihood.layout import SUPPORT
-from bambi_binned.likelihood.records import Block, Likelihood, Workspace
+from bambi_binned.likelihood.records import SUPPORT, Block, Likelihood, Workspace
 from bambi_binned.native import (
     Indices,
     Integers,

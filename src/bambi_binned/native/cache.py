@@ -25,7 +25,8 @@ def _compiled_sources() -> Iterator[bytes]:
     """Shapes are plain functions. All other compiled code needs a decorator of this package."""
     for path in filter(Path.is_file, sorted(_PACKAGE.rglob("*.py"))):
         source = path.read_bytes()
-        if path.is_relative_to(_PACKAGE / "latent") or b"bambi_binned.native" in source:
+        package = path.relative_to(_PACKAGE).parts[0]
+        if package in ("latent", "native") or b"bambi_binned.native" in source:
             yield source
 
 
