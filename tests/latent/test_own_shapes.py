@@ -2,7 +2,9 @@
 
 import math
 
+import bambi as bmb
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -42,3 +44,19 @@ def test_reading_past_a_table_gives_nan():
 def test_a_function_that_writes_its_result_is_refused():
     with pytest.raises(TypeError, match=r"takes \(z, constants\) and returns a bb.Tail"):
         bb.Shape(lambda z, k, out: None, density)
+
+
+def test_an_axis_given_by_name_is_refused():
+    with pytest.raises(TypeError, match="axis must be IDENTITY, LOG or LOGIT"):
+        bb.Latent("loglaplace", bb.Shape(tail, density), "log")
+
+
+def test_predictions_have_their_location_though_the_shape_can_draw():
+    shape = bb.Shape(tail, density, draw=lambda rng, a, b: rng.laplace(size=a.shape))
+    family = bb.Binned(latent=bb.Latent("laplace", shape, IDENTITY))
+    data = pd.DataFrame({"y": np.random.default_rng(0).laplace(100, 1, 200)})
+    model = bmb.Model("interval(y, y) ~ 1", data, family=family)
+    idata = bb.fit(model, chains=1, random_seed=0, progressbar=False)
+    model.predict(idata, kind="response")
+    (predicted,) = idata["posterior_predictive"].data_vars.values()
+    assert predicted.median().item() == pytest.approx(100, abs=1)

@@ -75,7 +75,13 @@ class Latent:
     parameters: tuple[Parameter, ...] = (MU, SIGMA)
 
     def __post_init__(self) -> None:
-        names, roles = [p.name for p in self.parameters], {p.role for p in self.parameters}
+        if not isinstance(self.axis, Axis):
+            raise TypeError(
+                "axis must be IDENTITY, LOG or LOGIT from bambi_binned.latent.axis, "
+                f"not {self.axis!r}."
+            )
+        names = [p.name for p in self.parameters]
+        roles = {p.role for p in self.parameters}
         if names[:1] != ["mu"] or not len(names) == len(set(names)) == len(roles & set(ROLES)):
             raise ValueError(
                 f"The parameters of {self.name} must start with mu, and each needs its own name "

@@ -85,7 +85,8 @@ def draw_hidden(
     seen_below: ArrayLike = np.inf,
 ) -> np.ndarray:
     """A hidden value for each eta[..., parameter], among those that can be seen."""
-    if law.latent.shape.draw and not law.is_truncated(*law.limits(seen_above, seen_below)).any():
+    is_truncated = law.is_truncated(*law.limits(seen_above, seen_below)).any()
+    if law.latent.is_count and law.latent.shape.draw and not is_truncated:
         return law.split(eta, trials)[1].draw_count(rng)[..., 0]
     whole = np.array(-np.inf), np.array(np.inf)
     return draw_between(law, eta, *whole, rng, log_slopes, trials, seen_above, seen_below)
