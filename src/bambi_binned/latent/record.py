@@ -14,22 +14,31 @@ ROLES = ("location", "scale", "a", "b")
 
 @dataclass(frozen=True)
 class Parameter:
-    """One parameter of a latent family.
+    """One parameter of a family of your own, for the `parameters` of a `Latent`.
 
-    Attributes:
-        name: Its name in formulas, priors and the posterior.
-        role: What its value on the link scale is to the shape: the location, the log of the
-            scale, or the shape parameter a or b.
-        link: The link of its formula.
-        center: The default prior of a shape parameter is normal on the link scale, with this
-            mean. The priors of `mu` and of a scale come from the bin edges instead.
-        spread: The standard deviation of that prior.
-        match: For a shape parameter that sets the dispersion, in place of `center`: its value on
-            the link scale, given a location and a standard deviation on the axis.
+    Parameters
+    ----------
+    name : str
+        Its name in formulas, priors and the posterior.
+    role : {"location", "scale", "a", "b"}
+        What its value on the link scale is to the `Shape`: the location, the log of the scale, or
+        one of the two shape parameters.
+    link : {"log", "identity", "logit"}
+        The link of its formula.
+    center, spread : float
+        The mean and standard deviation of a shape parameter's default prior, which is normal on
+        the link scale. The priors of `mu` and of a scale come from the bin edges instead.
+    match : callable, optional
+        For a shape parameter that sets the dispersion, in place of `center`.
+        `match(location, deviation)` is its value on the link scale, given a location and a
+        standard deviation on the axis.
 
-    Examples:
-        >>> import bambi_binned as bb
-        >>> tail_weight = bb.Parameter("q", "a", center=0.5, spread=0.75)
+    Examples
+    --------
+    >>> import bambi_binned as bb
+    >>> mu = bb.Parameter("mu", "location", "identity")
+    >>> sigma = bb.Parameter("sigma", "scale")
+    >>> tail_weight = bb.Parameter("q", "a", center=0.5, spread=0.75)
     """
 
     name: str
@@ -46,27 +55,35 @@ SIGMA = Parameter("sigma", "scale")
 
 @dataclass(frozen=True)
 class Latent:
-    """The distribution of the hidden quantity.
+    """A family of your own for the hidden quantity, to pass to `Binned` in place of a name.
 
-    The first parameter is `mu`. The second, if any, sets the dispersion, and each component of a
-    mixture has its own. Components share any others.
+    On its axis, the hidden quantity is `mu + sigma * z`, where z has the standard shape.
 
-    Attributes:
-        name: What messages and tables call the family.
-        shape: The standard distribution.
-        axis: `IDENTITY`, `LOG` or `LOGIT`, from `bambi_binned.latent.axis`.
-        parameters: By default a location `mu` and a scale `sigma`.
+    Parameters
+    ----------
+    name : str
+        What messages and tables call the family.
+    shape : Shape
+        The distribution of z.
+    axis : Axis
+        `IDENTITY`, `LOG` or `LOGIT`, from `bambi_binned.latent.axis`. They suit any value, values
+        above 0, and values between 0 and 1.
+    parameters : tuple of Parameter
+        By default a location `mu` and a scale `sigma`. The first must be `mu`. The second, if any,
+        sets the dispersion, and each component of a mixture has its own. Components share any
+        others.
 
-    Examples:
-        >>> import math
-        >>> import bambi_binned as bb
-        >>> from bambi_binned.latent.axis import LOG
-        >>> def tail(z, constants):
-        ...     return bb.Tail(math.copysign(1.0, z), 0.5, 0.5, log_factor=-abs(z))
-        >>> def density(z, constants):
-        ...     return bb.LogDensity(-abs(z) - math.log(2), -math.copysign(1.0, z))
-        >>> bb.Latent("loglaplace", bb.Shape(tail, density, tail_index=lambda a, b: 1.0), LOG)
-        Latent(loglaplace: mu, sigma)
+    Examples
+    --------
+    >>> import math
+    >>> import bambi_binned as bb
+    >>> from bambi_binned.latent.axis import LOG
+    >>> def tail(z, constants):
+    ...     return bb.Tail(math.copysign(1.0, z), 0.5, 0.5, log_factor=-abs(z))
+    >>> def density(z, constants):
+    ...     return bb.LogDensity(-abs(z) - math.log(2), -math.copysign(1.0, z))
+    >>> bb.Latent("loglaplace", bb.Shape(tail, density, tail_index=lambda a, b: 1.0), LOG)
+    Latent(loglaplace: mu, sigma)
     """
 
     name: str

@@ -28,34 +28,52 @@ def _keep_parameters(a: float, b: float) -> ShapeParameters:
 
 @dataclass(frozen=True)
 class Shape:
-    """The functions of one standard distribution with up to two shape parameters, a and b.
+    """A standard distribution, which a `Latent` gives a location, a scale and an axis.
 
-    Attributes:
-        tail: `(z, constants)` gives a `Tail`.
-        density: `(z, constants)` gives a `LogDensity`.
-        prepare: `(a, b)` gives the `constants`, a number or a tuple. Without it they are
-            `constants.a` and `constants.b`.
-        inverse: `(log_p, upper, a, b)` on arrays: where the upper or lower tail is p, for p up to
-            a half. Without it the tail is inverted numerically.
-        tail_index: `(a, b)` on arrays: moments of this order and above are infinite when the
-            scale is 1. Without it every moment exists.
-        draw: `(rng, a, b)` on arrays. Only counts need it.
-        ratio: `(z, exp(a), exp(b), trials)` gives a `Ratio`. It makes short ranges of counts fast.
-        longest_run: A range of more counts than this is quicker by its tails.
-        quick_tail: Tried before a `tail` that loops. It can be vectorised, and gives a NaN
-            probability where it is not exact.
-        has_trials: Whether `prepare` and `draw` take the number of trials as a last argument.
-        vectorised: Whether `prepare` is cheap enough to run at every point. The loop is then
-            vectorised if the functions call only those of `bambi_binned.latent.elementary`.
+    It may have two shape parameters, a and b, which its functions get on their link scale. The
+    functions of z take one number at a time. Numba compiles them and `prepare`, so they may use
+    `math` but not SciPy. If one raises, the error is printed and the probability is NaN.
 
-    Examples:
-        >>> import math
-        >>> import bambi_binned as bb
-        >>> def tail(z, constants):
-        ...     return bb.Tail(math.copysign(1.0, z), 0.5, 0.5, log_factor=-abs(z))
-        >>> def density(z, constants):
-        ...     return bb.LogDensity(-abs(z) - math.log(2), -math.copysign(1.0, z))
-        >>> laplace = bb.Shape(tail, density)
+    Parameters
+    ----------
+    tail : callable
+        `tail(z, constants)` gives the smaller tail at z, as a `Tail`.
+    density : callable
+        `density(z, constants)` gives a `LogDensity`.
+    prepare : callable, optional
+        `prepare(a, b)` gives the `constants`, a number or a tuple. Without it they are
+        `constants.a` and `constants.b`.
+    inverse : callable, optional
+        `inverse(log_p, upper, a, b)`, on NumPy arrays, gives the z at which the upper tail (or else
+        the lower) is p, for p up to a half. Without it the tail is inverted numerically.
+    tail_index : callable, optional
+        `tail_index(a, b)`, on NumPy arrays: the hidden quantity's moments of this order and above
+        are infinite when the scale is 1. Without it every moment is taken to exist.
+    draw : callable, optional
+        For counts only. `draw(rng, a, b)`, on NumPy arrays, gives random counts.
+    ratio : callable, optional
+        For counts only. `ratio(z, exp(a), exp(b), trials)` gives P(z + 1) / P(z) as a
+        `bambi_binned.latent.values.Ratio`. It speeds up short ranges. Random rounding needs it.
+    quick_tail : callable, optional
+        Tried before a `tail` that loops. It has no loop, so that it can be vectorised, and gives a
+        NaN probability where it is not exact.
+    longest_run : int
+        A range of more counts than this is found from its tails, and not by `ratio`.
+    has_trials : bool
+        Whether `prepare` and `draw` take the number of trials as a last argument.
+    vectorised : bool
+        Whether `prepare` is cheap enough to run at every point. The loop is then vectorised if
+        the functions call only those of `bambi_binned.latent.elementary`.
+
+    Examples
+    --------
+    >>> import math
+    >>> import bambi_binned as bb
+    >>> def tail(z, constants):
+    ...     return bb.Tail(math.copysign(1.0, z), 0.5, 0.5, log_factor=-abs(z))
+    >>> def density(z, constants):
+    ...     return bb.LogDensity(-abs(z) - math.log(2), -math.copysign(1.0, z))
+    >>> laplace = bb.Shape(tail, density)
     """
 
     tail: Callable[[float, Any], Tail]

@@ -10,20 +10,26 @@ UNDERFLOW = -500.0
 
 
 class Tail(Numbers):
-    """The smaller tail at z. For a count, the lower tail is P(Y < z).
+    """What the `tail` function of a `Shape` returns: the smaller tail at z.
 
-    Attributes:
-        side: `UPPER`, which is 1, or `LOWER`, which is -1.
-        probability: The probability in that tail.
-        density: The density at z. Counts leave it 0.
-        by_a: The derivative of `probability` in a.
-        by_b: Its derivative in b.
-        log_factor: The four numbers above are all to be multiplied by exp of this, so that none
-            underflows. Cells are fastest where it is 0.
+    Parameters
+    ----------
+    side : float
+        1 for the upper tail and -1 for the lower. For a count, the lower tail is P(Y < z).
+    probability : float
+        The probability in that tail.
+    density : float
+        The density at z. Counts leave it 0.
+    by_a, by_b : float
+        The derivatives of `probability` in the shape parameters, on their link scale.
+    log_factor : float
+        `probability`, `density` and the derivatives are all to be multiplied by the exponential of
+        this, so that none underflows. The likelihood is fastest where it is 0.
 
-    Examples:
-        >>> import bambi_binned as bb
-        >>> far_out = bb.Tail(side=1.0, probability=0.5, density=0.5, log_factor=-900.0)
+    Examples
+    --------
+    >>> import bambi_binned as bb
+    >>> far_out = bb.Tail(side=1.0, probability=0.5, density=0.5, log_factor=-900.0)
     """
 
     side: float
@@ -35,11 +41,21 @@ class Tail(Numbers):
 
 
 class LogDensity(Numbers):
-    """The log density at z, or for a count log P(Y = z), and its derivatives in z, a and b.
+    """What the `density` function of a `Shape` returns.
 
-    Examples:
-        >>> import bambi_binned as bb
-        >>> normal_at_two = bb.LogDensity(-2.919, by_z=-2.0)
+    Parameters
+    ----------
+    value : float
+        The log density at z, or for a count log P(Y = z).
+    by_z : float
+        Its derivative in z. Counts leave it 0.
+    by_a, by_b : float
+        Its derivatives in the shape parameters, on their link scale.
+
+    Examples
+    --------
+    >>> import bambi_binned as bb
+    >>> normal_at_two = bb.LogDensity(-2.919, by_z=-2.0)
     """
 
     value: float

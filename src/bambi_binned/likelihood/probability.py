@@ -24,21 +24,29 @@ def log_probability(latent: str | Latent, lower: Any, upper: Any, **parameters: 
     for counts both ends are included. If any argument is a PyTensor variable the result is one
     too, with a gradient in the parameters.
 
-    Args:
-        latent: The name of a latent family.
-        lower: Lower bounds.
-        upper: Upper bounds.
-        **parameters: The family's parameters by name, such as `mu` and `sigma`. The binomial
-            families also take `trials`.
+    Parameters
+    ----------
+    latent : str or Latent
+        A named family of `Binned`, such as "lognormal" or "gamma", or one of `Suppressed`:
+        "poisson", "negativebinomial", "binomial" or "betabinomial".
+    lower, upper : array_like or TensorVariable
+        The bounds. The result has no gradient in them.
+    **parameters : array_like or TensorVariable
+        All the family's parameters by name, such as `mu` and `sigma`. In a continuous family `mu`
+        is a location on the family's axis: for the lognormal, the log of the median. For counts it
+        is the mean, or in the binomial families the chance of success. Those also take `trials`.
 
-    Returns:
+    Returns
+    -------
+    numpy.ndarray or TensorVariable
         One log probability for each element of the broadcast arguments. Their sum is the log
-        likelihood; a range outside the family's support gives minus infinity.
+        likelihood. A range outside the family's support gives minus infinity.
 
-    Examples:
-        >>> import bambi_binned as bb
-        >>> bb.log_probability("poisson", [0, 5], [4, 5], mu=3.0).round(3).tolist()
-        [-0.204, -2.294]
+    Examples
+    --------
+    >>> import bambi_binned as bb
+    >>> bb.log_probability("poisson", [0, 5], [4, 5], mu=3.0).round(3).tolist()
+    [-0.204, -2.294]
     """
     law = Law(find_latent(latent))
     names = [*law.links, *["trials"] * law.latent.shape.has_trials]

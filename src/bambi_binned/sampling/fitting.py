@@ -1,9 +1,8 @@
 """`fit`: from a model to its posterior."""
 
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from functools import cache
-from numbers import Integral
+from numbers import Integral, Real
 from time import perf_counter
 from typing import Any
 
@@ -31,9 +30,13 @@ TARGET_ACCEPT = 0.8
 class ConvergenceWarning(UserWarning):
     """The chains have not converged, so the results may be wrong.
 
-    Examples:
-        >>> import warnings, bambi_binned as bb
-        >>> warnings.simplefilter("error", bb.ConvergenceWarning)  # stop at a bad fit
+    `fit`, `fit_imputed` and `sensitivity` give this warning if draws diverge, the chains disagree,
+    or they hold too few independent draws. Its message says which, and what to try.
+
+    Examples
+    --------
+    >>> import warnings, bambi_binned as bb
+    >>> warnings.simplefilter("error", bb.ConvergenceWarning)  # stop at a bad fit
     """
 
 
@@ -53,10 +56,7 @@ def fit(
 
     `graph` is the model's own PyMC graph, for a Spec that has `graph_edits`.
     """
-    if not 0 < target_accept < 1:
-        raise ValueError(f"target_accept must lie between 0 and 1, not {target_accept!r}.")
-    settings = _settings(draws, tune, chains, cores, progressbar)
-    settings = replace(settings, target_accept=target_accept)
+    settings = _settings(draws, tune, chains, cores, progressbar, target_accept)
     idata, problems = _sample(spec, settings, random_seed, graph)
     if problems:
         message = " ".join(["The fit has not converged, so its results may be wrong.", *problems])
@@ -75,15 +75,24 @@ def sample(
 ) -> xr.DataTree:
     """`fit` for refits: no progress bar, and the caller checks convergence."""
     spec.require_no_edits("a refit")
-    return _sample(spec, _settings(draws, tune, chains, cores, False), random_seed)[0]
+    return _sample(spec, _settings(draws, tune, chains, cores), random_seed)[0]
 
 
-def _settings(draws: int, tune: int | None, chains: int, cores: int | None, bar: bool) -> Settings:
+def _settings(
+    draws: int,
+    tune: int | None,
+    chains: int,
+    cores: int | None,
+    progressbar: bool = False,
+    target_accept: float = TARGET_ACCEPT,
+) -> Settings:
+    if not (isinstance(target_accept, Real) and 0 < target_accept < 1):
+        raise ValueError(f"target_accept must lie between 0 and 1, not {target_accept!r}.")
     for name, value in {"draws": draws, "tune": tune, "chains": chains, "cores": cores}.items():
         optional = value is None and name in ("tune", "cores")
         if not optional and not (isinstance(value, Integral) and value > 0):
             raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}.")
-    return Settings(int(draws), int(tune or _TUNE), int(chains), cores, bar, TARGET_ACCEPT)
+    return Settings(int(draws), int(tune or _TUNE), int(chains), cores, progressbar, target_accept)
 
 
 def _sample(
