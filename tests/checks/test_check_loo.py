@@ -10,7 +10,6 @@ from scipy import stats
 
 import bambi_binned as bb
 from bambi_binned.spec import budgets
-from bambi_binned.survey.fits import as_sampled
 
 
 def draws(idata, name):
@@ -71,7 +70,8 @@ def test_survey_weights_agree_with_importance_sampling_for_each_person(survey, e
     data = survey.iloc[:300].assign(w=np.random.default_rng(0).lognormal(0, 0.6, 300))
     model, idata = eight.fit("binned(bin, weight=w) ~ task", data)
     weight = (data.w * data.w.sum() / (data.w**2).sum()).to_numpy()
-    logp = by_scipy(as_sampled(idata), data, eight).reshape(-1, 300)
+    sampled = xr.DataTree.from_dict({"posterior": idata["unadjusted_posterior"].to_dataset()})
+    logp = by_scipy(sampled, data, eight).reshape(-1, 300)
     ratio = np.exp(-weight * logp)
     expected = weight * np.log((ratio * np.exp(logp)).sum(axis=0) / ratio.sum(axis=0))
     result = bb.loo(model, idata)

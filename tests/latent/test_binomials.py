@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import bambi_binned as bb
 from bambi_binned.latent import LATENTS
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.bins import bin_probabilities
 from bambi_binned.likelihood.law import Law
 from bambi_binned.likelihood.merging import merge
-from bambi_binned.likelihood.probability import log_probability
 from bambi_binned.likelihood.simulation import draw_hidden
 
 inf = np.inf
@@ -87,11 +87,11 @@ def test_a_total_of_truncated_binomial_counts_agrees_with_enumeration():
 
 
 def test_log_probability_takes_trials():
-    got = log_probability("binomial", [2, 11, 11], [4, 11, inf], mu=0.2, trials=10)
+    got = bb.log_probability("binomial", [2, 11, 11], [4, 11, inf], mu=0.2, trials=10)
     assert got.tolist() == pytest.approx(
         [np.log(stats.binom.pmf([2, 3, 4], 10, 0.2).sum()), -inf, -inf]
     )
     with pytest.raises(ValueError, match="takes the parameters mu, trials"):
-        log_probability("binomial", 2, 4, mu=0.2)
+        bb.log_probability("binomial", 2, 4, mu=0.2)
     with pytest.raises(ValueError, match="whole numbers"):
-        log_probability("binomial", 2, 4, mu=0.2, trials=7.5)
+        bb.log_probability("binomial", 2, 4, mu=0.2, trials=7.5)

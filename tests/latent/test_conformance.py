@@ -10,13 +10,13 @@ import pytest
 from scipy import stats
 from scipy.special import logit
 
+import bambi_binned as bb
 from bambi_binned.latent import LATENTS, find_latent
-from bambi_binned.latent.record import MU, SIGMA, Parameter
+from bambi_binned.latent.record import MU, SIGMA
 from bambi_binned.likelihood.bins import bin_probabilities
 from bambi_binned.likelihood.kernel import Kernel
 from bambi_binned.likelihood.law import Law
 from bambi_binned.likelihood.layout import Cells
-from bambi_binned.likelihood.probability import log_probability
 from bambi_binned.likelihood.simulation import draw_between, draw_hidden
 
 from .textbook import CONTINUOUS, COUNTS, TEXTBOOK, exact_gradient, exact_logp
@@ -115,7 +115,7 @@ def test_values_and_gradients_agree_with_the_oracle(family, reference_data):
     for case in cases:
         theirs, bounds = case["params"], (float(case["lower"]), float(case["upper"]))
         ours = convert(**theirs)
-        assert error(log_probability(name, *bounds, **ours), float(case["logp"])) < 1e-8, case
+        assert error(bb.log_probability(name, *bounds, **ours), float(case["logp"])) < 1e-8, case
         gradient = kernel(name, *bounds, ours)[1]
         for key, value in theirs.items():
             is_location = key == "mu" and name not in COUNTS
@@ -138,9 +138,9 @@ def test_bins_sum_to_one_and_agree_with_scipy(name, regime):
     parameters = getattr(TEXTBOOK[name], regime)
     lower, upper, twin = bins(name, parameters, [1e-4, 0.05, 0.3, 0.5, 0.51, 0.8, 0.999])
     law = Law(LATENTS[name])
-    # Neighbouring bins share the work at their edges here, and not in log_probability.
+    # Neighbouring bins share the work at their edges here, and not in bb.log_probability.
     together = bin_probabilities(law, lower, upper, law.eta(parameters))
-    apart = np.exp(log_probability(name, lower, upper, **parameters))
+    apart = np.exp(bb.log_probability(name, lower, upper, **parameters))
     assert together.sum() == pytest.approx(1, abs=1e-12)
     np.testing.assert_allclose(together, apart, rtol=1e-12)
     np.testing.assert_allclose(together[:-1].cumsum(), twin.cdf(upper[:-1]), rtol=1e-8)
@@ -232,7 +232,7 @@ def test_a_misspelt_name_gets_the_nearest(wrong, right):
         find_latent(wrong)
 
 
-@pytest.mark.parametrize("parameters", [(), (SIGMA, MU), (MU, SIGMA, Parameter("tau", "scale"))])
+@pytest.mark.parametrize("parameters", [(), (SIGMA, MU), (MU, SIGMA, bb.Parameter("tau", "scale"))])
 def test_parameters_that_the_kernel_could_not_tell_apart_are_refused(parameters):
     with pytest.raises(ValueError, match="must start with mu, and each needs its own"):
         replace(LATENTS["normal"], parameters=parameters)

@@ -4,11 +4,11 @@ import mpmath as mp
 import numpy as np
 import pytest
 
+import bambi_binned as bb
 from bambi_binned.latent import LATENTS
 from bambi_binned.likelihood.kernel import Kernel
 from bambi_binned.likelihood.law import Law
 from bambi_binned.likelihood.layout import Cells
-from bambi_binned.likelihood.probability import log_probability
 
 # In standard deviations from the mean. The last is narrow enough for its tails to cancel.
 RANGES = [(-1, 0.5), (0.01, 2), (-9, -7), (6, 6.5), (1, 1.00005)]
@@ -79,8 +79,8 @@ def test_values_and_gradients(name, log_density, parameters, mean, deviation):
 
 
 def test_log_probability_is_finite_at_a_trillion():
-    below = log_probability("gamma", 0, 1, mu=0, alpha=1e12)
-    at_most = log_probability("poisson", 0, 1e12, mu=1e12)
+    below = bb.log_probability("gamma", 0, 1, mu=0, alpha=1e12)
+    at_most = bb.log_probability("poisson", 0, 1e12, mu=1e12)
     assert [below, at_most] == pytest.approx([np.log(0.5)] * 2, abs=1e-5)
 
 
@@ -88,4 +88,4 @@ def test_log_probability_is_finite_at_a_trillion():
 def test_a_run_whose_terms_overflow_or_underflow(mu):
     with mp.workdps(30):
         expected = mp.log(mp.fsum(mp.exp(log_poisson(k, mp.mpf(mu))) for k in range(2, 30)))
-    assert log_probability("poisson", 2, 29, mu=mu) == pytest.approx(float(expected), rel=1e-12)
+    assert bb.log_probability("poisson", 2, 29, mu=mu) == pytest.approx(float(expected), rel=1e-12)

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 from scipy.optimize import approx_fprime
 
-from bambi_binned.likelihood.probability import log_probability
+import bambi_binned as bb
 
 inf = np.inf
 LOWER, UPPER = np.array([0, 1, 2.5, 4, -inf, 0]), np.array([1, 4, 2.5, inf, 2, inf])
@@ -14,20 +14,20 @@ LOWER, UPPER = np.array([0, 1, 2.5, 4, -inf, 0]), np.array([1, 4, 2.5, inf, 2, i
 
 def test_arguments_broadcast_and_scalars_give_a_scalar():
     mu = np.array([[0.0], [1.0], [2.0]])
-    got = log_probability("lognormal", [0, 1], [1, inf], mu=mu, sigma=2)
+    got = bb.log_probability("lognormal", [0, 1], [1, inf], mu=mu, sigma=2)
     np.testing.assert_allclose(got, stats.norm.logcdf([-1, 1] * mu / 2))
-    assert isinstance(log_probability("normal", 0, 1, mu=0, sigma=1), float)
-    assert log_probability("normal", [], [], mu=0, sigma=1).shape == (0,)
+    assert isinstance(bb.log_probability("normal", 0, 1, mu=0, sigma=1), float)
+    assert bb.log_probability("normal", [], [], mu=0, sigma=1).shape == (0,)
 
 
 def test_equal_bounds_give_the_density_in_the_units_of_the_bounds():
-    got = log_probability("weibull", 250, 250, mu=np.log(100), sigma=0.5)
+    got = bb.log_probability("weibull", 250, 250, mu=np.log(100), sigma=0.5)
     assert got == pytest.approx(stats.weibull_min(2, scale=100).logpdf(250))
 
 
 def test_counts_include_both_ends_and_only_whole_numbers():
     twin = stats.poisson(4)
-    got = log_probability("poisson", [0, 3, 2.5, -inf, 6], [5, 3, 4.5, 0, inf], mu=4)
+    got = bb.log_probability("poisson", [0, 3, 2.5, -inf, 6], [5, 3, 4.5, 0, inf], mu=4)
     expected = [twin.cdf(5), twin.pmf(3), twin.pmf([3, 4]).sum(), twin.pmf(0), twin.sf(5)]
     np.testing.assert_allclose(np.exp(got), expected)
 
@@ -45,7 +45,7 @@ def test_counts_include_both_ends_and_only_whole_numbers():
     ],
 )
 def test_a_range_outside_the_support_is_impossible(latent, lower, upper, parameters):
-    assert log_probability(latent, lower, upper, **parameters) == -inf
+    assert bb.log_probability(latent, lower, upper, **parameters) == -inf
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_a_range_outside_the_support_is_impossible(latent, lower, upper, paramet
 )
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(ValueError, match=message):
-        log_probability("normal", **{"lower": 0, "upper": 1, "mu": 0, "sigma": 1} | arguments)
+        bb.log_probability("normal", **{"lower": 0, "upper": 1, "mu": 0, "sigma": 1} | arguments)
 
 
 @pytest.mark.parametrize("mode", ["FAST_COMPILE", "NUMBA"])
@@ -69,7 +69,7 @@ def test_graphs_give_the_same_values_and_their_gradient(mode):
     weights = np.arange(1.0, 7)
 
     def logp(x):
-        return log_probability("gb2", LOWER, UPPER, mu=x[0], sigma=x[1], p=x[2], q=x[3])
+        return bb.log_probability("gb2", LOWER, UPPER, mu=x[0], sigma=x[1], p=x[2], q=x[3])
 
     x, point = pt.dvector(), np.array([0.7, 0.5, 1.3, 2.0])
     outputs = [logp(x), pytensor.grad(logp(x) @ weights, x)]
@@ -81,10 +81,12 @@ def test_graphs_give_the_same_values_and_their_gradient(mode):
 def test_it_serves_a_hand_written_model_with_bounds_as_data():
     with pm.Model() as model:
         lower, upper = pm.Data("lower", LOWER), pm.Data("upper", UPPER)
-        logp = log_probability("lognormal", lower, upper, mu=pm.Flat("mu"), sigma=pm.Flat("sigma"))
+        logp = bb.log_probability(
+            "lognormal", lower, upper, mu=pm.Flat("mu"), sigma=pm.Flat("sigma")
+        )
         pm.Potential("answers", logp)
     function = model.compile_logp(mode="FAST_COMPILE")
-    expected = log_probability("lognormal", LOWER, UPPER, mu=1, sigma=2).sum()
+    expected = bb.log_probability("lognormal", LOWER, UPPER, mu=1, sigma=2).sum()
     assert function({"mu": 1.0, "sigma": 2.0}) == pytest.approx(expected)
     assert function({"mu": 1.0, "sigma": -2.0}) == -inf
 
@@ -92,4 +94,4 @@ def test_it_serves_a_hand_written_model_with_bounds_as_data():
 def test_a_bound_cannot_be_a_parameter():
     cut = pt.dscalar()
     with pytest.raises(pytensor.gradient.NullTypeGradError, match="Bounds must be data"):
-        pytensor.grad(log_probability("normal", 0, cut, mu=0, sigma=1), cut)
+        pytensor.grad(bb.log_probability("normal", 0, cut, mu=0, sigma=1), cut)
