@@ -11,7 +11,7 @@ from scipy import stats
 from scipy.special import logit
 
 import bambi_binned as bb
-from bambi_binned.latent import LATENTS, find_latent
+from bambi_binned.latent import LATENTS
 from bambi_binned.latent.record import MU, SIGMA
 from bambi_binned.likelihood.bins import bin_probabilities
 from bambi_binned.likelihood.kernel import Kernel
@@ -223,13 +223,14 @@ def test_the_logit_axis_runs_to_its_top():
 
 @pytest.mark.parametrize("spelling", ["Log-Normal", "log normal", "LOGNORMAL", "log_normal"])
 def test_a_name_is_found_whatever_its_case_and_spacing(spelling):
-    assert find_latent(spelling) is LATENTS["lognormal"]
+    found = bb.log_probability(spelling, 1, 2, mu=0, sigma=1)
+    assert found == bb.log_probability("lognormal", 1, 2, mu=0, sigma=1)
 
 
 @pytest.mark.parametrize(("wrong", "right"), [("lognromal", "lognormal"), ("gaussian", "normal")])
 def test_a_misspelt_name_gets_the_nearest(wrong, right):
     with pytest.raises(ValueError, match=f"'{wrong}'. Did you mean '{right}'"):
-        find_latent(wrong)
+        bb.log_probability(wrong, 1, 2, mu=0, sigma=1)
 
 
 @pytest.mark.parametrize("parameters", [(), (SIGMA, MU), (MU, SIGMA, bb.Parameter("tau", "scale"))])
