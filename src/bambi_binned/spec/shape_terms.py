@@ -89,7 +89,9 @@ def _recoded(term: Term, main: Design, respondents: np.ndarray, name: str) -> Te
         term = replace(term, kind="group", levels=len(values))
         dims = {f"{name}__factor_dim": np.arange(len(values))}
     else:
-        recode = _Whitened(sources, values.mean(axis=0), _whitening(values, columns))
+        whitening = _whitening(values, columns)
+        whitening /= _winsorised_scale((values - values.mean(axis=0)) @ whitening)
+        recode = _Whitened(sources, values.mean(axis=0), whitening)
         centre = np.average(recode(term, main).x, axis=0, weights=respondents)
         recode = replace(recode, centre=centre)
         dims |= {f"{name}_dim": np.arange(columns)} if columns > 1 else {}
@@ -124,6 +126,18 @@ def _whitening(values: np.ndarray, columns: int) -> np.ndarray:
     root = directions.T / lengths[: len(directions)] @ directions
     to_own = np.vstack([-explained, np.eye(columns)]) / spread[:, None]
     return to_own @ root * np.sqrt(len(values) / max(len(directions), 1))
+
+
+def _winsorised_scale(x: np.ndarray) -> float:
+    """The root mean square of the rows, once they are held within `_FARTHEST` times it.
+
+    By its plain sd, the bulk of a skewed predictor would need effects that are absurd further out.
+    """
+    lengths = np.linalg.norm(x, axis=1)
+    scale = 1.0
+    for _ in range(20):
+        scale = np.sqrt(np.mean(np.minimum(lengths, _FARTHEST * scale) ** 2))
+    return scale or 1.0
 
 
 @dataclass(frozen=True, eq=False)
