@@ -16,7 +16,7 @@ _DATE_AS_TEXT = r"\d{4}([-/ ]?(Q\d|W?\d\d)([-/]\d\d)?)?"
 
 # A name of the user's, such as "top earners", must not be taken for one of ours.
 _SHARE = re.compile(
-    r"share|(?P<side>above|below|gap below) ([-+\d.].*|inf|overall)|(?P<end>top|bottom) [\d.e-]+%"
+    r"share|(?P<side>above|below|gap below) ([-+\d.].*|overall)|(?P<end>top|bottom) [\d.e-]+%"
 )
 _IN_UNITS = re.compile(r"median|mean|sd|total|[pq][\d.e-]+|mean up to .*")
 _THRESHOLD = re.compile(r"(above|below|gap below|mean up to) ([-+\d.e]+)")
