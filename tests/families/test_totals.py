@@ -62,6 +62,12 @@ def test_nested_totals_in_one_column(order, has_top):
     assert "'Wales'" in said
 
 
+def test_a_total_of_some_rows_that_are_listed_apart_from_it():
+    table = counts_of(TOWNS)
+    table.loc["Region"] = table.loc[["Cardiff", "Dundee", "Stirling", "Leeds"]].sum()
+    assert counted_places(long(table))[0] == set(TOWNS)
+
+
 def test_nested_totals_in_a_wide_table_without_labels():
     table, towns = nested("outline")
     people, *_ = built(table.reset_index(drop=True), f"{bb.Bins(AGES).counts(table)} ~ 1")
