@@ -50,9 +50,9 @@ SMOOTH_IMPORTANCE = 30.0
 COUNTY_IMPORTANCE = 15.0
 """Of each such survey, where one on drawn cuts counts 1."""
 PENALTY = 1e-4
-RIDGE = np.array([1, 1, 3, 0.3, 30])
-"""For each parameter of a tail. The sd of the power is held most, lest the draws cross."""
-FAR_TAILS_OF_MONEY = [1.1, 0, 0, 0, 0], [0.1, 0.6, 0, -0.15, 0]
+RIDGE = np.array([1, 1, 3, 0.3, 0.3])
+"""For each parameter of a tail."""
+FAR_TAILS_OF_MONEY = [0.9, 1.0, 0, 0, 0], [0.1, 0.6, 0, -0.3, 0]
 """The last feature's coefficients, for the lower tail and the upper. The columns lack zeros and
 losses, so these are chosen by the bias and coverage of `counties.py --every 10`."""
 QUANTILES = {"q5": 0.05, "q10": 0.1, "median": 0.5, "q90": 0.9, "q95": 0.95}
@@ -130,12 +130,23 @@ def population_surveys(listed: list[dict], rng: np.random.Generator) -> Iterator
 def smooth_surveys(rng: np.random.Generator) -> Iterator[Survey]:
     """Fine tables of textbook distributions, since no column is as large and smooth as a census."""
     for shape in np.geomspace(1.5, 12, 60):
-        for law in stats.weibull_min(shape), stats.fisk(1 + shape), stats.beta(shape, 4):
+        lives = stats.gompertz(np.exp(-shape))
+        for law in stats.weibull_min(shape), stats.fisk(1 + shape), stats.beta(shape, 4), lives:
             column = Column("smooth", law.ppf(EVEN_LEVELS))
             ends = law.ppf(rng.uniform([0.005, 0.6], [0.2, 0.97]))
             edges = np.r_[0, np.linspace(*ends, rng.integers(8, 16)), np.inf]
             counts = rng.multinomial(10**6, np.diff(law.cdf(edges)))
             yield Survey("smooth", column, edges, counts, SMOOTH_IMPORTANCE)
+
+
+def percentage_surveys(rng: np.random.Generator) -> Iterator[Survey]:
+    """Beta distributions in even bins, since few columns crowd towards a ceiling."""
+    for a, b in np.exp(rng.uniform(np.log(0.4), np.log(12), (300, 2))):
+        column = Column("smooth", stats.beta(a, b, scale=100).ppf(EVEN_LEVELS))
+        edges = np.linspace(0, 100, rng.integers(5, 12))
+        counts = rng.multinomial(10_000, np.diff(column.share_below(edges)))
+        if counts.min() > 0:
+            yield Survey("percentages", column, edges, counts)
 
 
 def county_surveys(bins: pd.DataFrame, means: pd.Series) -> Iterator[Survey]:
@@ -246,9 +257,8 @@ def fit_tail(cases: pd.DataFrame) -> np.ndarray:
         at_parts, at_nodes = np.split(distance, [len(TAIL_PARTS)])
         ratio = np.tensordot(MEAN_PART_WEIGHTS, np.exp(at_nodes.clip(max=30)), 1)
         mean = np.log(case.rest[:, None] + case.at_edge[:, None] * ratio)
-        loss = (weight * quantile_loss(truth - at_parts, LEVELS, 0.02 * case.spread[:, None])).sum(
-            0
-        )
+        misses = quantile_loss(truth - at_parts, LEVELS, 0.02 * case.spread[:, None])
+        loss = (weight * misses).sum(axis=0)
         loss += case.mean_weight[:, None] * quantile_loss(-mean, LEVELS, 0.003)
         return importance * loss.mean(axis=1)
 
@@ -263,7 +273,7 @@ def fit_tail(cases: pd.DataFrame) -> np.ndarray:
         return 100 * (here.sum() + (ridge * table).sum()), 100 * gradient.ravel()
 
     start = np.zeros((case.features.shape[1], 5))
-    start[0] = 0, -1, 0, 1, 0.2
+    start[0] = 0, -1, 0, 1, -1
     best = minimize(loss_and_gradient, start.ravel(), jac=True, method="L-BFGS-B", tol=1e-5)
     assert np.isfinite(best.fun)
     return best.x.reshape(start.shape)
@@ -375,6 +385,7 @@ def read_surveys(columns: Path, populations: Path, bins: Path, published: Path) 
         *(s for own in read_columns(json.loads(columns.read_text())) for s in surveys_of(own, rng)),
         *population_surveys(json.loads(populations.read_text()) + tuning, rng),
         *smooth_surveys(rng),
+        *percentage_surveys(rng),
         *county_surveys(pd.read_csv(bins), pd.read_csv(published, index_col="fips").mean_true),
     ]
 

@@ -20,6 +20,8 @@ _SMOOTH = 0.003
 """A squared log ratio below which neighbours count as equal."""
 _HALF_A_HUMP = 0.2
 """A first bin from 0 with a larger share is unlikely to be flat down to 0."""
+_END_BLEND_SD = 2.0
+"""In log odds. An end bin has one neighbour, which cannot settle between the two shapes."""
 _ROUGH = 0.3
 """One above which a neighbour counts less than the other."""
 
@@ -35,7 +37,8 @@ class BinShapes:
     Attributes:
         edges: Positions on the axis: the lower end, at least two knots, and the upper end.
         scores: `[draw, knot]`, the probits of the shares below the knots.
-        noise: `[draw, noise_size(knots)]`, standard normal. The first two are the tails'.
+        noise: `[draw, noise_size(knots)]`, standard normal: two for the tails, two for the
+            blends in the end bins, and the rest for the waves.
         pieces: For each bin, the number of parts into which the answers' own bounds cut it.
         is_money: Whether the unit is a currency. Such amounts reach further out.
     """
@@ -50,7 +53,7 @@ class BinShapes:
 
     @staticmethod
     def noise_size(knots: int) -> int:
-        return 2 + 2 * (knots + 1)
+        return 4 + 2 * (knots + 1)
 
     @property
     def knots(self) -> np.ndarray:
@@ -123,7 +126,9 @@ class BinShapes:
         cut_off = np.hstack([self._past_end(0), self._past_end(1)])
         unlike = np.abs(np.log(self._widths[[0, -1]] / self._widths[[1, -2]])).clip(max=_STEEPEST)
         tilt = self.features[:, [0, -1], 3]
-        features = 1.0, tilt, tilt * np.exp(-unlike), unlike, np.sqrt(cut_off)
+        # A log axis lets people crowd towards zero, but not towards a ceiling.
+        crowding = (self.shares[:, [0, -1]] - _HALF_A_HUMP).clip(0) * [self.axis.kind != "log", 1]
+        features = 1.0, tilt, tilt * np.exp(-unlike), unlike, np.sqrt(cut_off), crowding
         return np.stack(np.broadcast_arrays(*features), axis=-1)
 
     @cached_property
@@ -131,6 +136,7 @@ class BinShapes:
         """`[draw, bin]`, that of the second shape."""
         log_odds = self.features @ self.prior.tilt
         log_odds[:, [0, -1]] = self.end_features @ self.prior.end_tilt
+        log_odds[:, [0, -1]] += _END_BLEND_SD * self.noise[:, 2:4]
         weight = expit(log_odds) * np.isfinite(self._widths)
         if np.isinf(self.edges[0]):
             # A hump across the first edge, as in wages, also makes two bins equally dense.
@@ -141,9 +147,11 @@ class BinShapes:
     def _waves(self) -> np.ndarray:
         """`[harmonic, draw, bin]`. Their sizes add up to under 1, so the shares keep rising."""
         sd = np.exp(self.features @ self.prior.waves) / np.sqrt(self.pieces)
+        # Small neighbours say little of a bin that holds most people.
+        sd *= np.maximum(2 * self.shares, 1) ** 2
         # A tail varies by itself, but without waves all its draws would cross at one point.
         sd[:, [0, -1]] *= (1 + 3 * self.tilt_weight[:, [0, -1]]) / 4
-        waves = sd * np.array(np.hsplit(self.noise[:, 2:], 2))
+        waves = sd * np.array(np.hsplit(self.noise[:, 4:], 2))
         return waves / np.hypot(1, np.abs(waves).sum(axis=0))
 
     @cached_property

@@ -46,9 +46,7 @@ def tail_features(
     depth = np.clip(scores[:, -1], 0, 2.5) - 1
     log_spread = np.log(at_end) if is_log else np.full_like(span, _NARROW_LOG_SPREAD)
     width = np.tanh(log_spread - _TYPICAL_LOG_SPREAD)
-    roughness = np.full_like(span, _TYPICAL_ROUGHNESS)
-    if len(knots) > 3:
-        roughness = np.tanh(np.sqrt(np.mean(np.diff(log_spreads, 2) ** 2, axis=1)))
+    roughness = _roughness(log_spreads)
     rough = np.log((roughness + _SMOOTH) / (_TYPICAL_ROUGHNESS + _SMOOTH))
     smooth = np.exp(-roughness / _SMOOTH)
     # Quantities about as spread as incomes may turn Pareto in their last few percent.
@@ -61,6 +59,14 @@ def tail_features(
     is_bent = np.minimum(np.hypot(bend, far_bend) / _CLEAR_BEND, 1)
     features += [is_money * depth.clip(0, 0.75) * is_bent]
     return at_end, np.column_stack(features)
+
+
+def _roughness(log_spreads: np.ndarray) -> np.ndarray:
+    """From 0 to 1. A few bins may lie on a line by chance, and so count as more typical."""
+    kinks = np.diff(log_spreads, 2)
+    seen = (kinks**2).sum(axis=1) / max(kinks.shape[1], 1)
+    typical = _TYPICAL_ROUGHNESS ** kinks.shape[1]
+    return np.tanh(np.sqrt((1 - typical) * seen + typical * _TYPICAL_ROUGHNESS**2))
 
 
 def _slope_near_end(scores: np.ndarray, of_bins: np.ndarray) -> np.ndarray:
@@ -87,10 +93,10 @@ class OpenTail:
         cls, spread: np.ndarray, features: np.ndarray, noise: np.ndarray, coefficients: np.ndarray
     ) -> "OpenTail":
         """The tails at standard normal `noise[draw, ...]`, under `coefficients[feature, 5]`."""
-        centre, log_sd, skew, power, power_sd = (features @ coefficients).T[..., None]
+        centre, log_sd, skew, power, power_log_sd = (features @ coefficients).T[..., None]
         skewed = noise + np.tanh(skew) * (np.hypot(1, noise) - 1)
         spread = spread[:, None] * np.exp(centre + np.exp(log_sd) * skewed)
-        return cls(spread, _MOST_POWER - np.logaddexp(0, power - power_sd * noise))
+        return cls(spread, _MOST_POWER - np.logaddexp(0, power - np.exp(power_log_sd) * noise))
 
     def distance(self, rise: np.ndarray) -> np.ndarray:
         return self.spread * np.expm1(self.power * np.log1p(rise)) / self.power
