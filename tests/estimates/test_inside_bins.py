@@ -112,13 +112,14 @@ def test_rows_far_beyond_the_last_edge_do_not_rule_the_mean():
     assert np.median(bb.impute(model, idata, random_seed=1).max()) < 3 * income.max()
 
 
-def test_a_tail_falls_smoothly():
+@pytest.mark.parametrize("of", ["population", "sample"])
+def test_a_tail_falls_smoothly(of):
     ages = stats.gompertz(4e-4, scale=1 / 0.095)
     starts = np.array([0, *range(30, 90, 5), np.inf])
     table = pd.DataFrame({"from_": starts[:-1], "to": starts[1:]})
     table["n"] = (1e5 * np.diff(ages.cdf(starts))).round()
     years = np.arange(85, 94)
-    split = bb.ungroup(*fitted("interval(from_, to, count=n) ~ 1", table), edges=years)
+    split = bb.ungroup(*fitted("interval(from_, to, count=n) ~ 1", table), edges=years, of=of)
     assert (np.diff(split.estimate) < 0).all()
     assert pd.Series(np.diff(ages.cdf(years))).between(split.lower, split.upper)[:6].all()
 

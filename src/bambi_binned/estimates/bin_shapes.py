@@ -127,7 +127,8 @@ class BinShapes:
         unlike = np.abs(np.log(self._widths[[0, -1]] / self._widths[[1, -2]])).clip(max=_STEEPEST)
         tilt = self.features[:, [0, -1], 3]
         # A log axis lets people crowd towards zero, but not towards a ceiling.
-        crowding = (self.shares[:, [0, -1]] - _HALF_A_HUMP).clip(0) * [self.axis.kind != "log", 1]
+        crowding = (self.shares[:, [0, -1]] / _HALF_A_HUMP - 1).clip(0)
+        crowding[:, 0] *= self.axis.kind != "log"
         features = 1.0, tilt, tilt * np.exp(-unlike), unlike, np.sqrt(cut_off), crowding
         return np.stack(np.broadcast_arrays(*features), axis=-1)
 
@@ -148,7 +149,7 @@ class BinShapes:
         """`[harmonic, draw, bin]`. Their sizes add up to under 1, so the shares keep rising."""
         sd = np.exp(self.features @ self.prior.waves) / np.sqrt(self.pieces)
         # Small neighbours say little of a bin that holds most people.
-        sd *= np.maximum(2 * self.shares, 1) ** 2
+        sd *= np.maximum(2 * self.shares, 1) ** 3
         # A tail varies by itself, but without waves all its draws would cross at one point.
         sd[:, [0, -1]] *= (1 + 3 * self.tilt_weight[:, [0, -1]]) / 4
         waves = sd * np.array(np.hsplit(self.noise[:, 4:], 2))

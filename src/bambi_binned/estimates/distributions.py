@@ -100,8 +100,10 @@ class Distributions:
             grids.append((coarse, Tabulation(fitted, Grid.through(spec.response, cuts))))
         if fine := [number for number in everything if not is_coarse[number]]:
             # Counts differ so much in size that each group gets a grid of its own.
-            grid = None if is_count else _bins(spec, target, answers)
-            own = None if grid is None else Tabulation(fitted, grid.refined(fitted, population.row))
+            own = None
+            if not is_count:
+                grid = _bins(spec, target, answers).refined(fitted, population.row, target.nodes)
+                own = Tabulation(fitted, grid)
             grids.append((fine, own))
         totals = None
         if is_count and population.is_as_it_is and any(x.is_total for x in statistics):

@@ -69,8 +69,8 @@ class Grid:
         nodes = np.union1d(nodes, values[(bottom < values) & (values < top)])
         return cls(response, nodes, nodes, np.unique(np.array(points, dtype=float)))
 
-    def refined(self, fitted: Fit, rows: np.ndarray) -> "Grid":
-        """With narrow segments wherever the distributions of these rows reach."""
+    def refined(self, fitted: Fit, rows: np.ndarray, nodes: Iterable[float] = ()) -> "Grid":
+        """With narrow segments wherever these rows' distributions reach, and these `nodes`."""
         law = self.response.law
         axis = law.latent.axis
         # A stated end bounds no bin if the law opens it, but what lies beyond it is extrapolated.
@@ -86,16 +86,16 @@ class Grid:
         bin, step = ragged_range(segments)
         places = counted[bin] + np.diff(counted)[bin] * step / segments[bin]
         positions = np.interp(places[step > 0], np.arange(len(spacing)), spacing)
-        inner = axis.backward(positions)
+        inner = np.append(axis.backward(positions), [*nodes])
         if self.response.whole:
             first = max(self.response.whole_range[0], self.edges[1] - _MOST_WHOLE_NUMBERS / 3)
             inner = np.floor([*inner, *first + np.arange(_MOST_WHOLE_NUMBERS)]) + 0.5
         ends = np.where(
             np.isinf(self.edges[[0, -1]]), axis.backward(spacing[[0, -1]]), self.edges[[0, -1]]
         )
-        nodes = np.union1d(stated, inner)
-        nodes = np.union1d(nodes[(ends[0] < nodes) & (nodes < ends[1])], ends)
-        return Grid(self.response, nodes, self.edges, self.points)
+        inner = np.union1d(stated, inner)
+        inner = inner[(ends[0] < inner) & (inner < ends[1])]
+        return Grid(self.response, np.union1d(inner, ends), self.edges, self.points)
 
     def with_counts(self, least: float, most: float) -> "Grid":
         """With every count between these, or if they are many, runs that lengthen as they rise."""

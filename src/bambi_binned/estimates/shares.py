@@ -1,6 +1,7 @@
 """Many shares of one distribution: of the people in new bins, and of the total."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Real
 
 import numpy as np
@@ -59,6 +60,7 @@ def share_table(
     right = bins["right"].mask(is_point, np.nextafter(bins["right"], np.inf))
     left = np.fmax(bins["left"], right.where(is_point).shift())
     statistics = list(map(share_between, left, right))
+    target = replace(target, nodes=(*bins["left"], *bins["right"]))
     estimand = estimand_of(spec, idata, target, statistics, [*bins, *RESERVED[1:]])
     return summary_table(estimand, bins, ci_prob, means=True)
 

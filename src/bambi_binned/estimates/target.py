@@ -25,6 +25,7 @@ class Target:
 
     Attributes:
         data_is_fitted: Whether `data` holds some of the model's own rows, whose mix is a sample.
+        nodes: Values that a fine grid must have among its nodes, since they may lie closer still.
     """
 
     by: By = None
@@ -38,6 +39,7 @@ class Target:
     standardize: Standard | None = None
     divide_by: RowValues | None = None
     data_is_fitted: bool = False
+    nodes: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
         if self.of not in ("population", "sample"):

@@ -140,7 +140,7 @@ def _more_careful(run: Run) -> Settings:
     if diagnosis.diverges:
         accept = max(accept, _CAREFUL_ACCEPT if accept < _CAREFUL_ACCEPT else _MOST_CAREFUL_ACCEPT)
     wanted = _WANTED_EFFECTIVE_SHARE / max(diagnosis.effective_share, 0.01)
-    thin = settings.thin * max(wanted, 2 if diagnosis.disagrees else 1)
+    thin = settings.thin * max(wanted, 2 if diagnosis.disagrees else 0.5)
     return replace(
         settings,
         tune=max(settings.tune, _CAREFUL_TUNE),
