@@ -23,6 +23,7 @@ from bambi_binned.estimates.noise import Noise
 from bambi_binned.estimates.population import Population
 from bambi_binned.estimates.respondents import is_truncated
 from bambi_binned.estimates.tabulation import Spread, Tabulation
+from bambi_binned.estimates.threads import in_threads
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.likelihood.merging import merge
@@ -45,7 +46,7 @@ _SHIFT_PRIOR = {"mu": 0.5, "zero": 0.5, "spread": 0.15}
 _APART = 0.02
 """The chance that a group's departure has a size of its own, so that one can stand out."""
 
-_NEGLIGIBLE = 0.03
+_NEGLIGIBLE = 0.1
 """A group's answers that would count for less are not worth their time."""
 
 
@@ -257,9 +258,13 @@ def _bin_shares(population: Population, grid: Grid) -> tuple[np.ndarray, np.ndar
     spread = Spread.of_groups(group, grid.columns)
     tabulation = Tabulation(fitted, grid)
     shares = np.empty((fitted.size, len(groups), grid.columns))
-    for draws in blocks(fitted.size, 2 * len(population)):
+
+    def tabulate(draws: slice) -> None:
         eta = population.eta(slice(None), draws)
-        shares[draws].flat = tabulation.sums(spread, weight, population.row, eta, draws)
+        sums = tabulation.sums(spread, weight, population.row, eta, draws)
+        shares[draws] = sums.reshape(-1, *shares.shape[1:])
+
+    in_threads(tabulate, blocks(fitted.size, 2 * len(population)))
     return groups, shares
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ from bambi_binned.estimates.population import Population, Scenarios
 from bambi_binned.estimates.published_means import PublishedMeans
 from bambi_binned.estimates.respondents import counted_answers, finite_bounds, wide_bin
 from bambi_binned.estimates.statistics import Statistic
-from bambi_binned.estimates.tabulation import Spread, Tabulation
+from bambi_binned.estimates.tabulation import ForQuantiles, Spread, Tabulation
 from bambi_binned.estimates.target import Target, splits_components
 from bambi_binned.likelihood.answers import Answers
 from bambi_binned.likelihood.distinct import distinct_rows
@@ -59,6 +59,7 @@ class Distributions:
         edges: Each group's first and last stated edge.
         values: For a sample that has no grid, each cell's value as [draw, cell].
         totals: The sums of published counts, the hidden ones among them, as [draw, group].
+        quantiles: A quicker way, if nothing else is read from the fine grid.
         divisors: What each row's `values` are divided by.
     """
 
@@ -69,6 +70,7 @@ class Distributions:
     means: PublishedMeans | None
     values: np.ndarray | None
     totals: np.ndarray | None
+    quantiles: ForQuantiles | None = None
     divisors: np.ndarray | None = None
 
     @classmethod
@@ -108,7 +110,12 @@ class Distributions:
         totals = None
         if is_count and population.is_as_it_is and any(x.is_total for x in statistics):
             totals = _true_totals(population, target)
-        return cls(population, target, grids, edges, means, None, totals)
+        quantiles = None
+        levels = [statistics[number].levels for number in fine]
+        is_whole_group = is_plain and not splits_components(spec.law, target.by)
+        if is_whole_group and levels and all(levels) and (finest := grids[-1][1]) is not None:
+            quantiles = ForQuantiles(finest, [p for own in levels for p in own or ()])
+        return cls(population, target, grids, edges, means, None, totals, quantiles)
 
     @property
     def parts(self) -> int:
@@ -179,8 +186,12 @@ class Batch:
             if values is not None:
                 histogram, parts = self._of_values(facts, weight, eta, values)
             else:
+                on_grid = partial(self._on_grid, facts=facts, weight=weight, eta=eta, draws=draws)
                 tabulation = tabulation or self._count_tabulation
-                histogram, parts = self._on_grid(tabulation, facts, weight, eta, draws)
+                if whole.quantiles is not None and tabulation is whole.quantiles.fine:
+                    histogram, parts = whole.quantiles.tabulate(on_grid)
+                else:
+                    histogram, parts = on_grid(tabulation)
             if whole.means is not None:
                 histogram = whole.means.met_by(histogram, self.groups, population.fitted, draws)
             found = [histogram] if whole.parts == 1 else _components(histogram, parts)

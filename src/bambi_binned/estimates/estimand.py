@@ -130,7 +130,7 @@ class Estimand:
         if parts is None:
             distributions = Distributions.of(population, target, statistics, (first, last), means)
         else:
-            fine = [replace(statistic, cuts=None) for statistic in statistics]
+            fine = [replace(statistic, cuts=None, levels=None) for statistic in statistics]
             edges = first[parts.group], last[parts.group]
             distributions = Distributions.of(population, tabulated, fine, edges, None)
         if target.divide_by is not None:

@@ -117,6 +117,9 @@ class Grid:
         latent = self.response.law.latent
         return latent.axis.forward(values + 0.5 * latent.is_count)
 
+    def bin_of(self, value: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.edges[1:-1], value, "right")
+
     def columns_within(self, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The first column that each answer reaches, and the one after its last."""
         inner = self.nodes[1:-1]
@@ -160,7 +163,7 @@ class Grid:
         widening = np.gradient(upper - lower) if len(lower) > 1 else 0.0
         centre = (lower + upper) / 2 - np.nan_to_num(widening, posinf=0, neginf=0) / 6
         centre = np.nan_to_num(centre).clip(0.75 * lower + upper / 4, lower / 4 + 0.75 * upper)
-        bin = np.searchsorted(self.edges[1:-1], lower, "right")
+        bin = self.bin_of(lower)
         segments = np.array([lower, centre, upper, self.edges[bin], self.edges[bin + 1]])
         if response.is_discrete:
             # A bound halfway between two numbers goes to the one inside its segment.

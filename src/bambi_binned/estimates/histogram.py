@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri, xlogy
 
+from bambi_binned.estimates.segments import RunningSums, accumulate
 from bambi_binned.latent import Axis
 
 type Values = np.ndarray | float
@@ -140,13 +141,18 @@ class Histogram:
 
     def quantile(self, p: float) -> np.ndarray:
         """The value that has the share `p` up to it."""
-        segment = np.count_nonzero(self._up_to[..., 1:-1] < p - _ROUNDING, axis=-1)
+        segment = self.segment_reaching(p - _ROUNDING)
         value = self._value_reaching(p, segment)
         if (_at(self._up_to, segment + 1) > p + _ROUNDING).all():
             return value
         # Where exactly this share lies below a gap, as in an even sample's median, take its middle.
-        segment = np.count_nonzero(self._up_to[..., 1:-1] < p + _ROUNDING, axis=-1)
-        return (value + self._value_reaching(p, segment)) / 2
+        return (value + self._value_reaching(p, self.segment_reaching(p + _ROUNDING))) / 2
+
+    def segment_reaching(self, p: float) -> np.ndarray:
+        """The first one that has at least the share `p` up to its end."""
+        reached = self._up_to[..., 1:] >= p
+        reached[..., -1] = True
+        return reached.argmax(axis=-1)
 
     def mean(self) -> np.ndarray:
         exact = self.facts.mean
@@ -325,9 +331,10 @@ def _score(share: np.ndarray) -> np.ndarray:
 
 def _running_sums(values: np.ndarray) -> np.ndarray:
     """From 0, along the last axis."""
-    sums = np.zeros((*values.shape[:-1], values.shape[-1] + 1))
-    np.cumsum(values, axis=-1, out=sums[..., 1:])
-    return sums
+    rows = np.require(values, float, ["C", "W"]).reshape(-1, values.shape[-1])
+    job = RunningSums(rows, np.empty((len(rows), rows.shape[1] + 1)))
+    accumulate(job)
+    return job.sums.reshape(*values.shape[:-1], -1)
 
 
 def _at(values: np.ndarray, segment: np.ndarray) -> np.ndarray:

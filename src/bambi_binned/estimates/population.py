@@ -143,7 +143,7 @@ class Population:
             # A stratum whose clusters were all left out keeps its cells as they are.
             unchanged = np.tile(mass, (len(totals), 1))
             totals = np.divide(totals * fixed, drawn, out=unchanged, where=drawn > 0)
-        return replace(self, factors=totals / mass)
+        return replace(self, factors=np.divide(totals, mass, order="C"))
 
     def batches(self, most_groups: int) -> Iterator[slice]:
         """Runs of cells that hold whole groups, numbered without a gap."""

@@ -35,6 +35,7 @@ class Statistic:
     Attributes:
         name: What its rows are called in a table.
         cuts: If it needs only the shares on each side of some values, those values.
+        levels: If it needs only some quantiles, their levels.
         integrates: Whether it is an integral over the distribution, as a mean is.
         in_units: Whether it has the unit of the hidden quantity.
         undefined_is_high: Whether it lacks a value only where it would be beyond measure.
@@ -51,6 +52,7 @@ class Statistic:
     name: str
     measure: Callable[[Histogram], Measured]
     cuts: tuple[float, ...] | None = None
+    levels: tuple[float, ...] | None = None
     integrates: bool = False
     in_units: bool = False
     undefined_is_high: bool = False
@@ -65,12 +67,13 @@ class Statistic:
 
 
 def quantile(p: float, name: str | None = None) -> Statistic:
-    return Statistic(name or f"q{100 * p:.12g}", partial(_quantile, p), in_units=True)
+    name = name or f"q{100 * p:.12g}"
+    return Statistic(name, partial(_quantile, p), levels=(p,), in_units=True)
 
 
 def quantile_ratio(high: float, low: float) -> Statistic:
     name = f"p{100 * high:.12g}/p{100 * low:.12g}"
-    return Statistic(name, partial(_quantile_ratio, high, low))
+    return Statistic(name, partial(_quantile_ratio, high, low), levels=(high, low))
 
 
 def share_above(value: float) -> Statistic:

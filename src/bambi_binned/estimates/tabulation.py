@@ -1,6 +1,7 @@
 """From rows and draws to masses on a grid."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from bambi_binned.estimates import segments
 from bambi_binned.estimates.fit import Fit, Index
 from bambi_binned.estimates.grid import Grid
+from bambi_binned.estimates.histogram import Histogram
 from bambi_binned.latent.distribution import Distribution
 from bambi_binned.latent.shapes import normal
 from bambi_binned.spec.budgets import blocks
@@ -38,10 +40,22 @@ class Spread:
 
 @dataclass(frozen=True)
 class Tabulation:
-    """A fit on a grid. Under a mixture each column is split into its components."""
+    """A fit on a grid. Under a mixture each column is split into its components.
+
+    Attributes:
+        finer: One that has all these nodes and more, and whose work on them is used again.
+    """
 
     fitted: Fit
     grid: Grid
+    finer: "Tabulation | None" = None
+
+    def fine_only_in(self, bins: Collection[int]) -> "Tabulation":
+        """Each other bin becomes one segment."""
+        grid = self.grid
+        is_kept = np.isin(grid.bin_of(grid.nodes), [*bins])
+        is_kept |= np.isin(grid.nodes, [*grid.edges, *grid.nodes[[0, -1]]])
+        return Tabulation(self.fitted, replace(grid, nodes=grid.nodes[is_kept]), self)
 
     def sums(
         self,
@@ -119,6 +133,10 @@ class Tabulation:
     @cached_property
     def _heights(self) -> tuple[np.ndarray, np.ndarray]:
         """Each node's height up to the outer knots, and the rest, as [draw, node]."""
+        if self.finer is not None:
+            kept = np.searchsorted(self.finer.grid.nodes, self.grid.nodes)
+            heights, beyond = self.finer._heights
+            return heights[:, kept], beyond[:, kept]
         positions = self.grid.positions
         if (axis := self.fitted.interpolated_axis) is None:
             shape = self.fitted.size, len(positions)
@@ -139,3 +157,26 @@ class Tabulation:
         middles = (grid.nodes[:-1] + grid.nodes[1:]) / 2
         of_segments = len(bins.points) + np.searchsorted(bins.nodes[1:-1], middles)
         return np.append(np.zeros(len(grid.points), dtype=int), of_segments)
+
+
+class ForQuantiles:
+    """A quantile needs narrow segments only in its own bin, so bins get them once they hold one."""
+
+    def __init__(self, fine: Tabulation, levels: list[float]) -> None:
+        self.fine = fine
+        self.levels = levels
+        self._latest: tuple[set[int], Tabulation] = set(), fine.fine_only_in([])
+
+    def tabulate(
+        self, on_grid: Callable[[Tabulation], tuple[Histogram, np.ndarray]]
+    ) -> tuple[Histogram, np.ndarray]:
+        """What `on_grid` gives on a grid that serves as well as the fine one."""
+        bins, tabulation = self._latest
+        histogram, parts = on_grid(tabulation)
+        reached = np.unique([histogram.segment_reaching(p) for p in self.levels])
+        needed = bins.union(tabulation.grid.bin_of(histogram.centre[0, 0, reached]))
+        if needed == bins:
+            return histogram, parts
+        tabulation = self.fine.fine_only_in(needed)
+        self._latest = needed, tabulation
+        return on_grid(tabulation)

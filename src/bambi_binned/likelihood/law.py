@@ -149,8 +149,8 @@ class Law:
 
         Binomial counts need `trials`, which broadcast against the leading axes of eta.
         """
-        padded = np.concatenate([eta, np.zeros((*eta.shape[:-1], 1))], axis=-1)
-        roles = [padded[..., self._columns[:, role]] for role in range(4)]
+        columns = [*np.moveaxis(eta, -1, 0), np.zeros(eta.shape[:-1])]
+        roles = [np.stack([columns[x] for x in role], axis=-1) for role in self._columns.T[:4]]
         shares = np.ones_like(roles[0])
         for c, (gap, share) in enumerate(self._columns[1:, 4:], start=1):
             roles[self._mu_role][..., c:] += np.exp(eta[..., [gap]])
