@@ -199,8 +199,7 @@ def _spaced_positions(few: Fit, rows: np.ndarray, edges: np.ndarray) -> np.ndarr
         widths = np.minimum(widths, widest)
         return widths.cumsum()[: np.searchsorted(widths.cumsum(), length) + 1]
 
-    law = few.spec.law
-    may_be_long = law.knots or law.latent.shape.tail_index
+    may_be_long = few.spec.law.latent.shape.tail_index is not None
     low, high = few.central_range(eta, _LOG_REST * (2 if may_be_long else 1))
     # Whoever answered beyond the outer edges needs room there, however unlikely that was.
     low = min(np.quantile(low, 0.25, axis=0).min(), edges.min(initial=start) - 2 * sd.mean())
