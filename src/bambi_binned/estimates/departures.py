@@ -217,11 +217,17 @@ def _bin_ratios(fitted: Fit, pilot: np.ndarray, grouping: Grouping) -> Departure
     population = population.only(place[population.group] >= 0)
     shares = _bin_shares(population, grid)[1]
     centre = (1 - own) * expected + own * observed + 1e-30
-    # The model's error came from the same answers, so the two variances add up to no more.
-    wanted = centre * (1 + np.sqrt(1 - own) * (shares - expected) / np.maximum(centre, expected))
     variance = np.log1p(own / (size * centre))
-    noise = Noise.of([fitted.seed, grouping.checksum, 1], fitted.numbers)
-    wanted *= np.exp(np.sqrt(variance) * noise.standard_normal(wanted.shape) - variance / 2)
+    wanted = np.empty(shares.shape)
+
+    def draw(draws: slice) -> None:
+        # The model's error came from the same answers, so the two variances add up to no more.
+        of_model = np.sqrt(1 - own) * (shares[draws] - expected) / np.maximum(centre, expected)
+        noise = Noise.of([fitted.seed, grouping.checksum, 1], fitted.numbers[draws])
+        of_group = np.sqrt(variance) * noise.standard_normal(of_model.shape) - variance / 2
+        wanted[draws] = centre * (1 + of_model) * np.exp(of_group)
+
+    in_threads(draw, fitted.chunks(centre.size))
     departure = Departure(grouping, place, ratio=wanted / (shares + 1e-30))
     if len(population) == len(own):
         return departure

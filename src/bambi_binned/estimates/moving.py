@@ -9,14 +9,14 @@ number can move too, and stop at those numbers. `Histogram.on_whole_numbers` mak
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from bambi_binned.estimates.histogram import Histogram, weighted_sum
-from bambi_binned.estimates.roots import solve
 from bambi_binned.latent.elementary import exp, log
-from bambi_binned.native import RealMatrix, Reals, Record, entry, inline
+from bambi_binned.native import Flags, RealMatrix, Reals, Record, dot, entry, inline
 
 _MOST_LOG_FACTOR = 15.0
 """Values that crowd towards an edge stay inside their bin."""
@@ -26,39 +26,54 @@ _MOST_LOG_EXCESS = 100.0
 
 
 class Movement(Record):
-    """Arrays are [distribution, segment], and `amount` has a value for each distribution.
+    """Arrays are [distribution, segment], or have a value for each distribution.
 
     Attributes:
         lower: The lower bound of each value's bin.
+        margin: How far beyond its bin's bounds a value may aim. It stops at them.
         rate: The part of `amount` by which each value moves.
-        slope: The derivative of `moved` in `amount`.
+        is_done: The distributions to skip.
+        mean: A result: that of `moved`, and `slope` its derivative in `amount`.
+        room: Work space, one value a segment.
     """
 
     values: RealMatrix
+    mass: RealMatrix
     lower: RealMatrix
     upper: RealMatrix
+    margin: float
     rate: RealMatrix
     is_log: bool
     amount: Reals
+    is_done: Flags
     moved: RealMatrix
-    slope: RealMatrix
+    mean: Reals
+    slope: Reals
+    room: Reals
 
 
 @entry
 def move(job: Movement) -> None:
     is_log = job.is_log
+    margin = job.margin
+    slopes = job.room
     for row in range(len(job.amount)):
+        if job.is_done[row]:
+            continue
         values = job.values[row]
         lower = job.lower[row]
         upper = job.upper[row]
         rate = job.rate[row]
         moved = job.moved[row]
-        slope = job.slope[row]
         amount = job.amount[row]
         for i in range(len(values)):
             factor = exp(min(max(rate[i] * amount, -_MOST_LOG_FACTOR), _MOST_LOG_FACTOR))
-            moved[i], by_amount = _moved(values[i], lower[i], upper[i], factor, is_log)
-            slope[i] = rate[i] * by_amount
+            aim, d_amount = _moved(values[i], lower[i] - margin, upper[i] + margin, factor, is_log)
+            is_stopped = (margin > 0) & ((aim < lower[i]) | (aim > upper[i]))
+            moved[i] = min(max(aim, lower[i]), upper[i]) if is_stopped else aim
+            slopes[i] = 0.0 if is_stopped else rate[i] * d_amount
+        job.mean[row] = dot(job.mass[row], moved)
+        job.slope[row] = dot(job.mass[row], slopes)
 
 
 @inline
@@ -101,40 +116,74 @@ def moved_to_mean(
     if histogram.whole:
         least = np.ceil(least)
         most = np.floor(most)
-    margin = 0.5 * histogram.whole
     job = Movement(
         values=flat(histogram.centre),
-        lower=least - margin,
-        upper=most + margin,
+        mass=mass,
+        lower=least,
+        upper=most,
+        margin=0.5 * histogram.whole,
         rate=flat(rate),
         is_log=is_log,
         amount=np.zeros(len(mass)),
+        is_done=np.zeros(len(mass), bool),
         moved=np.empty(mass.shape),
-        slope=np.empty(mass.shape),
+        mean=np.empty(len(mass)),
+        slope=np.empty(len(mass)),
+        room=np.empty(shape[-1]),
     )
     size = weighted_sum(mass, np.abs(job.values)) + np.finfo(float).tiny
     target = np.broadcast_to(mean, shape[:-1]).ravel()
 
-    def move_within_bins(job: Movement) -> None:
-        move(job)
-        if histogram.whole:
-            job.slope[(job.moved < least) | (job.moved > most)] = 0.0
-            np.clip(job.moved, least, most, out=job.moved)
-
-    def excess(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def excess(x: np.ndarray, is_done: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         # Rates differ by many orders of magnitude, and a stretched tail's mean grows as fast.
         job.amount[:] = np.sinh(x)
-        move_within_bins(job)
-        gap = (weighted_sum(mass, job.moved) - target) / size
-        slope = weighted_sum(mass, job.slope) * np.cosh(x) / size
-        return np.arcsinh(gap), slope / np.hypot(1.0, gap)
+        job.is_done[:] = is_done
+        move(job)
+        gap = (job.mean - target) / size
+        return np.arcsinh(gap), job.slope * np.cosh(x) / size / np.hypot(1.0, gap)
 
     far = np.full(len(mass), 30.0)
-    job.amount[:] = np.sinh(solve(excess, np.zeros(len(mass)), -far, far))
+    job.amount[:] = np.sinh(_solve(excess, np.zeros(len(mass)), -far, far))
+    job.is_done[:] = False
 
     def moved(values: np.ndarray) -> np.ndarray:
         own = replace(job, values=flat(values), moved=np.empty(mass.shape))
-        move_within_bins(own)
+        move(own)
         return own.moved.reshape(shape)
 
     return histogram.transformed(moved)
+
+
+def _solve(
+    function: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]],
+    start: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+) -> np.ndarray:
+    """Where `function`, which gives a value of order 1 and its slope, first reaches zero.
+
+    Newton's method, which falls back on halving the bracket. So it also finds a jump across zero.
+    The function's second argument says which equations are solved, and need no more work.
+    """
+    x = start
+    last_step = np.full(start.shape, np.inf)
+    done = ~(low < high)
+    for _ in range(200):
+        if done.all():
+            break
+        with np.errstate(all="ignore"):
+            value, slope = function(x, done)
+            step = -value / slope
+        low = np.where(value < 0, x, low)
+        high = np.where(value < 0, high, x)
+        is_sound = (low <= x + step) & (x + step <= high) & (np.abs(step) <= last_step / 2)
+        is_narrow = high - low <= 1e-11 * np.maximum(np.abs(low), np.abs(high)) + 1e-30
+        moved = np.where(is_narrow, high, np.where(is_sound, x + step, (low + high) / 2))
+        last_step = np.where(is_sound, np.abs(step), high - low)
+        x = np.where(done, x, moved)
+        # The step just taken squares the error.
+        done |= is_narrow | (
+            is_sound & (np.abs(value) < 1e-4) & (np.abs(step) < 1e-3 * (high - low))
+        )
+        done |= is_sound & (np.abs(value) < 1e-9)
+    return x
