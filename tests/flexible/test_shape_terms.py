@@ -205,3 +205,35 @@ def test_groups_that_are_tied_at_exact_values_share_one_spread():
     rows = survey(1000).assign(y=lambda x: x.y.mask((x.team == 0) & (x.index < 450), 37.5))
     model = model_of("interval(y, y) ~ b + (1|team)", rows=rows)
     assert {term.scale_name for term in added(model)} == {"shape_by_b_sigma"}
+
+
+@pytest.mark.filterwarnings("error::bambi_binned.ConvergenceWarning")
+def test_groups_that_each_keep_to_a_bin_or_two_share_one_shape():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"country": np.arange(60).repeat(12), "year": np.tile(np.arange(12), 60)})
+    level = (
+        rng.normal(3, 1, 60)[rows["country"]]
+        + rng.normal(0, 0.02, 60)[rows["country"]] * rows["year"]
+    )
+    rows["bin"] = pd.cut(rng.lognormal(level, 0.15), EDGES)
+    model = bmb.Model("bin ~ year + (1|country)", rows, family=bb.Binned())
+    idata = bb.fit(model, random_seed=1, progressbar=False)
+    assert {x for x in idata["posterior"] if "_by_" in x} == {
+        "sigma_by_year",
+        "shape_by_year_sigma",
+    }
+    medians = bb.summarize(model, idata, "country")["estimate"]
+    assert np.corrcoef(np.log(medians), level.groupby(rows["country"]).median())[0, 1] > 0.95
+
+
+@pytest.mark.filterwarnings("error::bambi_binned.ConvergenceWarning")
+def test_a_very_skewed_predictor_is_sampled_as_easily_as_any():
+    rng = np.random.default_rng(0)
+    income = rng.lognormal(3, 0.6, 1500)
+    rows = pd.DataFrame(
+        {"wealth": income * rng.lognormal(0, 1.5, 1500), "bin": pd.cut(income, EDGES)}
+    )
+    idata = bb.fit(
+        bmb.Model("bin ~ wealth", rows, family=bb.Binned()), random_seed=1, progressbar=False
+    )
+    assert idata["sample_stats"]["n_steps"].mean() < 10

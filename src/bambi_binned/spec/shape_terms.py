@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
+from scipy.sparse.linalg import lsqr
 
 from bambi_binned.likelihood.distinct import distinct_rows
 from bambi_binned.spec.design import Design, Term
@@ -18,6 +20,12 @@ from bambi_binned.spec.response import Response
 _MOST_DENSE_COLUMNS = 12
 """A factor with more has an effect for each level, as groups do, which keeps the matrix sparse."""
 
+_SEPARATED_SD = 0.8
+"""In bins. With a smaller residual, most rows could have given only one or two answers."""
+
+_SEPARATED_PART = 0.3
+"""Of the variance. On a short scale the residual is small without any help from the formula."""
+
 _FARTHEST = 2.5
 """In standard deviations. A predictor's values beyond this move the shape no further."""
 
@@ -26,17 +34,23 @@ def shape_terms(response: Response, design: Design, priors: Mapping[str, Prior])
     """For each term of the main formula and each parameter in `priors`."""
     respondents = design.respondents(response.answers)
     main = [t for t in design.terms if t.parameter == "mu" and t.kind in ("common", "group")]
-    for term in main:
-        name = without_slashes(term.source)
-        recoded = _recoded(
-            term, replace(design, terms=tuple(main)), respondents, f"shape_by_{name}"
-        )
+    names = [without_slashes(term.source) for term in main]
+    terms = [
+        _recoded(term, replace(design, terms=tuple(main)), respondents, f"shape_by_{name}")
+        for term, name in zip(main, names, strict=True)
+    ]
+    has_groups = any(term.kind == "group" for term in terms)
+    is_separated = has_groups and _is_separated(response, design, main)
+    for recoded, name in zip(terms, names, strict=True):
         ties = exact_ties(response, design, [recoded])
         # A spread of their own would collapse to zero on these.
         collapses = ((ties.tied >= 5) & (ties.tied >= ties.alike / 3)).any()
         if collapses or not recoded.x.any():
             continue
         for parameter, prior in priors.items():
+            is_shown = parameter == "zero" or (parameter == "sigma" and recoded.kind != "group")
+            if is_separated and not is_shown:
+                continue
             yield replace(
                 recoded,
                 name=f"{parameter}_by_{name}",
@@ -46,6 +60,38 @@ def shape_terms(response: Response, design: Design, priors: Mapping[str, Prior])
                 default_prior=prior,
                 own_scale=f"{'zero' if parameter == 'zero' else 'shape'}_by_{name}_sigma",
             )
+
+
+def _is_separated(response: Response, design: Design, main: Sequence[Term]) -> bool:
+    """Whether the formula all but decides each answer, by least squares on the bins' ranks.
+
+    A group's answers then hardly show its shape, and a spread of its own could shrink to nothing.
+    """
+    answers = response.answers.take(response.answers.answered)
+    edges = response.edges
+    rank = (np.searchsorted(edges, answers.lower) + np.searchsorted(edges, answers.upper)) / 2
+    people = answers.frequency.sum()
+    rank -= answers.frequency @ rank / max(people, 1)
+    pattern = design.pattern[answers.row]
+    size = np.bincount(pattern, answers.frequency, design.patterns)
+    x = sparse.hstack([np.ones((design.patterns, 1)), *map(_sparse_columns, main)], format="csr")
+    x = sparse.diags_array(np.sqrt(size)) @ x
+    x = x @ sparse.diags_array(1 / np.sqrt(x.power(2).sum(axis=0) + 1e-300))
+    sums = np.bincount(pattern, answers.frequency * rank, design.patterns)
+    explained = x @ lsqr(x, sums / np.sqrt(size + 1e-300), atol=1e-4, iter_lim=100)[0]
+    total = answers.frequency @ rank**2
+    variance = (total - explained @ explained) / max(people - x.shape[1], 1)
+    is_narrow = variance < min(_SEPARATED_SD**2, _SEPARATED_PART * total / max(people, 1))
+    return bool(is_narrow and people > 2 * x.shape[1])
+
+
+def _sparse_columns(term: Term) -> sparse.csr_array:
+    """As [pattern, level and column]. Common terms are centred, which makes them less alike."""
+    if term.level is None:
+        return sparse.csr_array(term.x - term.x.mean(axis=0))
+    patterns, columns = term.x.shape
+    own = term.level[:, None] * columns + np.arange(columns)
+    return sparse.csr_array((term.x.ravel(), (np.arange(patterns).repeat(columns), own.ravel())))
 
 
 def exact_ties(response: Response, design: Design, terms: Sequence[Term]) -> pd.DataFrame:
