@@ -49,13 +49,20 @@ def model(name, **family):
         "default": ("hours ~ task * x + (x|team)", bb.Binned, {"bins": HOURS}),
         "weighted": ("binned(bin, weight=size) ~ task + (1|team)", bb.Binned, {"bins": SCALE}),
         "default_counts": ("suppressed(n) ~ task + x + offset(log(size))", bb.Suppressed, {}),
+        "smooth": ("bin ~ task + hsgp(x, m=4, c=1.5)", bb.Binned, {"bins": SCALE}),
     }[name]
     return bmb.Model(formula, people(), family=kind(**options | family))
 
 
 NAMES = ("binned", "by_bambi", "mixture", "suppressed")
-DEFAULTS = ("flexible", "default", "weighted", "default_counts")
+DEFAULTS = ("flexible", "default", "weighted", "default_counts", "smooth")
 """Their estimates improve from release to release, so their likelihood is the record."""
+
+
+def summary(name, own, idata):
+    """The fitted cells of a table of counts have rates of their own, so these are other cells."""
+    rows = own.data.assign(size=own.data["size"] + 1e-6) if name == "suppressed" else None
+    return bb.summarize(own, idata, data=rows, **STATISTICS)
 
 
 def save(folder):
@@ -71,7 +78,7 @@ def save(folder):
             else:
                 idata = bb.fit(own, **settings)
             idata.to_netcdf(folder / f"{name}.nc")
-            summaries.append(bb.summarize(own, idata, **STATISTICS).assign(fit=name))
+            summaries.append(summary(name, own, idata).assign(fit=name))
         pd.concat(summaries).to_csv(folder / "summaries.csv", index=False)
 
     for name in DEFAULTS:
@@ -79,7 +86,9 @@ def save(folder):
             own = model(name)
             idata = bb.fit(own, **settings | {"draws": 10})
             own.compute_log_likelihood(idata)
-            idata["posterior"] = idata["posterior"].to_dataset().drop_dims("__obs__")
+            idata["posterior"] = (
+                idata["posterior"].to_dataset().drop_dims("__obs__", errors="ignore")
+            )
             del idata["sample_stats"]
             idata.to_netcdf(folder / f"{name}.nc")
 

@@ -7,7 +7,7 @@ import pytest
 
 import bambi_binned as bb
 
-from .models import DEFAULTS, FOLDER, NAMES, STATISTICS, model
+from .models import DEFAULTS, FOLDER, NAMES, STATISTICS, model, summary
 
 UNADJUSTED = "unadjusted_posterior"
 RELEASES = sorted(path.parent.name for path in FOLDER.glob("*/summaries.csv"))
@@ -19,9 +19,7 @@ RELEASES = sorted(path.parent.name for path in FOLDER.glob("*/summaries.csv"))
 def test_a_saved_fit_gives_the_estimates_that_it_gave(release, name):
     own, idata = model(name), az.from_netcdf(FOLDER / release / f"{name}.nc")
     then = pd.read_csv(FOLDER / release / "summaries.csv").query("fit == @name")
-    # The fitted cells of a table of counts have rates of their own. Other cells have the model's.
-    rows = own.data.assign(size=own.data["size"] + 1e-6) if name == "suppressed" else None
-    now = bb.summarize(own, idata, data=rows, **STATISTICS)
+    now = summary(name, own, idata)
     # The median of so few draws moves by about 6% of their interval when the mix is drawn anew.
     width = (then["upper"] - then["lower"]).to_numpy()
     assert (np.abs(now["estimate"].to_numpy() - then["estimate"].to_numpy()) < 0.1 * width).all()
@@ -31,12 +29,16 @@ def test_a_saved_fit_gives_the_estimates_that_it_gave(release, name):
     assert idata["posterior_predictive"].sizes["__obs__"] == len(own.data)
 
 
-@pytest.mark.parametrize("release", RELEASES)
-@pytest.mark.parametrize("name", DEFAULTS)
+@pytest.mark.parametrize(
+    ("release", "name"),
+    [(x, name) for x in RELEASES for name in DEFAULTS if name != "smooth" or x >= "0.3.0"],
+)
 def test_a_saved_fit_of_a_default_family_has_the_likelihood_that_it_had(release, name):
     own, idata = model(name), az.from_netcdf(FOLDER / release / f"{name}.nc")
     (then,) = idata["log_likelihood"].values()
-    scored = own.compute_log_likelihood(idata.filter(lambda x: x.name != UNADJUSTED), inplace=False)
+    # Earlier releases scored the draws that were adjusted for the weights.
+    draws = idata.filter(lambda x: x.name != UNADJUSTED) if release < "0.3.0" else idata
+    scored = own.compute_log_likelihood(draws, inplace=False)
     (now,) = scored["log_likelihood"].values()
     np.testing.assert_allclose(now, then, rtol=1e-6, atol=1e-9)
     assert np.isfinite(bb.summarize(own, idata, **STATISTICS)["estimate"]).all()

@@ -32,9 +32,9 @@ def count_non_answers(response: Response) -> None:
         which = f" ({', '.join(f'{labels[i]!r}: {counts[i]:,.0f}' for i in counts.nonzero()[0])})"
     log.info(
         f"{count:,.0f} of {answers.frequency.sum():,.0f} respondents gave a non-answer{which}. "
-        "They add nothing to the fit. Estimates and bb.impute count them as being like those who "
-        "answered and have the same predictors. If the question does not apply to them, mark the "
-        "label 'not applicable' in the overrides of bb.Bins, which leaves them out."
+        "Estimates and imputations count them as being like those who answered and have the same "
+        "predictors. If the question does not apply to them, mark the label 'not applicable' in "
+        "the overrides of bb.Bins, which leaves them out."
     )
 
 
