@@ -228,13 +228,14 @@ def _bin_ratios(fitted: Fit, pilot: np.ndarray, grouping: Grouping) -> Departure
         wanted[draws] = centre * (1 + of_model) * np.exp(of_group)
 
     in_threads(draw, fitted.chunks(centre.size))
-    departure = Departure(grouping, place, ratio=wanted / (shares + 1e-30))
+    ratio = wanted / (shares + 1e-30)
+    departure = Departure(grouping, place, ratio=ratio)
     if len(population) == len(own):
         return departure
     # Each row's shares must add up to 1, which undoes a little of their change.
     shares = _bin_shares(replace(population, fitted=_with(fitted, departure)), grid)[1]
     wanted /= wanted.sum(axis=-1, keepdims=True)
-    return replace(departure, ratio=departure.ratio * (wanted + 1e-30) / (shares + 1e-30))
+    return replace(departure, ratio=ratio * (wanted + 1e-30) / (shares + 1e-30))
 
 
 def _own_part(

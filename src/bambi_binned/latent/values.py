@@ -12,7 +12,7 @@ UNDERFLOW = -500.0
 class Tail(Numbers):
     """What the `tail` function of a `Shape` returns: the smaller tail at z.
 
-    Parameters
+    Attributes
     ----------
     side : float
         1 for the upper tail and -1 for the lower. For a count, the lower tail is P(Y < z).
@@ -43,7 +43,7 @@ class Tail(Numbers):
 class LogDensity(Numbers):
     """What the `density` function of a `Shape` returns.
 
-    Parameters
+    Attributes
     ----------
     value : float
         The log density at z, or for a count log P(Y = z).
