@@ -145,7 +145,8 @@ def test_a_prior_in_conflict_is_flagged_and_moves_the_median(survey, eight):
 
 
 def test_prior_sensitivity_lists_the_terms_that_the_user_wrote(survey, eight):
-    table = bb.prior_sensitivity(*eight.fit("bin ~ site", survey, bb.Binned(eight.labels)))
+    model = bmb.Model("bin ~ site", survey, family=bb.Binned(eight.labels))
+    table = bb.prior_sensitivity(model, bb.fit(model, random_seed=1, progressbar=False))
     assert set(table.quantity) == {"median", "Intercept", "site", "sigma"}
     assert (table.diagnosis == "✓").all()
 

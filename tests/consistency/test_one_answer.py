@@ -21,7 +21,7 @@ def assert_alike(table, other, within, columns=ENDS):
     """To within a part of the interval's width, or for whole numbers one of them."""
     one, two = (x[columns].to_numpy() for x in (table, other))
     width = (table["upper"] - table["lower"]).to_numpy()[:, None]
-    is_whole = (one == one.round()) & (two == two.round()) & (one > 1)
+    is_whole = ((one == one.round()) & (two == two.round()) & (one > 1))[:, :1]
     room = within * width + 1e-3 * np.abs(one) + is_whole
     assert (np.abs(one - two) <= room).all(), f"\n{table}\n{other}"
 
@@ -114,6 +114,15 @@ def test_a_labelled_draw_is_the_same_in_every_call(world, of):
     many = bb.statistic_draws(*world.fit, "other", [*world.stats, "gini"], of=of, draws=800)
     few = bb.statistic_draws(*world.fit, "other", world.stats[:0:-1], of=of, draws=14)
     np.testing.assert_allclose(few, many.sel(draw=few["draw"], statistic=few["statistic"]), 1e-6)
+
+
+def test_quantiles_are_the_same_alone_and_beside_a_mean(world):
+    quantiles = ["q2", "median", "q97"]
+    alone, beside = (
+        bb.statistic_draws(*world.fit, "team", stats, draws=20)
+        for stats in (quantiles, [*quantiles, "mean"])
+    )
+    np.testing.assert_allclose(alone, beside.sel(statistic=quantiles), 1e-9)
 
 
 @pytest.mark.parametrize("by", ["g", "other", "x"])

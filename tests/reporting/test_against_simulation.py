@@ -73,7 +73,7 @@ def test_slopes_move_everyone_by_one_unit(world):
     start = (world.people["x"] - 0.5).clip(0, 7)
     before = world.values(x=start)
     after = world.values(x=start + 1)
-    table = bb.slopes(*world.fit, stats=list(SIMPLE), draws=100)
+    table = bb.slopes(*world.fit, stats=list(SIMPLE), draws=1000)
     truth = [f(after) - f(before) for f in SIMPLE.values()]
     assert table["estimate"].to_numpy() == pytest.approx(truth, rel=0.04)
     ratio = bb.slopes(*world.fit, "x", kind="ratio", draws=100)["estimate"].item()
