@@ -150,3 +150,16 @@ def test_every_table_and_plot_divides(default):
     x, y = bb.plot_cdf(*default, **options).axes[0].lines[0].get_data()
     assert np.interp(20, x, y) == pytest.approx(below, abs=0.01)
     assert (bb.lorenz(*default, **options).estimate >= bb.lorenz(*default).estimate).all()
+
+
+def test_the_line_is_everyones_among_very_many_groups_that_the_formula_lacks():
+    rng = np.random.default_rng(0)
+    village = np.arange(1500).repeat(8)
+    income = rng.lognormal(3 + np.sort(rng.normal(0, 0.6, 1500))[village], 0.4)
+    rows = pd.DataFrame({"village": village})
+    rows["bin"] = pd.cut(income, [0, 6, 12, 20, 35, 60, np.inf])
+    model = bmb.Model("bin ~ 1", rows, family=bb.Binned())
+    idata = bb.fit(model, draws=200, chains=2, random_seed=1, progressbar=False)
+    table = bb.summarize(model, idata, "village", "below 60% of overall median", draws=40)
+    poor = np.mean(income < 0.6 * np.median(income))
+    assert table["estimate"].mean() == pytest.approx(poor, abs=0.03)

@@ -38,6 +38,9 @@ def clusters_of_cells(
     cluster, example = distinct_rows([group, np.where(is_small, cells, -1)], len(cells))
     owner = group[example]
     mass = mass + np.finfo(float).tiny
+    # Cells at one point may yet depart from the formula differently, so one cannot stand for all.
+    tie = pd.Series(cells).groupby(distinct_rows([group, *points], len(cells))[0]).cumcount()
+    points = np.vstack([points, 1e-9 * tie.to_numpy()])
     while True:
         centres = np.array([np.bincount(cluster, mass * x) for x in points])
         offsets = points - (centres / np.bincount(cluster, mass))[:, cluster]
