@@ -189,7 +189,10 @@ class Estimand:
         for batch in batches:
             shape = len(self.statistics), len(batch.groups), parts, self.fitted.size
             values, extrapolated = results = np.empty((2, *shape))
-            in_threads(partial(self._measure, batch, results), batch.runs_of_draws())
+            runs = batch.runs_of_draws()
+            if distributions.quantiles and not distributions.quantiles.first:
+                self._measure(batch, results, runs.pop(0))
+            in_threads(partial(self._measure, batch, results), runs)
             rows = (parts * batch.groups[:, None] + np.arange(parts)).ravel()
             flat = len(self.statistics), len(rows), self.fitted.size
             yield rows, Measured(values.reshape(flat), extrapolated.reshape(flat))

@@ -160,23 +160,27 @@ class Tabulation:
 
 
 class ForQuantiles:
-    """A quantile needs narrow segments only in its own bin, so bins get them once they hold one."""
+    """A quantile needs narrow segments only in its own bin.
+
+    Each call starts from the bins that the first call needed. That one must run alone, since
+    rounding depends on the grid, and would otherwise depend on the order of threads.
+    """
 
     def __init__(self, fine: Tabulation, levels: list[float]) -> None:
         self.fine = fine
         self.levels = levels
-        self._latest: tuple[set[int], Tabulation] = set(), fine.fine_only_in([])
+        self.first: tuple[set[int], Tabulation] | None = None
 
     def tabulate(
         self, on_grid: Callable[[Tabulation], tuple[Histogram, np.ndarray]]
     ) -> tuple[Histogram, np.ndarray]:
         """What `on_grid` gives on a grid that serves as well as the fine one."""
-        bins, tabulation = self._latest
+        bins, tabulation = self.first or (set(), self.fine.fine_only_in([]))
         histogram, parts = on_grid(tabulation)
         reached = np.unique([histogram.segment_reaching(p) for p in self.levels])
         needed = bins.union(tabulation.grid.bin_of(histogram.centre[0, 0, reached]))
         if needed == bins:
             return histogram, parts
         tabulation = self.fine.fine_only_in(needed)
-        self._latest = needed, tabulation
+        self.first = self.first or (needed, tabulation)
         return on_grid(tabulation)
