@@ -99,11 +99,11 @@ class Grid:
 
     def with_counts(self, least: float, most: float) -> "Grid":
         """With every count between these, or if they are many, runs that lengthen as they rise."""
+        if most - least < _MOST_SINGLE_COUNTS:
+            return replace(self, nodes=np.arange(least, most + 2) - 0.5)
         steps = np.arange(_MOST_IN_BULK + 1)
         rising = np.linspace(np.cbrt(least), np.cbrt(most + 1), len(steps)) ** 3
         nodes = np.maximum(least + steps, rising.round()) - 0.5
-        if most - least < _MOST_SINGLE_COUNTS:
-            nodes = np.arange(least, most + 2) - 0.5
         return Grid(self.response, nodes, self.edges, self.points)
 
     @property
